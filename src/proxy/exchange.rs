@@ -47,10 +47,10 @@ impl Exchange {
         }
     }
 
-    /// Sends what needs no record: a read, or a write in mode `off`.
-    pub async fn pass(self, body: Upload) -> Response<Reply> {
+    /// Sends what needs no record: a read, or a write in mode `off`, as `reason` says.
+    pub async fn pass(self, body: Upload, reason: Reason) -> Response<Reply> {
         let asker = Asker::of(&self.action());
-        let is_safe = self.head.method.is_safe() && !self.has_body;
+        let is_safe = reason == Reason::Read && self.head.method.is_safe() && !self.has_body;
         match self.origin.send(self.head, body, is_safe).await {
             Ok(response) if is_safe => response,
             Ok(response) => headers::forbid_retry(response),

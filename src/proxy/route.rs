@@ -80,7 +80,7 @@ pub fn request(client: &Client, request: Request<Incoming>) -> Pending {
     let is_settled = fault.is_none() && !is_upgrade && !turns_on_body;
     if decision.verdict == Verdict::Pass && is_settled {
         proxy.gate.note_passing(&request);
-        return Box::pin(async { Ok(exchange.pass(Upload::streamed(body)).await) });
+        return Box::pin(async move { Ok(exchange.pass(Upload::streamed(body), decision.reason).await) });
     }
 
     // hyper drops a handler whose client has gone, but a write must be reported all the same.

@@ -38,7 +38,7 @@ pub async fn handle(mut exchange: Exchange, body: Incoming, mut arrival: Arrival
             drop(arrival);
             let Some(upload) = intake.into_upload() else { return };
             tokio::select! {
-                response = exchange.pass(upload) => response,
+                response = exchange.pass(upload, ruling.decision.reason) => response,
                 () = reply.closed() => return,
             }
         }

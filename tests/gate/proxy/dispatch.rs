@@ -45,6 +45,22 @@ async fn when_the_origin_hangs_up_it_is_not_sent_again_and_is_unknown() {
 }
 
 #[tokio::test]
+async fn in_mode_off_a_get_that_writes_is_not_repeated_as_a_read_is() {
+    let origin = Origin::new(Wire::Plain).await;
+    let gate = Gate::start(&Home::new(), "off", "[[writes]]\npath = '/remove'").await;
+    for (path, times) in [("/view", 2), ("/remove", 1)] {
+        origin.hangs_up(path);
+        let mut connection = gate.client().open(&origin.url("/")).await;
+        connection.send(&get(origin.url("/"))).await.ok();
+        origin.take();
+
+        assert_eq!(connection.send(&get(origin.url(path))).await.status, 502);
+
+        assert_eq!(origin.lines(), vec![format!("GET {path}"); times]);
+    }
+}
+
+#[tokio::test]
 async fn with_no_connection_it_is_known_not_to_have_left() {
     let ((_held, address), gate) = (closed_port(), Gate::rehearse(SIGN_IN).await);
 
