@@ -110,23 +110,32 @@ impl Gate {
         self.ledger.advance(&write.id, write.standing(), Some(write.request.clone()))
     }
 
-    /// Counts a write that goes nowhere. False if the session has too many to keep another.
+    /// Whether this write would be kept if it were blocked.
     pub(super) fn has_room_for(&self, write: &Write) -> bool {
         let (journal, most) = (&self.journal, self.terms.most_blocked);
         // A flood of noise must not crowd out the first writes of the work.
-        let is_early_work = write.is_work() && journal.blocked_work.fetch_add(1, Relaxed) < most.div_ceil(10);
-        let has_room = journal.blocked.fetch_add(1, Relaxed) < most || is_early_work;
-        if let Some(fingerprint) =
-            (has_room && write.is_work()).then(|| write.request.fingerprint()).flatten()
-        {
+        journal.blocked.load(Relaxed) < most || (write.is_work() && self.blocked_work() < most.div_ceil(10))
+    }
+
+    /// Counts a write that goes nowhere.
+    pub(super) fn count_refused(&self, write: &Write, is_kept: bool) {
+        let journal = &self.journal;
+        journal.blocked.fetch_add(1, Relaxed);
+        journal.blocked_work.fetch_add(u64::from(write.is_work()), Relaxed);
+        if !is_kept {
+            self.count_dropped(write);
+        } else if let Some(fingerprint) = write.is_work().then(|| write.request.fingerprint()).flatten() {
             journal.blocked_twins.lock().entry(fingerprint).or_insert_with(|| write.id.clone());
         }
-        has_room
     }
 
     pub(super) async fn keep(&self, write: &mut Write, order: u64) {
-        if write.state == State::Blocked && !self.has_room_for(write) {
-            return self.count_dropped(write);
+        if write.state == State::Blocked {
+            let is_kept = self.has_room_for(write);
+            self.count_refused(write, is_kept);
+            if !is_kept {
+                return;
+            }
         }
         match self.ledger.insert(write.clone(), order).await {
             Ok(seq) => write.seq = seq,

@@ -215,8 +215,9 @@ impl Gate {
         let need = if holding.is_some() { self.approval_for(&mut write) } else { Need::Nothing };
         let Arrival { order, shape, busy, .. } = arrival;
         let custody = Custody::of(&write, &self.ledger);
+        let has_room = self.has_room_for(&write);
         let admitted = match self.catch_up().await {
-            Ok(()) => self.ledger.admit(write.clone(), order, need).await,
+            Ok(()) => self.ledger.admit(write.clone(), order, need, has_room).await,
             Err(error) => Err(error),
         };
         let (write, busy) = match admitted {
@@ -238,7 +239,9 @@ impl Gate {
         if write.state == State::Sending {
             return Ok(Clearance::new(self.clone(), write, epoch, shape, busy));
         }
-        self.has_room_for(&write);
+        let is_dropped =
+            !has_room && write.state == State::Blocked && write.reason != Reason::LedgerUnavailable;
+        self.count_refused(&write, !is_dropped);
         Err(Box::new(write))
     }
 

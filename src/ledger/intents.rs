@@ -38,8 +38,14 @@ fn from_now(span: Duration) -> Option<String> {
 }
 
 impl Ledger {
-    /// Records a write as sending, held or blocked, and returns it so.
-    pub async fn admit(&self, mut write: Write, arrival: u64, need: Need) -> Result<Write, Error> {
+    /// Returns a write as sending, held or blocked, and records it so; a blocked one only if `has_room`.
+    pub async fn admit(
+        &self,
+        mut write: Write,
+        arrival: u64,
+        need: Need,
+        has_room: bool,
+    ) -> Result<Write, Error> {
         self.transact(move |tx| {
             let keys = Keys::of(&write);
             if let Some(unknown) = tx.unknown_twin(&write, &keys)? {
@@ -50,7 +56,9 @@ impl Ledger {
                 tx.seek_approval(&mut write, &keys, &points, hold)?;
                 tx.use_up_point(&mut write)?;
             }
-            tx.insert(&mut write, arrival, &keys)?;
+            if has_room || write.state != State::Blocked {
+                tx.insert(&mut write, arrival, &keys)?;
+            }
             Ok(write)
         })
         .await

@@ -109,3 +109,18 @@ async fn blocked_writes_are_bounded_and_sent_ones_never_dropped() {
     says(&coverage["notes"].to_string(), "7");
     assert_eq!(origin.lines(), ["POST /session"; 10]);
 }
+
+#[tokio::test]
+async fn the_cap_also_bounds_writes_that_have_nobody_to_ask() {
+    let (home, (origin, save)) = (Home::new().with("WRITEGATE_MAX_BLOCKED", "3"), shop().await);
+    let arguments = ["--mode", "ask", "--ask-timeout", "0", "--keep-going", "--json", "--do", WAIT];
+    let gate = Gate::run(&home, "", &arguments).await;
+
+    for _ in 0..10 {
+        gate.send(&save).await.refused(403, "nobody_to_ask");
+    }
+
+    says(&gate.finish().await.exits(3).json()["coverage"]["notes"].to_string(), "7 more blocked writes");
+    assert_eq!(home.ledger_states(), ["blocked"; 3]);
+    origin.saw_nothing();
+}
