@@ -148,6 +148,9 @@ impl Cdp {
 
 async fn read(mut reader: impl AsyncBufRead + Unpin, calls: &Mutex<Calls>, events: &mpsc::Sender<Event>) {
     while let Ok(bytes) = socket::receive(&mut reader).await {
+        if is_idle_talk(&bytes) {
+            continue;
+        }
         let event = match serde_json::from_slice::<Message>(&bytes) {
             Ok(Message { method: Some(method), params, session, .. }) => Event { method, params, session },
             Ok(answer) => {
@@ -160,6 +163,18 @@ async fn read(mut reader: impl AsyncBufRead + Unpin, calls: &Mutex<Calls>, event
         };
         let _ = events.send(event).await;
     }
+}
+
+/// Half of a page's events tell the watcher nothing, and can't be turned off. They are not parsed.
+fn is_idle_talk(message: &[u8]) -> bool {
+    let names: [&[u8]; 4] = [
+        b"dataReceived\"",
+        b"loadingFinished\"",
+        b"requestWillBeSentExtraInfo\"",
+        b"resourceChangedPriority\"",
+    ];
+    let name = message.strip_prefix(br#"{"method":"Network."#);
+    name.is_some_and(|name| names.iter().any(|idle| name.starts_with(idle)))
 }
 
 impl Event {

@@ -32,6 +32,17 @@ enum Escape {
 }
 
 impl Shortener {
+    /// For a message that has come whole. Most are too small to hold a long string.
+    pub fn whole(bytes: &[u8]) -> Vec<u8> {
+        let mut message = Self::default();
+        if bytes.len() < LONGEST_STRING {
+            message.kept = bytes.to_vec();
+        } else {
+            message.feed(bytes);
+        }
+        message.finish()
+    }
+
     pub fn feed(&mut self, mut bytes: &[u8]) {
         while let Some((&byte, rest)) = bytes.split_first() {
             if self.is_skipping && self.escape == Escape::None && !matches!(byte, b'"' | b'\\') {

@@ -116,6 +116,15 @@ pub async fn receive(reader: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Vec
         if header.opcode == OpCode::Control(Control::Close) {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
+        if header.is_final
+            && header.opcode == OpCode::Data(Data::Text)
+            && left > 0
+            && let Some(bytes) = reader.fill_buf().await?.get(..left.try_into().unwrap_or(usize::MAX))
+        {
+            let (message, count) = (Shortener::whole(bytes), bytes.len());
+            reader.consume(count);
+            return Ok(message);
+        }
         while left > 0 {
             let buffered = reader.fill_buf().await?;
             let chunk = &buffered[..buffered.len().min(left.try_into().unwrap_or(usize::MAX))];
