@@ -51,8 +51,11 @@ export class DevTools {
 
   /** A paused request is answered from its first bytes, so Fetch pays for no parsing. @param {Buffer[]} parts */
   #receive(parts) {
-    const paused = PAUSED.exec(Buffer.concat(parts, 200).toString());
+    const start = Buffer.concat(parts, 200).toString();
+    const paused = PAUSED.exec(start);
     if (paused) return this.onPaused(paused[1]);
+    // Listening must cost only what it costs the browser.
+    if (start.startsWith('{"method":"Network.')) return;
     const message = JSON.parse(Buffer.concat(parts).toString());
     if (message.method === 'Fetch.requestPaused') this.onPaused(message.params.requestId);
     this.#pending.get(message.id)?.(message);

@@ -65,8 +65,11 @@ async function measure(writegate, options, dir) {
   const twin = () => startBare(gated.command, origin, dir);
   try {
     console.error('loading pages');
-    const bare = twin();
-    const page = await measurePage(origin, bare.devtools, gated.devtools, options.pairs).finally(bare.stop);
+    const [bare, listening] = [twin(), twin()];
+    const browsers = { bare: bare.devtools, listening: listening.devtools, gated: gated.devtools };
+    const page = await measurePage(origin, browsers, options.pairs)
+      .finally(bare.stop)
+      .finally(listening.stop);
     console.error('blocking uploads');
     const uploads = await measureUploads(origin, twin, gated.devtools, options);
     await gated.stop();

@@ -12,29 +12,42 @@ const PATIENCE_MS = 60_000;
 /** Lets one browser finish painting before the other starts. */
 const REST_MS = 100;
 
-/** @param {Origin} origin @param {DevTools} bare @param {DevTools} gated @param {number} pairs */
-export async function measurePage(origin, bare, gated, pairs) {
-  const tabs = [await bare.open(), await gated.open()];
+/** What the watcher asks of each page. */
+const LISTEN = { maxPostDataSize: 1, maxTotalBufferSize: 1, maxResourceBufferSize: 1 };
+
+/**
+ * `listening` has no gate either, but reports its requests over DevTools, as a watched browser does.
+ * @param {Origin} origin
+ * @param {{ bare: DevTools, listening: DevTools, gated: DevTools }} browsers
+ * @param {number} pairs
+ */
+export async function measurePage(origin, { bare, listening, gated }, pairs) {
+  const tabs = [await bare.open(), await listening.open(), await gated.open()];
+  await tabs[1].send('Network.enable', LISTEN);
   const results = [];
   let serial = 0;
   for (const connection of ['open', 'new']) {
     /** @type {number[][]} */
-    const [direct, writegate] = [[], []];
+    const times = [[], [], []];
     for (let pair = -WARM_UPS; pair < pairs; pair++) {
-      for (const side of pair % 2 ? [1, 0] : [0, 1]) {
+      for (const turn of tabs.keys()) {
+        const side = (turn + pair + WARM_UPS) % tabs.length;
         serial += 1;
         // A host never seen before has no connection in the browser's pool, nor in the gate's.
         const host = connection === 'new' ? `host${serial}` : 'site';
         const ms = await load(origin, tabs[side], `${origin.url(host)}/page?${serial}`);
-        if (pair >= 0) [direct, writegate][side].push(ms);
+        if (pair >= 0) times[side].push(ms);
         await sleep(REST_MS);
       }
     }
+    const [direct_ms, listening_ms, writegate_ms] = times;
     results.push({
       connection,
-      direct_ms: direct,
-      writegate_ms: writegate,
-      ...ratioOfPairs(writegate, direct),
+      direct_ms,
+      listening_ms,
+      writegate_ms,
+      ...ratioOfPairs(writegate_ms, direct_ms),
+      over_listening: ratioOfPairs(writegate_ms, listening_ms),
     });
   }
   for (const tab of tabs) await tab.close();

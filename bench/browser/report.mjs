@@ -13,10 +13,13 @@ const outcome = ({ ms, failure }) => (failure ? `did not complete (${failure})` 
 /** @param {string[]} cells */
 const row = (...cells) => `| ${cells.join(' | ')} |`;
 
+/** @param {{ ratio: number, low: number, high: number }} result */
+const interval = ({ ratio, low, high }) => `${ratio.toFixed(2)}× (${low.toFixed(2)}–${high.toFixed(2)})`;
+
 /** @param {PageResult} result */
-function pageRow({ connection, direct_ms, writegate_ms, ratio, low, high }) {
-  const interval = `${low.toFixed(2)}–${high.toFixed(2)}`;
-  return row(connection, time(direct_ms), time(writegate_ms), `${ratio.toFixed(2)}×`, interval);
+function pageRow(result) {
+  const times = [result.direct_ms, result.listening_ms, result.writegate_ms].map(time);
+  return row(result.connection, ...times, interval(result), interval(result.over_listening));
 }
 
 /** @param {UploadResult} result */
@@ -32,8 +35,8 @@ export function markdown({ machine, options, page, uploads }) {
 
 A page of ${RESOURCES} resources, ${ROUND_TRIP_MS} ms from its origin; medians of ${options.pairs} pairs.
 
-| connection | no gate | writegate | ratio | 95% interval |
-| --- | ---: | ---: | ---: | ---: |
+| connection | no gate | DevTools alone | writegate | ÷ no gate (95%) | ÷ DevTools alone (95%) |
+| --- | ---: | ---: | ---: | ---: | ---: |
 ${page.map(pageRow).join('\n')}
 
 An upload from a page, blocked; medians of up to ${options.repeats}. None reached the origin.
