@@ -16,6 +16,7 @@ mod inspect;
 mod launch;
 mod ledger;
 mod model;
+mod net;
 mod platform;
 mod policy;
 mod proxy;

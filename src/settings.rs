@@ -11,9 +11,12 @@ use serde::Deserialize;
 
 use crate::{
     home::{self, Home},
-    model::{Mode, Target},
+    model::Mode,
+    net::{
+        Dialer, Endpoint,
+        parent::{Bypass, Parent},
+    },
     policy::{self, Policy, Text},
-    proxy::{Bypass, Parent},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -72,9 +75,16 @@ impl Settings {
         }
     }
 
+    pub fn dialer(&self) -> Result<Arc<Dialer>, rustls::Error> {
+        Dialer::new(self.home.clone(), self.upstream_roots.clone(), self.parent.clone()).map(Arc::new)
+    }
+
     /// Checks them all, and makes nothing.
     pub fn load() -> Result<Self, Error> {
-        let home = Home::locate()?;
+        Self::load_in(Home::locate()?)
+    }
+
+    pub fn load_in(home: Home) -> Result<Self, Error> {
         let path = home.path().join("config.toml");
         let file: File = if path.exists() { read_toml(&path)?.parse()? } else { File::default() };
         let (source, defaults) = (Source(&path), Self::of(home));
@@ -102,33 +112,6 @@ impl Settings {
             max_blocked: source.number("max_blocked", file.max_blocked)?.unwrap_or(defaults.max_blocked),
             spool_mib: source.number("spool_mib", file.spool_mib)?.unwrap_or(defaults.spool_mib),
             ..defaults
-        })
-    }
-}
-
-/// Where a webhook listens. Not `Debug`, since its path is often its only secret.
-#[derive(Clone)]
-pub struct Endpoint {
-    pub target: Target,
-    /// With the query.
-    pub path: http::uri::PathAndQuery,
-}
-
-impl Endpoint {
-    /// An error never quotes `text`.
-    fn parse(text: &str) -> Result<Self, String> {
-        let bad = |cause: &str| format!("{cause}; write https://HOST/PATH");
-        let url = url::Url::parse(text).map_err(|error| bad(&format!("it is not a URL ({error})")))?;
-        if !matches!(url.scheme(), "http" | "https") {
-            return Err(bad("its scheme is neither http nor https"));
-        }
-        if !url.username().is_empty() || url.password().is_some() {
-            return Err(bad("it has a user or a password, which would not be sent"));
-        }
-        let path = &url[url::Position::BeforePath..url::Position::AfterQuery];
-        Ok(Self {
-            target: Target::of_url(&url).ok_or_else(|| bad("its host is not a name or an address"))?,
-            path: path.parse().map_err(|_| bad("its path can't be put in a request"))?,
         })
     }
 }

@@ -10,8 +10,9 @@ use super::{Daemon, Error, Live, live::Launched, wire::Open};
 use crate::{
     launch::{self, Browser, Profile, firefox},
     model::{SessionRecord, Target},
+    net,
     platform::{self, Process},
-    proxy::{self, Proxy},
+    proxy::Proxy,
     watcher::{self, Cdp},
 };
 
@@ -89,7 +90,7 @@ impl Daemon {
         let checked = async {
             // The proxy dials on the host, where a jail's port is someone else's or nobody's.
             let port = url.port_or_known_default().filter(|_| live.jail.is_none());
-            let devtools_port = port.map(|port| proxy::guard_port(&self.settings.home, port)).transpose()?;
+            let devtools_port = port.map(|port| net::guard_port(&self.settings.home, port)).transpose()?;
             let closed = cdp.closed.clone();
             tokio::spawn(async move {
                 closed.cancelled().await;

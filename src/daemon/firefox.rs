@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     launch::{Browser, firefox},
+    net,
     platform::{self, Signal},
-    proxy,
     watcher::{self, Cdp},
 };
 
@@ -36,7 +36,7 @@ impl Daemon {
         let profile = profile_for(request, move |profile| firefox::prepare(profile, address, &ca)).await?;
         let headless = request.headless || !platform::has_display();
         let browser = firefox::launch(program, profile, headless, &request.browser_args).await?;
-        let port = proxy::guard_port(&self.settings.home, browser.cdp_url.port().unwrap_or_default())?;
+        let port = net::guard_port(&self.settings.home, browser.cdp_url.port().unwrap_or_default())?;
         live.gate.session.note_gap(NO_WATCHER);
         live.gate.session.edit(|record| {
             note_browser(record, &browser);

@@ -21,8 +21,9 @@ use crate::{
     launch,
     ledger::{self, Instance, Ledger},
     model::{Report, SessionRecord},
+    net,
     platform::{self, Signal},
-    proxy::{self, Dialer, Workers},
+    proxy::{self, Workers},
     random,
     settings::Settings,
     spool::Spool,
@@ -104,12 +105,11 @@ impl Daemon {
         let instance = Instance { id: random::id("g"), url: format!("http://{control}"), daemon };
         let shared = proxy::Shared {
             leaves: Leaves::new(Authority::open(home)?)?,
-            dialer: Dialer::new(home.clone(), settings.upstream_roots.clone(), settings.parent.clone())
-                .map_err(|error| Error::Start(error.to_string()))?,
+            dialer: settings.dialer().map_err(|error| Error::Start(error.to_string()))?,
             spool: Spool::new(home.folder("spool")?, settings.spool_mib.saturating_mul(1 << 20)),
             workers: Workers::start().map_err(|error| Error::Start(error.to_string()))?,
         };
-        let flags = [home.raise(&Instance::flag(&instance.id))?, proxy::guard_port(home, control.port())?];
+        let flags = [home.raise(&Instance::flag(&instance.id))?, net::guard_port(home, control.port())?];
         ledger.add_instance(instance.clone()).await?;
         let hosting = Hosting {
             instance,

@@ -8,8 +8,6 @@ use std::{
 
 use bytes::Bytes;
 use http::{Request, StatusCode, header};
-use http_body_util::Full;
-use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 use tokio::{
@@ -21,8 +19,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::Daemon;
 use crate::{
     model::{State, Write},
-    proxy::{DialError, Dialer, Form, Shared},
-    settings::Endpoint,
+    net::{Dialer, Endpoint, Failure, dial},
 };
 
 const MOST_QUEUED: usize = 256;
@@ -38,13 +35,11 @@ const BATCH: Duration = Duration::from_millis(50);
 #[derive(Debug, thiserror::Error)]
 enum Error {
     #[error(transparent)]
-    Dial(#[from] DialError),
+    Send(#[from] Failure),
     #[error("it answered {0}")]
     Status(StatusCode),
     #[error("no answer within {} s", PATIENCE.as_secs())]
     Timeout,
-    #[error("no answer: {0}")]
-    Lost(#[from] hyper::Error),
     #[error("can't make the request: {0}")]
     Request(#[from] http::Error),
 }
@@ -53,7 +48,9 @@ impl Error {
     /// A notice that may have arrived is not sent again.
     fn is_worth_a_retry(&self) -> bool {
         match self {
-            Self::Dial(error) => !matches!(error, DialError::Certificate(_) | DialError::Refused(_)),
+            Self::Send(Failure::Unsent(error)) => {
+                !matches!(error, dial::Error::Certificate(_) | dial::Error::Refused(_))
+            }
             Self::Status(status) => status.is_server_error() || *status == StatusCode::TOO_MANY_REQUESTS,
             _ => false,
         }
@@ -77,7 +74,7 @@ impl Webhook {
         let (Some(hosting), Some(endpoint)) = (&daemon.hosting, &daemon.settings.webhook) else { return };
         let (Self { tasks, ending }, (queue, notices)) = (&hosting.webhook, mpsc::channel(MOST_QUEUED));
         tasks.spawn(watch(Arc::downgrade(daemon), hosting.instance.url.clone(), queue, ending.clone()));
-        tasks.spawn(deliver(hosting.shared.clone(), endpoint.clone(), notices));
+        tasks.spawn(deliver(hosting.shared.dialer.clone(), endpoint.clone(), notices));
     }
 
     pub async fn finish(&self) {
@@ -147,10 +144,10 @@ fn inert(text: &str, most: usize) -> String {
     plain.replace('.', "[.]").replace(":/", "[:]/")
 }
 
-async fn deliver(shared: Arc<Shared>, endpoint: Endpoint, mut notices: mpsc::Receiver<Notice>) {
+async fn deliver(dialer: Arc<Dialer>, endpoint: Endpoint, mut notices: mpsc::Receiver<Notice>) {
     while let Some(Notice { write, body }) = notices.recv().await {
         let mut pauses = PAUSES.into_iter();
-        let attempt = || timeout(PATIENCE, post(&shared.dialer, &endpoint, body.clone()));
+        let attempt = || timeout(PATIENCE, post(&dialer, &endpoint, body.clone()));
         while let Err(error) = attempt().await.unwrap_or(Err(Error::Timeout)) {
             let Some(pause) = pauses.next().filter(|_| error.is_worth_a_retry()) else {
                 tracing::warn!("the webhook at {} failed for {write}: {error}", endpoint.target.authority());
@@ -161,22 +158,10 @@ async fn deliver(shared: Arc<Shared>, endpoint: Endpoint, mut notices: mpsc::Rec
     }
 }
 
-/// Follows no redirect, and reads no more of the answer than its head.
-async fn post(dialer: &Dialer, Endpoint { target, path }: &Endpoint, body: Bytes) -> Result<(), Error> {
-    let stream = dialer.dial_own(target).await?;
-    let mut request = Request::post(match stream.form {
-        Form::Origin => path.to_string(),
-        Form::Parent(_) => format!("http://{}{path}", target.authority()),
-    })
-    .header(header::HOST, target.authority())
-    .header(header::CONTENT_TYPE, "application/json")
-    .header(header::USER_AGENT, concat!("writegate/", env!("CARGO_PKG_VERSION")));
-    if let Form::Parent(Some(credentials)) = stream.form {
-        request = request.header(header::PROXY_AUTHORIZATION, credentials);
-    }
-    let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream.io)).await?;
-    let _connection = tokio_util::task::AbortOnDropHandle::new(tokio::spawn(connection));
-    let status = sender.send_request(request.body(Full::new(body))?).await?.status();
+/// Reads no more of the answer than its head.
+async fn post(dialer: &Dialer, endpoint: &Endpoint, body: Bytes) -> Result<(), Error> {
+    let request = Request::post("/").header(header::CONTENT_TYPE, "application/json").body(body)?;
+    let status = endpoint.send(dialer, request).await?.status();
     if status.is_success() { Ok(()) } else { Err(Error::Status(status)) }
 }
 

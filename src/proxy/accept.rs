@@ -27,12 +27,14 @@ use super::{
     headers::{H1_BUFFER, H2_FRAME, H2_WINDOW, MOST_HEADER_BYTES, MOST_HEADERS},
     route::{self, Client, Entrance, Pending},
     sniff::{Protocol, Rewind},
-    tcp,
-    wire::{Cork, Gather, ReadAhead, TLS_BUFFER},
 };
 use crate::{
     cutter::Cutter,
     model::{Action, Channel, Host, Reason, Scheme, Target},
+    net::{
+        tcp,
+        wire::{Cork, Gather, ReadAhead, TLS_BUFFER},
+    },
     policy,
 };
 

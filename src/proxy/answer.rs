@@ -3,10 +3,11 @@
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
 use serde_json::json;
 
-use super::{body::Reply, dial, origin::Failure};
+use super::body::Reply;
 use crate::{
     html,
     model::{Action, Reason, State, Target, Write},
+    net::{Failure, dial},
     policy::describe::Masker,
 };
 

@@ -10,11 +10,12 @@ use super::{
     body::{Reply, Upload},
     headers,
     intake::Intake,
-    origin::{Failure, Origin},
+    origin::Origin,
 };
 use crate::{
     gate::{Arrival, Fate, Ruling},
     model::{Action, Channel, Reason},
+    net::Failure,
     policy::{Decision, Request},
 };
 

@@ -11,7 +11,7 @@ use std::{
 use hyper::client::conn::{http1, http2};
 use parking_lot::Mutex;
 
-use super::dial::Form;
+use crate::net::dial::Form;
 
 const MOST_IDLE: usize = 64;
 

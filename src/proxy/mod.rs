@@ -1,29 +1,24 @@
 //! The HTTP adapter: an intercepting proxy with a port and an origin pool for each session.
 //!
 //! `accept` turns connections into requests, `route` passes reads and hands all else to `write` or
-//! `upgrade`, and `origin` with `dial` is the only way out.
+//! `upgrade`, and `origin` is the only way out.
 
 mod accept;
-mod address;
 mod answer;
 mod body;
 mod canary;
-mod dial;
 mod exchange;
 mod headers;
 mod idle;
 mod intake;
 mod origin;
-mod parent;
 mod pin;
 mod pool;
 mod route;
 mod sniff;
 mod socket;
-mod tcp;
 mod upgrade;
 mod way_out;
-mod wire;
 mod workers;
 mod write;
 
@@ -33,19 +28,18 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
 use self::pool::Pool;
-pub use self::{
-    address::guard_port,
-    canary::Canaries,
-    dial::{Dialer, Error as DialError, Form},
-    parent::{Bypass, Parent},
-    workers::Workers,
+pub use self::{canary::Canaries, workers::Workers};
+use crate::{
+    ca::Leaves,
+    gate::Gate,
+    home::Flag,
+    net::{Dialer, guard_port},
 };
-use crate::{ca::Leaves, gate::Gate, home::Flag};
 
 /// What all the proxies of one process share.
 pub struct Shared {
     pub leaves: Leaves,
-    pub dialer: Dialer,
+    pub dialer: Arc<Dialer>,
     pub workers: Workers,
     pub spool: crate::spool::Spool,
 }

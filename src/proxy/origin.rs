@@ -16,14 +16,19 @@ use tokio::sync::Semaphore;
 
 use super::{
     body::{Reply, Upload},
-    dial::{self, Form, Offer},
     headers::{self, H1_BUFFER, H2_FRAME, H2_WINDOW, MOST_HEADER_BYTES, MOST_HEADERS},
     idle::{H1, H2, Idle, Loan, Streams},
-    parent,
     way_out::WayOut,
-    wire::Cork,
 };
-use crate::model::{Scheme, Target};
+use crate::{
+    model::{Scheme, Target},
+    net::{
+        Failure, causes,
+        dial::{self, Form, Offer},
+        parent,
+        wire::Cork,
+    },
+};
 
 /// An origin may be closing a connection that has sat longer, and a write on it would be unknown.
 const JUST_USED: Duration = Duration::from_secs(1);
@@ -32,15 +37,6 @@ const IDLE: Duration = Duration::from_secs(60);
 const QUEUE: Duration = Duration::from_secs(2);
 /// As many connections as a browser opens at once, which is what small servers are made for.
 const DIALS_AT_ONCE: usize = 6;
-
-/// Failing before sending is not the same as failing after.
-#[derive(Debug)]
-pub enum Failure {
-    /// No byte of the request left.
-    Unsent(dial::Error),
-    /// It may have arrived.
-    Lost(String),
-}
 
 pub struct Origin {
     pub target: Target,
@@ -265,10 +261,4 @@ impl Link {
         headers::for_client(&mut response);
         Ok(response.map(|body| Reply::Relayed(body, loan)))
     }
-}
-
-/// An error with its causes, which is where hyper keeps what is worth knowing.
-pub fn causes(error: &dyn std::error::Error) -> String {
-    let chain = std::iter::successors(Some(error), |error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

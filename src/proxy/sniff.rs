@@ -94,7 +94,7 @@ impl<T: AsyncRead + Unpin> AsyncRead for Rewind<T> {
     }
 }
 
-super::wire::writes_through!(Rewind);
+crate::net::wire::writes_through!(Rewind);
 
 #[cfg(test)]
 mod tests {

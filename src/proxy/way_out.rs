@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use tokio_rustls::TlsConnector;
 
-use super::{Shared, dial};
-use crate::{gate::Gate, model::Target};
+use super::Shared;
+use crate::{gate::Gate, model::Target, net::dial};
 
 pub struct WayOut {
     gate: Arc<Gate>,

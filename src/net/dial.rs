@@ -137,7 +137,7 @@ impl Dialer {
     }
 
     /// A TLS client with a store of tickets of its own.
-    pub(super) fn connector(&self) -> TlsConnector {
+    pub fn connector(&self) -> TlsConnector {
         let mut config = self.tls.clone();
         config.resumption = Resumption::in_memory_sessions(256);
         Arc::new(config).into()
@@ -148,7 +148,7 @@ impl Dialer {
         self.dial(target, Offer::H1First, &self.connector(), &|ip| target.host == Host::Ip(ip)).await
     }
 
-    pub(super) async fn dial(
+    pub async fn dial(
         &self,
         target: &Target,
         offer: Offer,

@@ -116,7 +116,7 @@ macro_rules! writes_through {
         }
     };
 }
-pub(super) use writes_through;
+pub(crate) use writes_through;
 
 writes_through!(ReadAhead);
 
