@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::model::{Body, Field};
+use crate::model::{Body, Call, Field};
 
 /// Spells out the characters that would move the cursor, hide text or turn it round.
 pub fn visible(text: &str) -> Cow<'_, str> {
@@ -54,6 +54,12 @@ pub fn tags(field: &Field) -> Vec<String> {
         .chain(field.masked.then(|| "masked".into()))
         .chain(field.cut.then(|| "cut".into()))
         .collect()
+}
+
+pub fn caller(call: &Call) -> String {
+    call.session
+        .as_ref()
+        .map_or_else(|| call.caller.clone(), |session| format!("{} in {session}", call.caller))
 }
 
 /// As one word of a shell's command line.

@@ -26,11 +26,17 @@ pub enum Fate {
     /// There is proof that no byte left.
     NotSent(Reason, Option<String>),
     Unknown(String),
+    /// A tool ran, and reported an error. Its words are not kept, since they may quote a secret.
+    Failed,
 }
 
 impl Clearance {
     pub(super) fn new(gate: Arc<Gate>, write: Write, epoch: Epoch, shape: Shape, busy: Busy) -> Self {
         Self { unsettled: Some([busy, gate.session.sending.begin()]), gate, write, epoch, shape }
+    }
+
+    pub(super) fn id(&self) -> &str {
+        &self.write.id
     }
 
     /// Whether a person approved it. Such a write is never sent once its client has gone, since the
@@ -62,6 +68,7 @@ impl Clearance {
             Fate::NotSent(reason, detail) => {
                 Change { detail: detail.map(masked), ..Change::new(State::NotSent, reason) }
             }
+            Fate::Failed => Change::new(State::Unknown, Reason::ToolError),
             Fate::Unknown(detail) => {
                 Change { detail: Some(masked(detail)), ..Change::new(State::Unknown, Reason::AnswerLost) }
             }

@@ -21,17 +21,11 @@ impl Gate {
     /// Returns the write as `Sending` only if it was approved and its client is still there.
     pub(super) async fn hold(self: &Arc<Self>, mut write: Write, gone: impl Future<Output = ()>) -> Write {
         let (ledger, id, mut gone) = (&self.ledger, &write.id, pin!(gone.fuse()));
-        let answered = async {
-            let mut changes = ledger.changes();
-            while !ledger.state_of(id).await.is_ok_and(|state| state != State::Held) {
-                changes.next().await;
-            }
-        };
         let wake = tokio::select! {
             biased;
             () = &mut gone => Wake::Gone,
             () = self.session.turn.over() => Wake::Gone,
-            () = answered => Wake::Answered,
+            () = self.leaves(id, State::Held) => Wake::Answered,
             () = tokio::time::sleep(self.terms.ask_timeout) => Wake::TimedOut,
         };
         let step = move |write: &Write| match (wake, write.state) {

@@ -1,6 +1,7 @@
 //! The one pipeline that every write passes. It knows no transport: an adapter brings it an action,
 //! and sends it only with a [`Clearance`].
 
+mod call;
 mod clearance;
 mod hold;
 mod journal;
@@ -8,6 +9,7 @@ mod journal;
 mod tests;
 
 use std::{
+    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -20,9 +22,9 @@ use self::{hold::Custody, journal::Journal};
 use crate::{
     cutter::Cut,
     inspect::graphql::Reading,
-    ledger::{Ledger, Need},
+    ledger::{Claim, Entry, Ledger, MOST_HOLDS, Need},
     model::{
-        Action, Change, Channel, Hint, Kind, Mode, Reason, Source, SourceType, State, Verdict, Write,
+        Action, Call, Change, Channel, Hint, Kind, Mode, Reason, Source, SourceType, State, Verdict, Write,
         timestamp,
     },
     policy::{self, Decision, Request, describe::Shape},
@@ -30,7 +32,6 @@ use crate::{
     session::{Busy, Epoch, Session},
 };
 
-const MOST_HOLDS: usize = 100;
 const MOST_UNREAD_QUERIES: usize = 100;
 
 /// One session's gate.
@@ -66,6 +67,9 @@ pub struct Arrival {
     shape: Shape,
     /// Why it is refused, in words, if its reason does not say enough.
     pub detail: Option<String>,
+    /// Of a tool call.
+    pub call: Option<Call>,
+    pub claim: Option<Claim>,
     busy: Busy,
 }
 
@@ -102,6 +106,8 @@ impl Gate {
             source: Source::default(),
             shape: Shape::default(),
             detail: None,
+            call: None,
+            claim: None,
         }
     }
 
@@ -113,8 +119,8 @@ impl Gate {
         if is_write {
             arrival.shape = self.session.rules.shape(request, &self.session.masker);
         }
-        // The messages of a socket are from whoever opened it.
-        if action.channel == Channel::Message
+        // The messages of a socket are from whoever opened it, and no page calls a tool.
+        if matches!(action.channel, Channel::Message | Channel::Tool)
             || !(is_write || (action.channel == Channel::Socket && self.session.rules.mode() != Mode::Off))
         {
             return ruling;
@@ -203,25 +209,24 @@ impl Gate {
     ) -> Result<Clearance, Box<Write>> {
         let Ruling { mut decision, epoch } = ruling;
         // Kept to the end, so that a write is never between `holding` and `writing`.
-        let mut holding = (decision.verdict == Verdict::Ask).then(|| self.session.holding.begin());
-        if holding.is_some() && self.session.holding.count() > MOST_HOLDS {
-            (holding, decision) = (None, decision.refused(Reason::TooManyHolds));
+        let asks = decision.verdict == Verdict::Ask;
+        let mut holding = (asks && action.channel != Channel::Tool).then(|| self.session.holding.begin());
+        if holding.take_if(|_| self.session.holding.count() > MOST_HOLDS).is_some() {
+            decision = decision.refused(Reason::TooManyHolds);
         }
         if decision.verdict == Verdict::Block {
             return Err(Box::new(self.block(arrival, action, cut, &decision).await));
         }
         let mut write = self.draft(&arrival, action, cut, &decision, State::Sending);
         write.twin_of = self.blocked_twin_of(&write);
-        let need = if holding.is_some() { self.approval_for(&mut write) } else { Need::Nothing };
-        let Arrival { order, shape, busy, .. } = arrival;
+        let need = if asks { self.approval_for(&mut write) } else { Need::Nothing };
+        let Arrival { order, shape, claim, busy, .. } = arrival;
         let custody = Custody::of(&write, &self.ledger);
         let has_room = self.has_room_for(&write);
-        let admitted = match self.catch_up().await {
-            Ok(()) => self.ledger.admit(write.clone(), order, need, has_room).await,
-            Err(error) => Err(error),
-        };
-        let (write, busy) = match admitted {
-            Ok(write) if write.state == State::Held => {
+        let (entry, mut gone) = (Entry { arrival: order, need, has_room, claim }, pin!(gone));
+        let (write, busy) = match self.enter(&write, entry, &mut gone).await {
+            // A tool call does not wait: its caller is told to come back.
+            Ok(write) if write.state == State::Held && write.channel != Channel::Tool => {
                 drop(busy);
                 (self.hold(write, gone).await, self.session.writing.begin())
             }
@@ -241,7 +246,9 @@ impl Gate {
         }
         let is_dropped =
             !has_room && write.state == State::Blocked && write.reason != Reason::LedgerUnavailable;
-        self.count_refused(&write, !is_dropped);
+        if !matches!(write.state, State::Held | State::Replayed) {
+            self.count_refused(&write, !is_dropped);
+        }
         Err(Box::new(write))
     }
 
@@ -283,7 +290,7 @@ impl Gate {
             state,
             reason: decision.reason,
             rule: decision.rule.as_deref().map(str::to_owned),
-            detail: arrival.detail.clone(),
+            detail: arrival.detail.as_deref().map(|detail| self.session.masker.text(detail)),
             applied: None,
             expires: None,
             approver: None,
@@ -299,6 +306,7 @@ impl Gate {
             },
             hint: None,
             twin_of: None,
+            call: arrival.call.as_ref().map(|call| self.masked(call)),
         }
     }
 }

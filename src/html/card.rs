@@ -66,6 +66,7 @@ fn facts(write: &Write) -> Vec<(&'static str, String)> {
     });
     let facts = [
         ("from", source),
+        ("by", write.call.as_ref().map(words::caller)),
         ("during", write.mark.clone()),
         ("kind", (write.kind != Kind::Work).then(|| spaced(write.kind))),
         ("channel", (write.channel != Channel::Http).then(|| spaced(write.channel))),

@@ -10,13 +10,29 @@ use std::{
 
 use rusqlite::params;
 
-use super::{Error, Ledger, store::Tx};
+use super::{Claim, Error, Ledger, store::Tx};
 use crate::model::{Change, Channel, Planned, Reason, State, Write, timestamp};
 
 /// How long a write whose client has gone may be approved, and how long such an approval lasts.
 const RETRY_WINDOW: Duration = Duration::from_secs(600);
 
+/// How many writes of one session may wait for a person.
+pub const MOST_HOLDS: usize = 100;
+
+/// What the ledger must know to admit a write.
+#[derive(Clone)]
+pub struct Entry {
+    /// Its place in its session.
+    pub arrival: u64,
+    pub need: Need,
+    /// Whether it is to be recorded if it is blocked.
+    pub has_room: bool,
+    /// Of a tool call.
+    pub claim: Option<Claim>,
+}
+
 /// What a write needs before it may go.
+#[derive(Clone)]
 pub enum Need {
     Nothing,
     /// An approval: one given to its abandoned twin, or one of these commit points. With neither
@@ -33,31 +49,36 @@ pub enum Ruling {
     Resolve { applied: bool },
 }
 
-fn from_now(span: Duration) -> Option<String> {
+pub(super) fn from_now(span: Duration) -> Option<String> {
     Some(timestamp(SystemTime::now() + span))
 }
 
 impl Ledger {
-    /// Returns a write as sending, held or blocked, and records it so; a blocked one only if `has_room`.
-    pub async fn admit(
-        &self,
-        mut write: Write,
-        arrival: u64,
-        need: Need,
-        has_room: bool,
-    ) -> Result<Write, Error> {
+    /// Returns a write as sending, held, blocked or replayed, and records it so.
+    pub async fn admit(&self, mut write: Write, entry: Entry) -> Result<Write, Error> {
         self.transact(move |tx| {
+            if let Some(claim) = &entry.claim
+                && let Some(settled) = tx.meet_twin(&mut write, claim, &entry)?
+            {
+                return Ok(settled);
+            }
             let keys = Keys::of(&write);
-            if let Some(unknown) = tx.unknown_twin(&write, &keys)? {
-                write.apply(Change::new(State::Blocked, Reason::TwinOfUnknown));
-                (write.detail, write.twin_of) =
-                    (Some(format!("`writegate resolve {unknown}` settles that")), Some(unknown));
-            } else if let Need::Approval { points, hold } = need {
-                tx.seek_approval(&mut write, &keys, &points, hold)?;
+            if write.state != State::Sending {
+                // Its twin has settled it.
+            } else if let Some(unknown) = tx.unknown_twin(&write, &keys)? {
+                write.refuse_as_twin_of(unknown);
+            } else if let Need::Approval { points, hold } = &entry.need {
+                match entry.claim {
+                    Some(_) => tx.hold_call(&mut write, *hold)?,
+                    None => tx.seek_approval(&mut write, &keys, points, *hold)?,
+                }
                 tx.use_up_point(&mut write)?;
             }
-            if has_room || write.state != State::Blocked {
-                tx.insert(&mut write, arrival, &keys)?;
+            if entry.has_room || write.state != State::Blocked {
+                tx.insert(&mut write, entry.arrival, &keys)?;
+            }
+            if let (Some(claim), State::Sending | State::Held) = (&entry.claim, write.state) {
+                tx.claim(&write.id, claim)?;
             }
             Ok(write)
         })
@@ -79,7 +100,7 @@ impl Ledger {
                     Change { applied: Some(applied), ..Change::new(State::Resolved, Reason::Resolved) }
                 }
                 Ruling::Deny => Change::new(State::Denied, Reason::Denied),
-                Ruling::Approve if write.state == State::Held => {
+                Ruling::Approve if write.state == State::Held && write.channel != Channel::Tool => {
                     Change::new(State::Approved, Reason::Approved)
                 }
                 Ruling::Approve => Change::for_retry(State::Approved),
@@ -154,6 +175,8 @@ impl Change {
     /// What becomes of a write in the hands of a gate that will never send it.
     pub fn on_letting_go(write: &Write) -> Option<Self> {
         match (write.state, write.reason) {
+            // A tool call's client is told to come back, so its hold outlasts the gate.
+            _ if write.channel == Channel::Tool => None,
             (State::Held, _) => Some(Self::for_retry(State::Abandoned)),
             (State::Approved, Reason::Approved) => Some(Self::for_retry(State::Approved)),
             _ => None,
@@ -162,6 +185,14 @@ impl Change {
 
     fn by(self, approver: String) -> Self {
         Self { approver: Some(approver), ..self }
+    }
+}
+
+impl Write {
+    pub(super) fn refuse_as_twin_of(&mut self, unknown: String) {
+        self.apply(Change::new(State::Blocked, Reason::TwinOfUnknown));
+        (self.detail, self.twin_of) =
+            (Some(format!("`writegate resolve {unknown}` settles that")), Some(unknown));
     }
 }
 

@@ -1,5 +1,6 @@
 //! The record of sessions and writes, which all gates of a home share.
 
+mod calls;
 mod intents;
 mod receipts;
 mod registry;
@@ -7,7 +8,8 @@ mod store;
 mod writes;
 
 pub use self::{
-    intents::{Need, Ruling},
+    calls::Claim,
+    intents::{Entry, MOST_HOLDS, Need, Ruling},
     receipts::Pruned,
     registry::{Grant, Instance},
     store::Ledger,
@@ -28,6 +30,8 @@ pub enum Error {
         "write {0} no longer waits: it has expired, or was made again; `writegate pending` shows those that do"
     )]
     TooLate(String),
+    #[error("the same call is running as {0}")]
+    InFlight(String),
     #[error("write {id} is {state}, so it can't become {wanted}")]
     WrongState { id: String, state: State, wanted: State },
 }

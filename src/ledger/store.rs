@@ -17,7 +17,9 @@ use crate::{
     receipt::{Chain, Signer},
 };
 
-const FORMAT: u32 = 1;
+/// Each makes the next format of the one before.
+const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("schema-2.sql")];
+const FORMAT: u32 = MIGRATIONS.len() as u32;
 /// How long to wait for another process's transaction.
 const PATIENCE: Duration = Duration::from_secs(5);
 const MOST_IN_ONE_COMMIT: usize = 256;
@@ -164,9 +166,9 @@ fn connect(path: &std::path::Path) -> Result<Connection, Error> {
     db.pragma_update(None, "secure_delete", true)?;
     // Each job has a savepoint, whose journal would otherwise spill to a file.
     db.pragma_update(None, "temp_store", "MEMORY")?;
-    if found == 0 {
+    if found < FORMAT {
         let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        tx.execute_batch(include_str!("schema.sql"))?;
+        MIGRATIONS[found as usize..].iter().try_for_each(|step| tx.execute_batch(step))?;
         tx.pragma_update(None, "user_version", FORMAT)?;
         tx.commit()?;
     }

@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::{Error, Ledger, intents::Keys, receipts::Request, store::Tx};
-use crate::model::{Change, Description, Masked, State, Write};
+use crate::model::{Change, Channel, Description, Masked, State, Write};
 
 /// Events are read in pages of this many, since each can hold 64 KiB of a body.
 const PAGE: u32 = 100;
@@ -45,10 +45,9 @@ impl Ledger {
         })
     }
 
+    /// A tool call that was held in one session and ran in another is in both.
     pub async fn writes_of(&self, session: &str) -> Result<Vec<Write>, Error> {
-        let session = session.to_owned();
-        self.read(move |tx| tx.all("SELECT json FROM writes WHERE session = ? ORDER BY arrival", [session]))
-            .await
+        self.changed_since(session, 0).await
     }
 
     /// The session's writes that have changed since event `after`, each once, as they stand now.
@@ -129,6 +128,9 @@ impl Tx<'_> {
         // What is known to have had no effect gives its commit point back.
         if write.plan.is_some() && (write.state == State::NotSent || write.applied == Some(false)) {
             self.execute("DELETE FROM claims WHERE write_id = ?", [&write.id])?;
+        }
+        if write.channel == Channel::Tool {
+            self.follow_call(&write)?;
         }
         self.note_event(&mut write, request)?;
         let row = params![write.state.to_string(), write.expires, serde_json::to_string(&write)?, write.id];

@@ -25,6 +25,7 @@ impl<'a> Action<'a> {
     pub fn origin(&self) -> String {
         let authority = self.target.authority();
         match (self.is_websocket(), self.target.scheme) {
+            _ if self.channel == Channel::Tool => format!("mcp://{authority}"),
             (true, Scheme::Http) => format!("ws://{authority}"),
             (true, Scheme::Https) => format!("wss://{authority}"),
             (false, scheme) => format!("{}://{authority}", scheme.as_str()),

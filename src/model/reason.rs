@@ -45,9 +45,19 @@ pub enum Reason {
     AnswerLost,
     GateDied,
     WentRound,
+    NoPermit,
+    NoSession,
+    InexactNumber,
+    ApprovalRequired,
+    ToolError,
+    Twin,
 }
 
 impl Reason {
+    pub fn explain_with(self, cause: Option<&str>) -> String {
+        cause.map_or_else(|| self.explain().to_owned(), |cause| format!("{} ({cause})", self.explain()))
+    }
+
     pub fn explain(self) -> &'static str {
         match self {
             Self::Read => "it only reads",
@@ -87,10 +97,16 @@ impl Reason {
             Self::GuardReturned => "the guard took the browser back first",
             Self::SessionEnded => "its session has ended",
             Self::LedgerUnavailable => "the ledger can't be written",
-            Self::OriginUnreachable => "the site could not be reached",
+            Self::OriginUnreachable => "the site or server could not be reached",
             Self::AnswerLost => "it left, and no answer came back",
             Self::GateDied => "its gate died before the outcome was known",
             Self::WentRound => "it went round the gate",
+            Self::NoPermit => "no permit covers it",
+            Self::NoSession => "it has no session identity, so a retry could not be told from a new call",
+            Self::InexactNumber => "it has a number too large to be passed on exactly",
+            Self::ApprovalRequired => "a person must approve it first",
+            Self::ToolError => "the tool reported an error, and may have done part of its work",
+            Self::Twin => "the same call has run already",
         }
     }
 }

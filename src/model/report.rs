@@ -58,8 +58,10 @@ impl Report {
 
     /// Sets `outcome` and `summary` from the writes. `trouble` is what else went wrong, in words.
     pub fn conclude(&mut self, trouble: &[(Outcome, String)]) {
-        let is_done =
-            |write: &Write| matches!(write.state, State::Sent | State::Unseen) || write.applied == Some(true);
+        let is_done = |write: &Write| {
+            matches!(write.state, State::Sent | State::Replayed | State::Unseen)
+                || write.applied == Some(true)
+        };
         let mut stopped = self.writes.iter().filter(|write| {
             write.is_work() && !is_done(write) && !write.is_under_way() && write.reason != Reason::Retried
         });
@@ -106,11 +108,12 @@ impl Report {
         let noise = count(&|write| {
             write.kind == Kind::Noise
                 && write.state == State::Blocked
-                && matches!(write.channel, Channel::Http | Channel::Message)
+                && matches!(write.channel, Channel::Http | Channel::Message | Channel::Tool)
         });
         [
             counted(sent(Kind::Work) + sent(Kind::Noise), "write", "sent"),
             counted(count(&Write::is_under_way), "write", "under way"),
+            counted(count(&|write| write.state == State::Replayed), "call", "replayed"),
             counted(count(&|write| write.state == State::Resolved), "write", "resolved"),
             counted(
                 count(&|write| write.kind == Kind::Noise && write.state == State::Unknown),

@@ -16,6 +16,8 @@ pub enum State {
     NotSent,
     Unknown,
     Resolved,
+    /// A tool call that was answered with the result of its twin.
+    Replayed,
     /// It went round the gate.
     Unseen,
 }
@@ -29,7 +31,7 @@ impl State {
             (Held, Approved | Denied | Expired | Abandoned | NotSent)
                 // Both stay as they are when the client goes, or a retry takes the write's place.
                 | (Abandoned, Approved | Denied | Abandoned)
-                | (Approved, Sending | NotSent | Denied | Approved | Abandoned)
+                | (Approved, Sending | NotSent | Denied | Approved | Abandoned | Expired)
                 | (Sending, Sent | NotSent | Unknown)
                 | (Unknown, Resolved)
         )
@@ -48,7 +50,7 @@ mod tests {
 
     #[test]
     fn nothing_leads_back_to_sending() {
-        for state in [Blocked, Denied, Expired, Sending, Sent, NotSent, Unknown, Resolved, Unseen] {
+        for state in [Blocked, Denied, Expired, Sending, Sent, NotSent, Unknown, Resolved, Replayed, Unseen] {
             for next in [Held, Approved, Sending] {
                 assert!(!state.may_become(next), "{state} may become {next}");
             }

@@ -48,15 +48,31 @@ pub struct Write {
     pub hint: Option<Hint>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Planned>,
-    /// An earlier write that was the same, and was blocked, abandoned or unknown.
+    /// An earlier write that was the same, and was blocked, abandoned or unknown, or is replayed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub twin_of: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<Call>,
+}
+
+/// Who called which tool.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub tool: String,
+    pub caller: String,
+    /// The caller's own session, which may span many of the gate's.
+    pub session: Option<String>,
+    /// Only for the record: a retry has a new one.
+    pub request_id: Option<String>,
+    /// What the server says of the tool, which decides nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub read_only_hint: bool,
 }
 
 impl Write {
     /// Whether this is part of what the user set out to do. A refused socket or tunnel is not.
     pub fn is_work(&self) -> bool {
-        self.kind == Kind::Work && matches!(self.channel, Channel::Http | Channel::Message)
+        self.kind == Kind::Work && matches!(self.channel, Channel::Http | Channel::Message | Channel::Tool)
     }
 
     pub fn stops_a_run(&self) -> bool {
@@ -65,10 +81,7 @@ impl Write {
 
     /// Its reason in words, with the cause if there is one.
     pub fn why(&self) -> String {
-        match self.detail.as_ref().or(self.rule.as_ref()) {
-            Some(more) => format!("{} ({more})", self.reason.explain()),
-            None => self.reason.explain().to_owned(),
-        }
+        self.reason.explain_with(self.detail.as_deref().or(self.rule.as_deref()))
     }
 
     /// Whether an approver may still approve or deny it.
@@ -155,6 +168,8 @@ pub enum Channel {
     /// Bytes that are not HTTP.
     Tunnel,
     Webtransport,
+    /// A call of a tool.
+    Tool,
 }
 
 /// Who in the browser sent a write.

@@ -12,7 +12,7 @@ use crate::{
         graphql::Reading,
         socket::{Meaning, Protocol},
     },
-    model::{Channel, Holder, Kind, Mode, Reason, Verdict},
+    model::{Channel, Holder, Kind, Mode, Reason, Target, Verdict},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,7 +43,7 @@ pub struct Rules {
     floor: Mode,
     mode: Mode,
     /// The host's policy, then the session's.
-    policies: [Arc<Policy>; 2],
+    pub(super) policies: [Arc<Policy>; 2],
     digest: String,
 }
 
@@ -72,7 +72,7 @@ impl Rules {
 
     /// The stricter of two verdicts: the floor's with the host's policy, and the mode's with both.
     pub fn decide(&self, request: &Request, holder: Holder) -> Decision {
-        if builtin::is_browser_call(&request.action) {
+        if request.tool.is_none() && builtin::is_browser_call(&request.action) {
             return Decision::new(Verdict::Block, None, Reason::BrowserCall, None);
         }
         let own = self.layer(request).decide(holder);
@@ -88,6 +88,15 @@ impl Rules {
     pub fn wants_body(&self, request: &Request) -> bool {
         let counts = |rule: &Rule| self.mode != Mode::Off || rule.section == Section::Deny;
         self.layer(request).candidates.iter().any(|rule| counts(rule) && rule.matcher.wants_body(request))
+    }
+
+    /// Whether a twin of this tool call is to get its result.
+    pub fn replays(&self, request: &Request) -> bool {
+        self.layer(request).loosening(Section::Writes).all(|rule| rule.replays)
+    }
+
+    pub fn allows(&self, target: &Target) -> bool {
+        allow(&self.policies, target)
     }
 
     /// How the messages of this socket are to be read.
@@ -145,6 +154,11 @@ impl Rules {
     }
 }
 
+fn allow(policies: &[Arc<Policy>], target: &Target) -> bool {
+    let mut lists = policies.iter().filter_map(|policy| policy.allowed_hosts.as_ref());
+    lists.all(|hosts| hosts.iter().any(|host| host.matches(target)))
+}
+
 /// One mode with its policies, looking at one request.
 struct Layer<'a> {
     mode: Mode,
@@ -172,8 +186,7 @@ impl<'a> Layer<'a> {
         let kind = read.is_none().then_some(if noise.is_some() { Kind::Noise } else { Kind::Work });
         let decision = |verdict, reason, rule| Decision::new(verdict, kind, reason, rule);
 
-        let mut lists = self.policies.iter().filter_map(|policy| policy.allowed_hosts.as_ref());
-        if !lists.all(|hosts| hosts.iter().any(|host| host.matches(action.target))) {
+        if action.channel != Channel::Tool && !allow(self.policies, action.target) {
             return decision(Verdict::Block, Reason::HostNotAllowed, None);
         }
         if let Some(rule) = self.tightening(Section::Deny) {
@@ -225,6 +238,7 @@ impl<'a> Layer<'a> {
             (Channel::Http, _) => by_rule().or_else(|| {
                 by_socket(&|protocol| protocol == Protocol::SocketIo && request.is_idle_polling())
             }),
+            (Channel::Tool, _) => by_rule(),
             (Channel::Socket, _) if request.is_plain_handshake() => by_socket(&|_| true),
             (Channel::Message, Some(message)) => {
                 let is_harmless = match message.meaning {
@@ -289,7 +303,7 @@ impl<'a> Layer<'a> {
         let mut hosts = self.policies.iter().flat_map(|policy| &policy.noise_hosts);
         if self.request.is_beacon
             || builtin::is_noise(action)
-            || hosts.any(|host| host.matches(action.target))
+            || (action.channel != Channel::Tool && hosts.any(|host| host.matches(action.target)))
         {
             return Some(None);
         }
@@ -312,6 +326,7 @@ impl<'a> Layer<'a> {
         self.rules(section).filter(|rule| {
             let applies = match self.request.action.channel {
                 Channel::Http => true,
+                Channel::Tool => !rule.matcher.tools.is_empty(),
                 Channel::Message => rule.matcher.looks_into_messages(),
                 _ => false,
             };

@@ -1,6 +1,6 @@
 //! From a file's text to a checked [`Policy`].
 
-use std::{collections::BTreeMap, ops::Range, path::Path};
+use std::{collections::BTreeMap, ops::Range, path::Path, sync::Arc};
 
 use serde::Deserialize;
 use toml::Spanned;
@@ -9,6 +9,7 @@ use super::{
     Error, HostPattern, Matcher, PRESETS, Policy, Rule, Section, Text,
     matcher::{Glob, Proof},
     path::PathPattern,
+    permit,
 };
 use crate::inspect::socket::Protocol;
 
@@ -32,6 +33,7 @@ struct File {
     deny: Entries,
     ask: Entries,
     allow: Entries,
+    permits: Vec<Spanned<permit::Entry>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -75,7 +77,7 @@ impl TryFrom<toml::Value> for Methods {
 /// One pattern, or a list of them.
 #[derive(Default, Deserialize)]
 #[serde(try_from = "toml::Value")]
-struct Names(Vec<Glob>);
+pub(super) struct Names(pub Vec<Glob>);
 
 impl TryFrom<toml::Value> for Names {
     type Error = String;
@@ -89,7 +91,7 @@ impl TryFrom<toml::Value> for Names {
     }
 }
 
-fn one_or_more<T>(
+pub(super) fn one_or_more<T>(
     value: &toml::Value,
     one: impl Fn(&toml::Value) -> Result<T, String>,
 ) -> Result<Vec<T>, String> {
@@ -154,6 +156,9 @@ impl Compiler<'_> {
                 self.policy.rules.push(rule);
             }
         }
+        for entry in file.permits {
+            self.policy.permits.push(permit::Permit::new(self.label(&entry.span()), entry.into_inner()));
+        }
         // After the file's own rules, which are then the ones that are named.
         for name in &file.presets {
             let text = Text {
@@ -195,16 +200,15 @@ impl Compiler<'_> {
             tools: entry.tool.0,
             proof,
         };
-        // A page can read the label in a refusal, so it leaves out the folders.
-        let file = Path::new(&self.text.name).file_name().unwrap_or_default().to_string_lossy();
         let values = entry.values.map(|values| trimmed(values.into_inner())).unwrap_or_default();
-        Ok(Rule {
-            section,
-            label: format!("{file}:{}", self.text.line(span.start)).into(),
-            matcher,
-            socket,
-            values,
-        })
+        let replays = entry.replay.is_none_or(Spanned::into_inner);
+        Ok(Rule { section, label: self.label(&span), matcher, socket, values, replays })
+    }
+
+    /// A page can read the label in a refusal, so it leaves out the folders.
+    fn label(&self, span: &Range<usize>) -> Arc<str> {
+        let file = Path::new(&self.text.name).file_name().unwrap_or_default().to_string_lossy();
+        format!("{file}:{}", self.text.line(span.start)).into()
     }
 
     /// Finds the keys that this kind of rule lacks, or can't have.

@@ -20,7 +20,8 @@ type Word<'a> = (bool, &'a str);
 
 fn words(rule: &Rule) -> impl Iterator<Item = Word<'_>> {
     let host = rule.matcher.host.iter().filter_map(|host| Some((true, host.name()?)));
-    host.chain(rule.matcher.path.iter().flat_map(|path| path.literals()).map(|segment| (false, segment)))
+    let segments = rule.matcher.path.iter().flat_map(|path| path.literals()).map(|segment| (false, segment));
+    host.chain(segments).filter(|_| rule.matcher.tools.is_empty())
 }
 
 impl Index {

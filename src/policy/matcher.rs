@@ -60,8 +60,9 @@ pub enum Proof {
 impl Matcher {
     pub fn matches(&self, request: &Request) -> Match {
         self.place(request)
-            .and(|| self.method(request))
-            .and(|| self.query(request))
+            .and(|| {
+                request.tool.map_or_else(|| self.method(request).and(|| self.query(request)), |_| Match::Yes)
+            })
             .and(|| self.body(request))
             .and(|| self.operations(request))
     }
@@ -83,9 +84,24 @@ impl Matcher {
     }
 
     pub fn place(&self, request: &Request) -> Match {
+        if let Some(tool) = request.tool {
+            return self.tool(tool);
+        }
         let host = self.host.as_ref().is_none_or(|host| host.matches(request.action.target));
         Match::of(host && self.tools.is_empty(), true)
             .and(|| self.path.as_ref().map_or(Match::Yes, |path| path.matches(request.path())))
+    }
+
+    /// A rule that names no tool is about tools too only if it looks at fields alone. One that
+    /// names a tool beside what only HTTP has can tighten, but not loosen.
+    fn tool(&self, tool: &str) -> Match {
+        let is_about_http =
+            self.host.is_some() || self.path.is_some() || !self.methods.is_empty() || !self.query.is_empty();
+        if self.tools.is_empty() {
+            return Match::of(!is_about_http && self.graphql.is_empty() && self.calls.is_empty(), true);
+        }
+        let possible = self.tools.iter().any(|glob| glob.any_case.is_match(tool.trim()));
+        Match::of(possible, !is_about_http && self.tools.iter().any(|glob| glob.exact.is_match(tool)))
     }
 
     fn method(&self, request: &Request) -> Match {
@@ -183,6 +199,10 @@ pub struct Glob {
 }
 
 impl Glob {
+    pub fn pattern(&self) -> &str {
+        self.exact.glob().glob()
+    }
+
     /// Many frameworks merge the query with the body, so a value `elsewhere` raises doubt.
     fn holds(&self, name: &str, fields: &Fields, elsewhere: Option<&Fields>) -> Match {
         let values = || {

@@ -9,9 +9,11 @@ mod host;
 mod index;
 mod matcher;
 mod path;
+mod permit;
 mod presets;
 mod request;
 mod text;
+mod tool;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -20,9 +22,11 @@ pub use self::{
     builtin::{is_browser_host, is_report},
     decide::{Decision, Rules},
     host::HostPattern,
+    permit::{Arguments, Permitted},
     presets::PRESETS,
     request::Request,
     text::{Error, Text},
+    tool::ToolCall,
 };
 use crate::inspect::socket::Protocol;
 
@@ -37,6 +41,7 @@ pub struct Policy {
     /// The values of the variables that the policy names.
     secrets: BTreeMap<String, String>,
     rules: Vec<Rule>,
+    permits: Vec<permit::Permit>,
     index: index::Index,
 }
 
@@ -49,6 +54,8 @@ struct Rule {
     socket: Option<Protocol>,
     /// Of a `signatures` rule.
     values: Vec<String>,
+    /// False on a `writes` rule for a tool whose equal calls are each meant.
+    replays: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]

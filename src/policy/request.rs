@@ -25,6 +25,7 @@ pub struct Request<'a> {
     /// `None` if the body is too large, broke off, or has not been read.
     pub body: Option<&'a SealedBody>,
     pub message: Option<&'a Message>,
+    pub tool: Option<&'a str>,
     /// The watcher saw it leave as a beacon or a ping.
     pub is_beacon: bool,
     path: OnceLock<Readings>,
@@ -39,6 +40,7 @@ impl<'a> Request<'a> {
             action,
             body,
             message: None,
+            tool: None,
             is_beacon: false,
             path: OnceLock::new(),
             query: OnceLock::new(),

@@ -131,6 +131,7 @@ fn advice(write: &Write) -> (Next, String) {
                 format!("It reached the site{answer}. Don't repeat it unless the site refused it."),
             );
         }
+        (State::Replayed, _) => (Next::GoOn, "The same call had run already. Don't repeat it."),
         (_, Reason::Retried) => (Next::GoOn, "Follow the later write, from list_writes."),
         (State::Held, _) => {
             (Next::Wait, "Wait, and don't click again or leave the page. Call wait_for_approval.")

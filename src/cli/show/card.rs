@@ -56,6 +56,7 @@ fn card_within(room: &Room, write: &Write, count: usize) -> String {
     let facts = [
         write.mark.as_deref().map(|mark| format!("during {}", visible(mark))),
         source,
+        write.call.as_ref().map(|call| format!("by {}", shortened(&words::caller(call), 100))),
         Some(words::body(&request.body)),
         write.status.map(|status| format!("answered {status}")),
         write.twin_of.as_deref().map(|id| format!("the twin of {}", visible(id))),

@@ -34,7 +34,7 @@ pub fn paint(style: Style, text: impl Display) -> String {
 
 fn style_of(state: State) -> Style {
     match state {
-        State::Sent | State::Resolved | State::Approved | State::Sending => GOOD,
+        State::Sent | State::Replayed | State::Resolved | State::Approved | State::Sending => GOOD,
         State::Unknown | State::Unseen | State::NotSent => BAD,
         _ => STOP,
     }

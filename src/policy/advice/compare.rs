@@ -129,5 +129,9 @@ fn was_the_policys_to_decide(reason: Reason) -> bool {
             | SessionEnded
             | LedgerUnavailable
             | WentRound
+            | NoPermit
+            | NoSession
+            | InexactNumber
+            | Twin
     )
 }

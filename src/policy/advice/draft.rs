@@ -11,13 +11,17 @@ use crate::{
 pub struct Draft(String);
 
 impl Draft {
+    pub fn new(section: &str) -> Self {
+        Self(format!("[[{section}]]\n"))
+    }
+
     /// A rule for this request's host and path, with its ids as wildcards.
     pub fn at(section: &str, request: &Replay) -> Self {
         let action = request.action();
         let template = template_path(action.path);
         let segments =
             template.split('/').map(|segment| if segment.contains(['*', '{', '}']) { "*" } else { segment });
-        Self(format!("[[{section}]]\n"))
+        Self::new(section)
             .with("host", action.target.authority())
             .with("path", segments.collect::<Vec<_>>().join("/"))
     }

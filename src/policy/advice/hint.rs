@@ -3,7 +3,7 @@
 use super::{Replay, draft::Draft, vocabulary};
 use crate::{
     inspect::graphql::Reading,
-    model::{Channel, Description, Hint, Kind, Reason, Write},
+    model::{Call, Channel, Description, Hint, Kind, Reason, Write},
     policy::describe::is_password_name,
 };
 
@@ -23,6 +23,7 @@ impl Hint {
         match write.channel {
             Channel::Http => blocked.http(),
             Channel::Socket => blocked.socket(),
+            Channel::Tool => blocked.tool(write.call.as_ref()?),
             Channel::Message if blocked.replay.is_bare_event() => blocked.getters("socket.io"),
             _ => None,
         }
@@ -35,6 +36,13 @@ struct Blocked<'a> {
 }
 
 impl Blocked<'_> {
+    fn tool(&self, call: &Call) -> Option<Hint> {
+        let is_plain = !call.tool.contains(['*', '?', '[']);
+        (call.read_only_hint && is_plain).then_some(())?;
+        let why = "Its server says that this tool only reads. If you trust that";
+        Draft::new("reads").with("tool", &*call.tool).proved(&self.replay, why)
+    }
+
     /// Where one URL carries many actions, its path says nothing, and only the body is asked.
     fn http(&self) -> Option<Hint> {
         if self.is_socket_io() {

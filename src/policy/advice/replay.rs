@@ -26,6 +26,7 @@ pub struct Replay {
     has_body: bool,
     /// `None` if it is not known whole.
     body: Option<SealedBody>,
+    tool: Option<String>,
     pub(super) is_beacon: bool,
 }
 
@@ -49,6 +50,7 @@ impl Replay {
             has_body: !body.is_empty(),
             body: Some(SealedBody::new(&headers, body)),
             headers,
+            tool: None,
             is_beacon: false,
         })
     }
@@ -63,8 +65,11 @@ impl Replay {
         let text = shown.body.text.as_deref().or((shown.body.size == 0).then_some(""));
         let whole = text.filter(|_| shown.body.complete && !shown.body.cut);
         let bytes = Bytes::copy_from_slice(whole.unwrap_or_default().as_bytes());
-        let replay = Self::new(&shown.method, &shown.url, headers, bytes)?;
+        // No rule looks at the URL of a tool.
+        let url = if write.call.is_some() { "http://tool/" } else { &shown.url };
+        let replay = Self::new(&shown.method, url, headers, bytes)?;
         Ok(Self {
+            tool: write.call.as_ref().map(|call| call.tool.clone()),
             channel: write.channel,
             has_body: replay.has_body || whole.is_none(),
             body: whole.and(replay.body),
@@ -120,7 +125,7 @@ impl Replay {
 
     pub(super) fn request(&self) -> Request<'_> {
         let mut request = Request::new(self.action(), self.body.as_ref());
-        request.is_beacon = self.is_beacon;
+        (request.tool, request.is_beacon) = (self.tool.as_deref(), self.is_beacon);
         request
     }
 

@@ -31,6 +31,7 @@ mod tests {
         for (pointer, wrong) in [
             ("/properties", "zzz = 1"),
             ("/definitions/rule/properties", "[[deny]]\nzzz = 1"),
+            ("/properties/permits/items/properties", "[[permits]]\nzzz = 1"),
             ("/properties/use/items/enum", "use = ['zzz']"),
             ("/properties/reads/items/properties/protocol/enum", "[[reads]]\nhost = 'a'\nprotocol = 'zzz'"),
             (

@@ -1,0 +1,195 @@
+//! The claims by which a tool call runs once, and its twins wait, are replayed or are refused.
+
+use std::time::{Duration, SystemTime};
+
+use rusqlite::params;
+
+use super::{Entry, Error, Ledger, MOST_HOLDS, Need, intents::from_now, store::Tx};
+use crate::model::{Change, Reason, State, Write, timestamp};
+
+/// How long a result outlasts its window, for the twins that waited for it.
+const GRACE: Duration = Duration::from_secs(30);
+
+/// It holds digests alone.
+#[derive(Clone)]
+pub struct Claim {
+    /// Equal for twins.
+    pub key: String,
+    /// Equal for the calls of one caller's session.
+    pub scope: String,
+    /// Two overlap if one starts with the other.
+    pub resources: Vec<String>,
+    pub window: Duration,
+    pub replays: bool,
+    /// The twin that this call has waited for.
+    pub awaited: Option<String>,
+}
+
+impl Ledger {
+    /// Queued at once, so that it is durable by the time the call's outcome is.
+    pub fn keep_result(&self, id: &str, sealed: String) {
+        let id = id.to_owned();
+        drop(self.transact(move |tx| {
+            tx.execute("UPDATE calls SET result = ? WHERE write_id = ?", params![sealed, id])
+        }));
+    }
+
+    pub async fn result_of(&self, id: &str) -> Result<Option<String>, Error> {
+        let (sql, id) = ("SELECT result FROM calls WHERE write_id = ? AND result IS NOT NULL", id.to_owned());
+        self.read(move |tx| Ok(tx.rows(sql, [id], |row| Ok(row.get(0)?))?.pop())).await
+    }
+
+    /// Ends the holds and approvals of calls that have run out, and forgets the results that have.
+    pub async fn sweep_calls(&self) -> Result<(), Error> {
+        let overdue = "SELECT json FROM writes WHERE expires <= ? AND state IN ('held', 'approved')
+                       AND id IN (SELECT write_id FROM calls WHERE until IS NULL)";
+        let times = [SystemTime::now(), SystemTime::now() - GRACE];
+        let is_due = self.read(move |tx| {
+            let [now, past] = times.map(timestamp);
+            let spent = tx.rows("SELECT write_id FROM calls WHERE until <= ? LIMIT 1", [past], |_| Ok(()))?;
+            Ok(!spent.is_empty() || !tx.rows(overdue, [now], |_| Ok(()))?.is_empty())
+        });
+        if !is_due.await? {
+            return Ok(());
+        }
+        self.transact(move |tx| {
+            let [now, past] = times.map(timestamp);
+            for write in tx.all(overdue, [now])? {
+                tx.advance(write, Change::new(State::Expired, Reason::AskTimeout))?;
+            }
+            tx.execute("DELETE FROM calls WHERE until <= ?", [past]).map(drop)
+        })
+        .await
+    }
+}
+
+impl Tx<'_> {
+    /// Returns the twin where that stands for `write`. Otherwise `write` is left as the twin makes it,
+    /// and if that is still `Sending` the key is free.
+    pub(super) fn meet_twin(
+        &self,
+        write: &mut Write,
+        claim: &Claim,
+        entry: &Entry,
+    ) -> Result<Option<Write>, Error> {
+        let now = timestamp(SystemTime::now());
+        let awaited = claim.awaited.as_ref().map(|id| self.write(id)).transpose()?;
+        let sql = "SELECT w.json FROM calls c JOIN writes w ON w.id = c.write_id
+                   WHERE c.claim = ? AND (c.until IS NULL OR c.until > ?)";
+        let twin = match awaited.filter(|twin| twin.state == State::Sent && claim.replays) {
+            Some(twin) => Some(twin),
+            None => self.all::<Write>(sql, params![claim.key, now])?.pop(),
+        };
+        let Some(twin) = twin else { return Ok(None) };
+        let in_time = twin.expires.as_ref().is_some_and(|expires| *expires > now);
+        let asks = !matches!(entry.need, Need::Nothing);
+        match twin.state {
+            State::Sending => return Err(Error::InFlight(twin.id)),
+            State::Unknown => write.refuse_as_twin_of(twin.id),
+            State::Sent | State::Resolved if claim.replays => {
+                write.apply(Change::new(State::Replayed, Reason::Twin));
+                write.twin_of = Some(twin.id);
+            }
+            State::Denied if asks => return Ok(Some(twin)),
+            State::Held if in_time && asks => return Ok(Some(twin)),
+            State::Approved if in_time => return self.take_over(twin, write, entry.arrival).map(Some),
+            State::Held if in_time => {
+                write.twin_of = Some(twin.id.clone());
+                self.advance(twin, Change::new(State::Abandoned, Reason::Retried))?;
+            }
+            State::Held | State::Approved => {
+                self.advance(twin, Change::new(State::Expired, Reason::AskTimeout))?;
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    /// An approved call runs under its own id, in the session of the gate that runs it.
+    fn take_over(&self, approved: Write, retry: &Write, arrival: u64) -> Result<Write, Error> {
+        let sql = "UPDATE writes SET session = ?, arrival = ? WHERE id = ?";
+        self.execute(sql, params![retry.session, arrival.cast_signed(), approved.id])?;
+        let write = Write { session: retry.session.clone(), call: retry.call.clone(), ..approved };
+        self.advance(write, Change::new(State::Sending, Reason::Approved))
+    }
+
+    pub(super) fn hold_call(&self, write: &mut Write, hold: Option<Duration>) -> Result<(), Error> {
+        let sql = "SELECT id FROM writes WHERE expires > ? AND state = 'held' AND session = ?";
+        let held = self.rows(sql, params![timestamp(SystemTime::now()), write.session], |_| Ok(()))?.len();
+        let detail = write.detail.take();
+        write.apply(match hold {
+            None => Change::new(State::Blocked, Reason::NobodyToAsk),
+            Some(_) if held >= MOST_HOLDS => Change::new(State::Blocked, Reason::TooManyHolds),
+            Some(hold) => {
+                Change { expires: from_now(hold), ..Change::new(State::Held, Reason::ApprovalRequired) }
+            }
+        });
+        write.detail = detail;
+        Ok(())
+    }
+
+    /// The index refuses a second claim of a key, so that of a call that has ended is let go first.
+    pub(super) fn claim(&self, id: &str, claim: &Claim) -> Result<(), Error> {
+        self.execute("UPDATE calls SET claim = NULL WHERE claim = ? AND until IS NOT NULL", [&claim.key])?;
+        let sql = "INSERT INTO calls (write_id, claim, scope, resources, seconds) VALUES (?, ?, ?, ?, ?)";
+        let (resources, seconds) =
+            (serde_json::to_string(&claim.resources)?, claim.window.as_secs().cast_signed());
+        self.execute(sql, params![id, claim.key, claim.scope, resources, seconds]).map(drop)
+    }
+
+    /// Keeps a call's claim in step with its state.
+    pub(super) fn follow_call(&self, write: &Write) -> Result<(), Error> {
+        let sql = "SELECT scope, resources, seconds FROM calls WHERE write_id = ?";
+        let found = self.rows(sql, [&write.id], |row| Ok((Reach::of(row)?, row.get::<_, i64>(2)?)))?.pop();
+        let Some((reach, seconds)) = found else { return Ok(()) };
+        if matches!(write.state, State::Sent | State::Unknown) {
+            self.end_replays(&reach)?;
+        }
+        // Its caller has heard of the error, so another session's equal call is no retry of it.
+        if write.reason == Reason::ToolError {
+            self.execute("UPDATE writes SET place = NULL WHERE id = ?", [&write.id])?;
+        }
+        match (write.state, write.applied) {
+            (State::Sent | State::Denied, _) | (State::Resolved, Some(true)) => {
+                let until = from_now(Duration::from_secs(seconds.cast_unsigned()));
+                self.execute("UPDATE calls SET until = ? WHERE write_id = ?", params![until, write.id])?;
+            }
+            (State::Held | State::Approved | State::Sending | State::Unknown, _) => {}
+            _ => drop(self.execute("DELETE FROM calls WHERE write_id = ?", [&write.id])?),
+        }
+        Ok(())
+    }
+
+    /// After a `later` write, a call that it may have undone is meant anew if it comes again.
+    fn end_replays(&self, later: &Reach) -> Result<(), Error> {
+        let sql = "SELECT c.scope, c.resources, c.write_id FROM calls c JOIN writes w ON w.id = c.write_id
+                   WHERE c.until > ? AND c.claim IS NOT NULL AND w.state <> 'denied'";
+        let now = timestamp(SystemTime::now());
+        for (earlier, id) in self.rows(sql, [now], |row| Ok((Reach::of(row)?, row.get::<_, String>(2)?)))? {
+            if earlier.meets(later) {
+                self.execute("UPDATE calls SET claim = NULL WHERE write_id = ?", [id])?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What a call may have changed.
+struct Reach {
+    scope: String,
+    resources: Vec<String>,
+}
+
+impl Reach {
+    fn of(row: &rusqlite::Row) -> Result<Self, Error> {
+        Ok(Self { scope: row.get(0)?, resources: serde_json::from_str(&row.get::<_, String>(1)?)? })
+    }
+
+    fn meets(&self, other: &Self) -> bool {
+        if self.resources.is_empty() || other.resources.is_empty() {
+            return self.scope == other.scope;
+        }
+        let overlaps = |a: &String| other.resources.iter().any(|b| a.starts_with(b) || b.starts_with(a));
+        self.resources.iter().any(overlaps)
+    }
+}
