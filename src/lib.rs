@@ -1,7 +1,7 @@
 //! A local proxy that decides every write a browser makes.
 //!
-//! Programs use it through the `writegate` command and its control API. `docs/architecture.md`
-//! has the map of these modules.
+//! Programs use it through the `writegate` command and its control API. A Rust program can also
+//! [`embed`] the gate in front of its own tools.
 
 mod ca;
 mod cli;
@@ -9,12 +9,14 @@ mod coding;
 mod control;
 mod cutter;
 mod daemon;
+pub mod embed;
 mod gate;
 mod home;
 mod html;
 mod inspect;
 mod launch;
 mod ledger;
+mod mcp;
 mod model;
 mod net;
 mod platform;
@@ -25,6 +27,7 @@ mod receipt;
 mod session;
 mod settings;
 mod spool;
+mod tool;
 mod watcher;
 mod words;
 

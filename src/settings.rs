@@ -16,7 +16,7 @@ use crate::{
         Dialer, Endpoint,
         parent::{Bypass, Parent},
     },
-    policy::{self, Policy, Text},
+    policy::{self, Policy, Rules, Text},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +35,7 @@ pub struct Settings {
     pub home: Home,
     pub floor: Mode,
     pub policy: Arc<Policy>,
+    pub policy_file: Option<PathBuf>,
     pub browser: Option<PathBuf>,
     pub upstream_roots: Vec<CertificateDer<'static>>,
     pub parent: Option<Parent>,
@@ -66,6 +67,7 @@ impl Settings {
             home,
             floor: Mode::Off,
             policy: Arc::default(),
+            policy_file: None,
             browser: None,
             upstream_roots: Vec::new(),
             parent: None,
@@ -73,6 +75,11 @@ impl Settings {
             max_blocked: 10_000,
             spool_mib: 4096,
         }
+    }
+
+    /// Those of a session with this mode and policy, on this host.
+    pub fn rules(&self, mode: Mode, own: Policy) -> Rules {
+        Rules::new(self.floor, self.policy.clone(), mode, Arc::new(own))
     }
 
     pub fn dialer(&self) -> Result<Arc<Dialer>, rustls::Error> {
@@ -95,12 +102,14 @@ impl Settings {
         })?;
         let policy = source.get("policy", file.policy, |path, base| {
             load_policy(&base.join(path))
-                .map(|(_, policy)| Arc::new(policy))
+                .map(|(_, policy)| (Arc::new(policy), base.join(path)))
                 .map_err(|error| error.to_string())
         })?;
+        let (policy, policy_file) = policy.unzip();
         Ok(Self {
             floor: source.get("floor", file.floor, |text, _| mode(text))?.unwrap_or(defaults.floor),
             policy: policy.unwrap_or_default(),
+            policy_file,
             browser: source.get("browser", file.browser, |path, base| {
                 Ok(if path.contains('/') { base.join(path) } else { path.into() })
             })?,
@@ -176,6 +185,10 @@ pub fn read_toml(path: &Path) -> Result<Text, Error> {
 /// Reads and checks a policy, with its secrets from this process's environment.
 pub fn load_policy(path: &Path) -> Result<(Text, Policy), Error> {
     let text = read_toml(path)?;
-    let policy = Policy::compile(&text, &|name| std::env::var(name).ok())?;
+    let policy = compile_policy(&text)?;
     Ok((text, policy))
+}
+
+pub fn compile_policy(text: &Text) -> Result<Policy, policy::Error> {
+    Policy::compile(text, &|name| std::env::var(name).ok())
 }

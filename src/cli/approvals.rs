@@ -58,6 +58,12 @@ pub async fn resolve(Outcome { id, applied, .. }: Outcome, output: Output) -> Do
 async fn decide(id: &str, action: &str, body: Option<Resolve>, output: Output) -> Done {
     let write: Write = gates::any().await?.post(&gates::route("writes", id, action), &body).await?;
     let next = match (write.state, write.reason) {
+        (State::Approved, _) if write.call.is_some() => {
+            "The same call will run once, if it is made again within ten minutes. Tell the agent to go on."
+        }
+        (State::Resolved, _) if write.call.is_some() && write.applied == Some(true) => {
+            "Within its replay window, the same call is told that it took effect."
+        }
         (State::Approved, Reason::ApprovedForRetry) => {
             "Its client has gone. The same write will pass once, if it is made again within ten minutes."
         }

@@ -9,7 +9,9 @@ mod doctor;
 mod events;
 mod failure;
 mod gates;
+mod hook;
 mod login;
+mod mcp;
 mod mcp_tools;
 mod options;
 mod policy;
@@ -27,6 +29,7 @@ mod token;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 use self::{failure::Failure, show::Output};
 
@@ -71,6 +74,10 @@ enum Command {
         #[arg(value_name = "CHROME ARGS", allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Gate an MCP server's tool calls
+    Mcp(mcp::Arguments),
+    /// Check an agent's tool call against the deny rules and permits, as its PreToolUse hook
+    Hook(hook::Arguments),
     /// Tell an agent what became of its writes: an MCP server on stdio
     McpTools(mcp_tools::Arguments),
     /// Sign in by hand, and keep the profile for later runs
@@ -115,11 +122,14 @@ pub fn main() -> ExitCode {
         return code;
     }
     let line = chrome::wanted().ok_or_else(Arguments::parse);
+    // A library's warning can quote a client's message, secrets and all.
+    let own = Targets::new().with_target("writegate", tracing::Level::WARN);
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
-        .with_max_level(tracing::Level::WARN)
         .without_time()
         .with_target(false)
+        .finish()
+        .with(own)
         .init();
     // One thread, the main one, to which the lives of browsers and operations are tied.
     let done =
@@ -145,6 +155,8 @@ impl Command {
             Self::Demo(arguments) => demo::run(arguments, output).await,
             Self::Run(arguments) => run::run(arguments, output).await,
             Self::Chrome { .. } => Err(Failure::usage("`chrome` must be the first word after `writegate`")),
+            Self::Mcp(arguments) => mcp::run(arguments, output).await,
+            Self::Hook(arguments) => hook::run(&arguments),
             Self::McpTools(arguments) => mcp_tools::run(arguments).await,
             Self::Doctor(arguments) => doctor::run(arguments, output).await,
             Self::Login(arguments) => login::run(arguments, output).await,

@@ -1,9 +1,6 @@
 //! `writegate policy`. Nothing here starts a gate or sends a request.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::path::{Path, PathBuf};
 
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use serde_json::{Value, json};
@@ -16,7 +13,7 @@ use super::{
 use crate::{
     model::{Holder, Mode, Verdict},
     policy::{
-        PRESETS, Policy, Rules, Text,
+        PRESETS, Policy, Text,
         advice::{self, Comparison, Fate, Replay, Replayed},
     },
     settings::{self, Settings},
@@ -104,7 +101,7 @@ fn test(file: &Path, report: &Path, output: Output) -> Done {
     let own =
         Policy::compile(&settings::read_toml(file)?, &|_| Some("***".into())).map_err(Failure::usage)?;
     let has_secrets = !own.secrets().is_empty();
-    let rules = Rules::new(settings.floor, settings.policy, report.mode, Arc::new(own));
+    let rules = settings.rules(report.mode, own);
     let comparison = advice::compare(&report.writes, &rules, has_secrets);
     output.print(&comparison, || compared(&comparison));
     Ok(u8::from(!comparison.changed.is_empty()))
@@ -131,7 +128,7 @@ fn compared(Comparison { writes, changed, unsure }: &Comparison) -> String {
 fn explain(question: Question, output: Output) -> Done {
     let settings = Settings::load()?;
     let own = question.policy.as_deref().map(settings::load_policy).transpose()?.map(|(_, policy)| policy);
-    let rules = Rules::new(settings.floor, settings.policy, question.mode, Arc::new(own.unwrap_or_default()));
+    let rules = settings.rules(question.mode, own.unwrap_or_default());
     let (mut headers, body) = (HeaderMap::from_iter(question.headers), question.data.unwrap_or_default());
     if !body.is_empty() {
         let is_json = body.trim_start().starts_with(['{', '[']);

@@ -23,7 +23,12 @@ use serde::de::DeserializeOwned;
 use tokio::{net::TcpListener, task::JoinHandle};
 use tokio_util::sync::CancellationToken;
 
-pub use self::{auth::Caller, client::Client, problem::Problem, sessions::open_as};
+pub use self::{
+    auth::Caller,
+    client::Client,
+    problem::Problem,
+    sessions::{may_open, open_as},
+};
 use crate::{
     daemon::{self, Daemon},
     settings::Settings,

@@ -24,18 +24,24 @@ pub async fn open(State(daemon): Api, caller: Caller, Body(request): Body<Open>)
 }
 
 pub async fn open_as(daemon: Arc<Daemon>, caller: Caller, request: Open) -> Result<Opened, Problem> {
+    let policy = may_open(&caller, &request)?;
+    // In a task of its own, so that a caller who goes away does not leave half a session.
+    let opening = tokio::spawn(async move { daemon.open(request, policy, caller.name()).await });
+    Ok(opening.await.map_err(|error| daemon::Error::Start(error.to_string()))??)
+}
+
+/// Returns the request's policy, checked.
+pub fn may_open(caller: &Caller, request: &Open) -> Result<Policy, Problem> {
     if caller.session().is_some() {
         return Err(Problem::forbidden(
             "a session's token reaches that session alone, and can't open another",
         ));
     }
     let policy = request.check()?;
-    if let Some(what) = loosening(&request, &policy) {
+    if let Some(what) = loosening(request, &policy) {
         caller.must_approve(&what)?;
     }
-    // In a task of its own, so that a caller who goes away does not leave half a session.
-    let opening = tokio::spawn(async move { daemon.open(request, policy, caller.name()).await });
-    Ok(opening.await.map_err(|error| daemon::Error::Start(error.to_string()))??)
+    Ok(policy)
 }
 
 /// What in a request to open a session an agent may not ask for.

@@ -85,7 +85,7 @@ impl Daemon {
 
     async fn pair(&self, live: &Live, url: &Url) -> Result<Cdp, Error> {
         let cdp =
-            watcher::watch(url, &live.network(), live.gate.clone(), live.proxy.address.port(), live.watch)
+            watcher::watch(url, &live.network(), live.gate.clone(), live.proxy()?.address.port(), live.watch)
                 .await?;
         let checked = async {
             // The proxy dials on the host, where a jail's port is someone else's or nobody's.
@@ -96,7 +96,7 @@ impl Daemon {
                 closed.cancelled().await;
                 drop(devtools_port);
             });
-            canary(&live.proxy, &cdp).await
+            canary(live.proxy()?, &cdp).await
         };
         checked.await.inspect_err(|_| cdp.closed.cancel())?;
         Ok(cdp)

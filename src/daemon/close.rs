@@ -110,10 +110,8 @@ impl Live {
 
     /// A port that a browser still uses stays bound and refusing, lest a looser session get it.
     fn release_port(&self) {
-        if self.gate.session.has_strangers() {
-            return;
-        }
-        let (proxy, browsers) = (self.proxy.clone(), self.attached.lock().clone());
+        let Some(proxy) = self.proxy.clone().filter(|_| !self.gate.session.has_strangers()) else { return };
+        let browsers = self.attached.lock().clone();
         if browsers.is_empty() {
             return proxy.close();
         }

@@ -32,7 +32,7 @@ impl Daemon {
         program: &Path,
         request: &Open,
     ) -> Result<(), Error> {
-        let (address, ca) = (live.proxy.address, self.view(live.gate.session.record()).ca);
+        let (address, ca) = (live.proxy()?.address, self.view(live.gate.session.record()).ca);
         let profile = profile_for(request, move |profile| firefox::prepare(profile, address, &ca)).await?;
         let headless = request.headless || !platform::has_display();
         let browser = firefox::launch(program, profile, headless, &request.browser_args).await?;
@@ -56,7 +56,7 @@ impl Daemon {
 
         let bidi = Bidi::begin(browser).await?;
         let tab = bidi.tabs().await?.into_iter().next().unwrap_or_default();
-        let (canary, caught) = live.proxy.canaries.expect();
+        let (canary, caught) = live.proxy()?.canaries.expect();
         let failed = async {
             if let Err(error) = bidi.visit(&tab, &canary).await {
                 return error.to_string();

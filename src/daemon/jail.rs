@@ -26,7 +26,8 @@ impl Live {
             jail.listen(address)
                 .map_err(|error| Error::Start(format!("can't listen on {address} in the jail: {error}")))
         };
-        self.proxy.listen_too(listen(self.proxy.address)?);
+        let proxy = self.proxy()?;
+        proxy.listen_too(listen(proxy.address)?);
         let relay = relay(listen(control)?, control);
         tokio::spawn(self.gate.session.ended.clone().run_until_cancelled_owned(relay));
         Ok(())

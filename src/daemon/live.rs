@@ -31,7 +31,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 pub struct Live {
     pub gate: Arc<Gate>,
-    pub proxy: Arc<Proxy>,
+    /// `None` in a session of tool calls.
+    pub(super) proxy: Option<Arc<Proxy>>,
     pub(super) launched: OnceLock<Launched>,
     /// The connections to the browsers that were started by hand.
     pub(super) attached: Mutex<Vec<Cdp>>,
@@ -67,7 +68,7 @@ struct Cursor {
 impl Live {
     pub(super) fn new(
         gate: Arc<Gate>,
-        proxy: Arc<Proxy>,
+        proxy: Option<Arc<Proxy>>,
         owner: Option<Process>,
         watch: Watch,
         jail: Option<Arc<Jail>>,
@@ -87,6 +88,12 @@ impl Live {
             crossed_before_work: OnceLock::new(),
             cursor: tokio::sync::Mutex::default(),
         }
+    }
+
+    pub(super) fn proxy(&self) -> Result<&Arc<Proxy>, Error> {
+        self.proxy
+            .as_ref()
+            .ok_or_else(|| Error::Invalid("this session gates tool calls, and has no proxy".into()))
     }
 
     /// Names the action that is about to happen.

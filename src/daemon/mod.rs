@@ -94,6 +94,7 @@ impl Daemon {
             sessions: Mutex::default(),
         };
         daemon.bury_the_dead().await;
+        let _ = daemon.ledger.sweep_calls().await;
         Ok(Arc::new(daemon))
     }
 
@@ -229,7 +230,7 @@ async fn watchdog(daemon: std::sync::Weak<Daemon>) {
         let Some(daemon) = daemon.upgrade() else { return };
         let all: Vec<_> = daemon.sessions.lock().values().cloned().collect();
         for live in all {
-            live.proxy.sweep();
+            live.proxy.iter().for_each(|proxy| proxy.sweep());
             live.save_if_changed();
             live.end_forgotten_turn().await;
             if live.is_orphaned() || live.gate.session.lost.is_cancelled() {
@@ -237,5 +238,6 @@ async fn watchdog(daemon: std::sync::Weak<Daemon>) {
             }
         }
         daemon.bury_the_dead().await;
+        let _ = daemon.ledger.sweep_calls().await;
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     net::{Ipv4Addr, SocketAddr},
+    path::Path,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -19,6 +20,7 @@ use crate::{
     proxy::{Port, Proxy},
     random,
     session::Session,
+    tool,
 };
 
 /// Long enough to find a second factor.
@@ -74,8 +76,7 @@ impl Daemon {
         if program.as_deref().is_some_and(launch::firefox::is_firefox) {
             launch::firefox::check(&request.browser_args, request.jail)?;
         }
-        let rules =
-            Rules::new(self.settings.floor, self.settings.policy.clone(), request.mode, Arc::new(policy));
+        let rules = self.settings.rules(request.mode, policy);
         let notices = notices(&request, &rules);
         let address = request.listen.unwrap_or((Ipv4Addr::LOCALHOST, request.port).into());
         let port = Port::bind(&hosting.shared, address)
@@ -88,34 +89,24 @@ impl Daemon {
         let plan = request.commit.as_ref().map(Report::commit_points);
         let used_points =
             self.ledger.used(plan.iter().flatten().map(|point| point.id.clone()).collect()).await?;
-        let terms = Terms {
-            most_blocked: self.settings.max_blocked,
-            ask_timeout: Duration::from_secs(request.ask_timeout.unwrap_or(120).into()),
-        };
         let record = SessionRecord {
             plan: plan.map(Into::into),
             used_points,
-            id: random::id("s"),
-            instance: hosting.instance.id.clone(),
-            mode: rules.mode(),
-            opened: timestamp(SystemTime::now()),
-            opened_by: opener.to_owned(),
             proxy: format!("http://{address}"),
             chrome_args: flags::gate(address, &hosting.shared.leaves.authority.spki()),
             proxy_env: request.proxy_env || request.jail,
             jail_pid: jail.as_ref().map(|jail| jail.pid),
             ..SessionRecord::default()
         };
-        let id = record.id.clone();
-        let gate = Gate::new(
-            Session::new(record, rules, &hosting.digest_key, request.no_browser),
-            self.ledger.clone(),
-            terms,
-        );
-        gate.save().await?;
-        let proxy = Proxy::start(port, gate.clone(), hosting.shared.clone());
-        let live =
-            Arc::new(Live::new(gate, proxy, request.owner_pid.and_then(Process::find), request.watch, jail));
+        let gate = self.make_gate(&request, rules, opener, record).await?;
+        let (id, proxy) = (gate.session.id.clone(), Proxy::start(port, gate.clone(), hosting.shared.clone()));
+        let live = Arc::new(Live::new(
+            gate,
+            Some(proxy),
+            request.owner_pid.and_then(Process::find),
+            request.watch,
+            jail,
+        ));
         self.sessions.lock().insert(id.clone(), live.clone());
 
         let ready = async {
@@ -136,6 +127,52 @@ impl Daemon {
             self.finish(live, Duration::ZERO).await;
         }
         opened
+    }
+
+    /// A session with no proxy. `files` are those of its policy. Returns what the opener should know, too.
+    pub async fn open_for_tools(
+        &self,
+        request: &Open,
+        policy: Policy,
+        opener: &str,
+        files: &[&Path],
+    ) -> Result<(Arc<Gate>, Vec<String>), Error> {
+        let rules = self.settings.rules(request.mode, policy);
+        let own = [self.settings.home.path()].into_iter().chain(self.settings.policy_file.as_deref());
+        tool::check_own_files(&rules, &own.chain(files.iter().copied()).collect::<Vec<_>>())
+            .map_err(Error::Invalid)?;
+        let notices = notices(request, &rules);
+        let gate = self.make_gate(request, rules, opener, SessionRecord::default()).await?;
+        let live = Live::new(gate.clone(), None, None, request.watch, None);
+        self.sessions.lock().insert(gate.session.id.clone(), Arc::new(live));
+        Ok((gate, notices))
+    }
+
+    /// Completes a session's `record`, and saves it.
+    async fn make_gate(
+        &self,
+        request: &Open,
+        rules: Rules,
+        opener: &str,
+        record: SessionRecord,
+    ) -> Result<Arc<Gate>, Error> {
+        let hosting = self.hosting.as_ref().ok_or(Error::NoDaemon)?;
+        let terms = Terms {
+            most_blocked: self.settings.max_blocked,
+            ask_timeout: Duration::from_secs(request.ask_timeout.unwrap_or(120).into()),
+        };
+        let record = SessionRecord {
+            id: random::id("s"),
+            instance: hosting.instance.id.clone(),
+            mode: rules.mode(),
+            opened: timestamp(SystemTime::now()),
+            opened_by: opener.to_owned(),
+            ..record
+        };
+        let session = Session::new(record, rules, &hosting.digest_key, request.no_browser);
+        let gate = Gate::new(session, self.ledger.clone(), terms);
+        gate.save().await?;
+        Ok(gate)
     }
 }
 

@@ -16,7 +16,7 @@ pub const APPROVER: &str = "approver";
 /// What this release can do, for a client that needs one of them.
 pub const CAPABILITIES: &[&str] = &[
     "off", "record", "ask", "rehearse", "commit", "receipts", "console", "watcher", "attach", "person",
-    "marks", "events", "jail",
+    "marks", "events", "jail", "mcp", "hooks",
 ];
 
 #[derive(Clone, Default, Serialize, Deserialize)]

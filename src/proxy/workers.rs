@@ -8,6 +8,7 @@ use std::{
 };
 
 use tokio::runtime::{Builder, Handle};
+use tokio_util::sync::{CancellationToken, DropGuard};
 
 const MOST: usize = 16;
 
@@ -18,21 +19,25 @@ thread_local! {
 pub struct Workers {
     runtimes: Vec<Handle>,
     next: AtomicUsize,
+    /// The threads end with it.
+    _alive: DropGuard,
 }
 
 impl Workers {
     pub fn start() -> io::Result<Self> {
+        let ended = CancellationToken::new();
         let start = |index| {
             let runtime = Builder::new_current_thread().enable_all().build()?;
-            let handle = runtime.handle().clone();
+            let (handle, ended) = (runtime.handle().clone(), ended.clone());
             std::thread::Builder::new().name(format!("proxy-{index}")).spawn(move || {
                 CURRENT.set(index);
-                runtime.block_on(std::future::pending::<()>());
+                runtime.block_on(ended.cancelled());
             })?;
             Ok(handle)
         };
         let count = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST));
-        Ok(Self { runtimes: (0..count).map(start).collect::<io::Result<_>>()?, next: AtomicUsize::new(0) })
+        let runtimes = (0..count).map(start).collect::<io::Result<_>>()?;
+        Ok(Self { runtimes, next: AtomicUsize::new(0), _alive: ended.drop_guard() })
     }
 
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {

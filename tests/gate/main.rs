@@ -6,6 +6,8 @@ mod browser;
 mod ca;
 mod daemon;
 mod doctor;
+mod embed;
+mod formats;
 #[cfg(target_os = "linux")]
 mod jail;
 mod ledger;

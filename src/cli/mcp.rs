@@ -1,0 +1,206 @@
+//! `writegate mcp`
+
+use std::{
+    ffi::OsString,
+    net::{Ipv4Addr, SocketAddr},
+    path::PathBuf,
+    sync::Arc,
+    time::Duration,
+};
+
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use super::{
+    Done, Failure, Output, gates,
+    options::{self, address},
+    show::{self, BOLD, FAINT, Feed, STOP, paint},
+    signals::Signals,
+};
+use crate::{
+    control::{self, Caller},
+    daemon::{Daemon, wire::Open},
+    mcp::{self, Adapter, Server, Upstream},
+    model::Mode,
+    net::{self, Endpoint},
+    settings::Settings,
+    tool::Tools,
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What becomes of a write that no rule decides
+    #[arg(long, value_enum, default_value_t, ignore_case = true)]
+    mode: Mode,
+    /// A policy: the tools that only read, permits, deny rules
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// The session identity of calls that bring none; with it, replays and holds outlast a restart
+    #[arg(long, value_name = "NAME")]
+    session: Option<String>,
+    /// Serve Streamable HTTP here, on loopback, in place of stdio
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// Who calls over stdio, for permits and the record
+    #[arg(long, value_name = "NAME", default_value = "local", conflicts_with = "listen")]
+    caller: String,
+    /// The server's name in the record, and in place of its command line in a call's key
+    #[arg(long = "server", value_name = "NAME")]
+    name: Option<String>,
+    /// How long a twin gets the first result
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    replay_window: u32,
+    /// How long a held call may be approved; 0 blocks it at once
+    #[arg(long, value_name = "SECONDS", default_value_t = 3600)]
+    ask_timeout: u32,
+    /// The variable that holds the bearer token of a server at a URL
+    #[arg(long, value_name = "NAME")]
+    bearer_env: Option<String>,
+    /// The server's command, or its URL
+    #[arg(last = true, required = true, value_name = "SERVER")]
+    server: Vec<OsString>,
+}
+
+pub async fn run(arguments: Arguments, output: Output) -> Done {
+    let settings = Settings::load()?;
+    let request = Open {
+        mode: arguments.mode,
+        no_browser: true,
+        ask_timeout: Some(arguments.ask_timeout),
+        ..options::with_policy(arguments.policy.as_deref())?
+    };
+    let server = arguments.server(&settings, &request)?;
+    let listener = match arguments.listen {
+        Some(address) => Some(listen(address).await?),
+        None => None,
+    };
+    let (token, mut signals) = (gates::token(&settings.home)?, Signals::catch()?);
+    let control = control::Server::start(settings, (Ipv4Addr::LOCALHOST, 0).into(), false).await?;
+    let daemon = &control.daemon;
+    let mut opened = None;
+    let served = async {
+        let adapter = opened.insert(open(daemon, &token, &request, server, &arguments).await?).clone();
+        let serving = async {
+            let Some(listener) = listener else {
+                return mcp::serve_stdio(adapter.clone(), arguments.caller).await.map_err(Failure::failed);
+            };
+            let address = listener.local_addr().map_err(Failure::failed)?;
+            let _guard = net::guard_port(&daemon.settings.home, address.port())?;
+            let (url, session) = (format!("http://{address}/mcp"), &adapter.tools.gate.session.id);
+            output.print(&json!({"url": url, "session": session}), || {
+                format!(
+                    "Clients connect to {url}, with a token from `writegate token create --agent NAME`.\n"
+                )
+            });
+            mcp::serve_http(adapter.clone(), listener, callers(daemon.clone())).await.map_err(Failure::failed)
+        };
+        tokio::select! {
+            served = serving => served.map(|()| 0),
+            _ = signals.next() => Ok(0),
+            () = follow(daemon, &adapter.tools.gate.session.id) => Ok(0),
+        }
+    };
+    let done = served.await;
+    // The writes in flight are settled first, so the server must outlast the gate.
+    control.shut_down().await;
+    if let Some(adapter) = opened {
+        adapter.upstream.close().await;
+    }
+    done
+}
+
+impl Arguments {
+    fn server(&self, settings: &Settings, request: &Open) -> Result<Server, Failure> {
+        let is_url = |word: &&str| word.starts_with("http://") || word.starts_with("https://");
+        let Some(url) = self.server[0].to_str().filter(is_url) else {
+            if self.bearer_env.is_some() {
+                return Err(Failure::usage("--bearer-env is for a server at a URL"));
+            }
+            let hidden = ["WRITEGATE_TOKEN", "WRITEGATE_LEDGER"].map(str::to_owned).into();
+            return Ok(Server::Command { words: self.server.clone(), hidden });
+        };
+        if self.server.len() > 1 {
+            return Err(Failure::usage("a server at a URL takes no arguments"));
+        }
+        let endpoint =
+            Endpoint::parse(url).map_err(|cause| Failure::usage(format!("the server's URL: {cause}")))?;
+        if !settings.rules(self.mode, request.check()?).allows(&endpoint.target) {
+            return Err(Failure::usage(format!(
+                "the server's host, {}, is not in allowed_hosts",
+                endpoint.target.host
+            )));
+        }
+        let unset = |name| Failure::usage(format!("--bearer-env: the variable {name} is not set"));
+        let token = self.bearer_env.as_ref().map(|name| gates::variable(name).ok_or_else(|| unset(name)));
+        Ok(Server::Url {
+            endpoint,
+            token: token.transpose()?,
+            dialer: settings.dialer().map_err(Failure::failed)?,
+        })
+    }
+}
+
+async fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
+    if !address.ip().is_loopback() {
+        return Err(Failure::usage(format!(
+            "tokens travel in the clear, so --listen takes loopback alone, not {address}"
+        )));
+    }
+    TcpListener::bind(address)
+        .await
+        .map_err(|error| Failure::usage(format!("can't listen on {address}: {error}")))
+}
+
+async fn open(
+    daemon: &Daemon,
+    token: &str,
+    request: &Open,
+    server: Server,
+    arguments: &Arguments,
+) -> Result<Arc<Adapter>, Failure> {
+    let opener = Caller::with(daemon, token).await?;
+    let (policy, files) = (control::may_open(&opener, request)?, Vec::from_iter(arguments.policy.as_deref()));
+    let (gate, notices) = daemon.open_for_tools(request, policy, opener.name(), &files).await?;
+    let tools = Tools {
+        name: arguments.name.clone().unwrap_or_else(|| server.name()),
+        identity: arguments.name.clone().unwrap_or_else(|| {
+            json!(arguments.server.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>()).to_string()
+        }),
+        window: Duration::from_secs(arguments.replay_window.into()),
+        gate,
+    };
+    let (session, name) = (&tools.gate.session, crate::words::visible(&tools.name));
+    let facts = paint(FAINT, format!("session {} · server {name}", session.id));
+    show::progress(format_args!(
+        "{} {} {facts}",
+        paint(BOLD, "writegate"),
+        paint(STOP, session.rules.mode())
+    ));
+    notices.iter().for_each(|notice| show::warn(notice));
+    Ok(Arc::new(Adapter { tools, upstream: Upstream::new(server), session: arguments.session.clone() }))
+}
+
+/// A session's own token reaches that session alone, so it names no caller here.
+fn callers(daemon: Arc<Daemon>) -> mcp::Callers {
+    Arc::new(move |token| {
+        let daemon = daemon.clone();
+        Box::pin(async move {
+            let caller = Caller::with(&daemon, &token).await.ok().filter(|caller| caller.session().is_none());
+            let unknown =
+                "this needs `Authorization: Bearer TOKEN`, from `writegate token create --agent NAME`";
+            caller.map(|caller| caller.name().to_owned()).ok_or_else(|| unknown.to_owned())
+        })
+    })
+}
+
+/// Tells of each write on stderr, until the session is closed from outside.
+async fn follow(daemon: &Daemon, id: &str) {
+    let (mut feed, mut changes, mut seq) = (Feed::default(), daemon.ledger.changes(), 0);
+    while daemon.hosted(id).is_some_and(|live| !live.gate.session.ended.is_cancelled()) {
+        for write in daemon.ledger.events(Some(id.to_owned()), seq).await.unwrap_or_default() {
+            seq = write.seq;
+            feed.show(&write);
+        }
+        changes.next().await;
+    }
+}

@@ -1,0 +1,360 @@
+//! What a client talks to. Tool calls go through the gate, and what only reads goes straight on.
+#![expect(deprecated, reason = "logging and subscribing are still in use before 2026-07-28")]
+
+use std::{collections::HashSet, sync::Arc};
+
+use http::request::Parts;
+use parking_lot::Mutex;
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::*,
+    service::{NotificationContext, RequestContext, SubscriptionContext},
+};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::broadcast::error::RecvError;
+
+use super::{Adapter, link, listen::Caller};
+use crate::{
+    model::{Call, Mode},
+    tool::{Outcome, Ran, Refusal, Ruled},
+};
+
+type Context = RequestContext<RoleServer>;
+
+const AGENT_SESSION: &str = "agent-session-id";
+const LONGEST_TOOL_NAME: usize = 200;
+
+/// One client's connection, or one request of a client that has none.
+pub struct Front {
+    adapter: Arc<Adapter>,
+    stdio: Option<Stdio>,
+    subscribed: Arc<Mutex<HashSet<String>>>,
+}
+
+pub struct Stdio {
+    pub caller: String,
+    pub connection: String,
+}
+
+impl Front {
+    pub fn new(adapter: Arc<Adapter>, stdio: Option<Stdio>) -> Self {
+        Self { adapter, stdio, subscribed: Arc::default() }
+    }
+
+    fn who(&self, tool: &str, context: &Context) -> Result<Call, ErrorData> {
+        let head = context.extensions.get::<Parts>();
+        let header = |name| head?.headers.get(name)?.to_str().ok();
+        let caller = self
+            .stdio
+            .as_ref()
+            .map(|stdio| &stdio.caller)
+            .or_else(|| Some(&head?.extensions.get::<Caller>()?.0));
+        let sessions = [
+            context.meta.get(AGENT_SESSION).and_then(Value::as_str),
+            header(AGENT_SESSION),
+            header("mcp-session-id"),
+            self.adapter.session.as_deref(),
+            self.stdio.as_ref().map(|stdio| &*stdio.connection),
+        ];
+        Ok(Call {
+            tool: tool.to_owned(),
+            caller: caller
+                .cloned()
+                .ok_or_else(|| ErrorData::invalid_request("the caller is not known", None))?,
+            session: sessions.into_iter().flatten().find(|name| !name.trim().is_empty()).map(str::to_owned),
+            request_id: Some(context.id.to_string()),
+            read_only_hint: self.adapter.upstream.read_only.lock().contains(tool),
+        })
+    }
+
+    /// For what needs no decision.
+    async fn pass(
+        &self,
+        request: impl Into<ClientRequest>,
+        context: &Context,
+    ) -> Result<ServerResult, ErrorData> {
+        let failed =
+            |cause| ErrorData::internal_error(format!("writegate: the server failed: {cause}"), None);
+        let link = self.adapter.upstream.link().await.map_err(failed)?;
+        match link.send(request.into(), context, context.ct.cancelled()).await {
+            Ok(result) => Ok(result),
+            Err(link::Error::Answered(error)) => Err(error),
+            Err(link::Error::Unsent(cause) | link::Error::Lost(cause)) => {
+                if !context.ct.is_cancelled() && !link.is_alive().await {
+                    self.adapter.upstream.forget(&link).await;
+                }
+                Err(failed(cause))
+            }
+        }
+    }
+
+    async fn pass_for<T: DeserializeOwned>(
+        &self,
+        request: impl Into<ClientRequest>,
+        context: &Context,
+    ) -> Result<T, ErrorData> {
+        let result =
+            serde_json::to_value(self.pass(request, context).await?).and_then(serde_json::from_value);
+        result.map_err(|error| {
+            ErrorData::internal_error(format!("writegate can't read the server's answer: {error}"), None)
+        })
+    }
+
+    /// Only a client's own word cancels a write. If it merely goes, the write ends, and its retry
+    /// finds the result. With no session, HTTP can't tell the two apart.
+    async fn withdrawn(&self, context: &Context) {
+        context.ct.cancelled().await;
+        let is_sessionless =
+            self.stdio.is_none() && context.protocol_version().is_some_and(|it| !it.has_initialize());
+        if is_sessionless || context.peer.is_transport_closed() {
+            std::future::pending::<()>().await;
+        }
+    }
+
+    async fn write(
+        &self,
+        pending: crate::tool::Pending<'_>,
+        request: CallToolRequestParams,
+        context: &Context,
+    ) -> CallToolResult {
+        let ready = async {
+            let link = self.adapter.upstream.link_for_write().await?;
+            Ok(move |arguments| async move {
+                let request =
+                    CallToolRequest::new(CallToolRequestParams::new(request.name).with_arguments(arguments));
+                ran(link.send(request.into(), context, self.withdrawn(context)).await)
+            })
+        };
+        let read = |result: Option<Value>| serde_json::from_value::<CallToolResult>(result?).ok();
+        match pending.run(ready, context.ct.cancelled()).await {
+            Outcome::Done(result) => read(Some(result)).unwrap_or_default(),
+            Outcome::Replayed(mark, first) => {
+                read(first).map_or_else(|| refused(&mark, None), |first| marked(first, &mark))
+            }
+            Outcome::Refused(refusal, report) => refused(&refusal, read(report)),
+        }
+    }
+}
+
+fn ran(answer: Result<ServerResult, link::Error>) -> Ran {
+    let result = match answer {
+        Ok(ServerResult::CallToolResult(result)) => result,
+        Ok(_) => return Ran::Lost("the server's answer is no tool's result".into()),
+        Err(link::Error::Answered(error)) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
+        Err(link::Error::Unsent(cause)) => return Ran::Unsent(cause),
+        Err(link::Error::Lost(cause)) => return Ran::Lost(cause),
+    };
+    let json = serde_json::to_value(&result).unwrap_or_default();
+    if result.is_error == Some(true) { Ran::Failed(json) } else { Ran::Done(json) }
+}
+
+fn refused(refusal: &Refusal, report: Option<CallToolResult>) -> CallToolResult {
+    let theirs = report.into_iter().flat_map(|report| report.content);
+    marked(
+        CallToolResult::error([ContentBlock::text(refusal.words())].into_iter().chain(theirs).collect()),
+        refusal,
+    )
+}
+
+fn marked(mut result: CallToolResult, mark: &Refusal) -> CallToolResult {
+    result.meta.get_or_insert_default().insert("writegate".into(), mark.data());
+    result
+}
+
+/// Handlers that pass a request for a page of a list on.
+macro_rules! lists {
+    ($($method:ident: $request:ident -> $result:ty),+) => {$(
+        async fn $method(&self, params: Option<PaginatedRequestParams>, context: Context) -> Result<$result, ErrorData> {
+            self.pass_for($request::with_param(params.unwrap_or_default()), &context).await
+        }
+    )+};
+}
+
+impl ServerHandler for Front {
+    fn get_info(&self) -> ServerConfig {
+        self.adapter.upstream.info()
+    }
+
+    /// A server that is down is no reason to turn the client away: each call tries it again.
+    async fn initialize(
+        &self,
+        request: InitializeRequestParams,
+        context: Context,
+    ) -> Result<InitializeResult, ErrorData> {
+        let _ = self.adapter.upstream.link().await;
+        context.peer.set_peer_info(request.clone());
+        self.negotiate_initialize(&request)
+    }
+
+    async fn discover(&self, _: Context) -> Result<DiscoverResult, ErrorData> {
+        let _ = self.adapter.upstream.link().await;
+        Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), self.get_info()))
+    }
+
+    async fn call_tool(
+        &self,
+        mut request: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        if request.name.len() > LONGEST_TOOL_NAME {
+            return Err(ErrorData::invalid_params(
+                format!("a tool's name has at most {LONGEST_TOOL_NAME} bytes"),
+                None,
+            ));
+        }
+        let who = self.who(&request.name, &context)?;
+        match self.adapter.tools.rule(who, request.arguments.take().unwrap_or_default()).await {
+            Ruled::Refused(refusal) => Ok(refused(&refusal, None).into()),
+            Ruled::Write(pending) => Ok(self.write(*pending, request, &context).await.into()),
+            Ruled::Pass(arguments) => {
+                match self.pass(CallToolRequest::new(request.with_arguments(arguments)), &context).await? {
+                    ServerResult::CallToolResult(result) => Ok(result.into()),
+                    ServerResult::InputRequiredResult(more) => Ok(CallToolResponse::InputRequired(more)),
+                    _ => Err(ErrorData::internal_error(
+                        "writegate: the server's answer is no tool's result",
+                        None,
+                    )),
+                }
+            }
+        }
+    }
+
+    async fn list_tools(
+        &self,
+        params: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let list: ListToolsResult =
+            self.pass_for(ListToolsRequest::with_param(params.unwrap_or_default()), &context).await?;
+        let hinted = list
+            .tools
+            .iter()
+            .filter(|tool| tool.annotations.as_ref().is_some_and(|it| it.read_only_hint == Some(true)));
+        self.adapter.upstream.read_only.lock().extend(hinted.map(|tool| tool.name.to_string()));
+        Ok(list)
+    }
+
+    lists!(
+        list_prompts: ListPromptsRequest -> ListPromptsResult,
+        list_resources: ListResourcesRequest -> ListResourcesResult,
+        list_resource_templates: ListResourceTemplatesRequest -> ListResourceTemplatesResult
+    );
+
+    async fn get_prompt(
+        &self,
+        params: GetPromptRequestParams,
+        context: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        self.pass_for::<GetPromptResult>(GetPromptRequest::new(params), &context).await.map(Into::into)
+    }
+
+    async fn read_resource(
+        &self,
+        params: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        self.pass_for::<ReadResourceResult>(ReadResourceRequest::new(params), &context).await.map(Into::into)
+    }
+
+    async fn complete(
+        &self,
+        params: CompleteRequestParams,
+        context: Context,
+    ) -> Result<CompleteResult, ErrorData> {
+        self.pass_for(CompleteRequest::new(params), &context).await
+    }
+
+    async fn set_level(&self, params: SetLevelRequestParams, context: Context) -> Result<(), ErrorData> {
+        self.pass(SetLevelRequest::new(params), &context).await.map(drop)
+    }
+
+    /// What the gate does not know may write. A malformed tool call comes here too.
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        context: Context,
+    ) -> Result<CustomResult, ErrorData> {
+        if self.adapter.tools.gate.session.rules.mode() != Mode::Off
+            || request.method.to_lowercase().contains("tools/call")
+        {
+            return Err(ErrorData::new(
+                ErrorCode::METHOD_NOT_FOUND,
+                "writegate does not pass on a method that it does not know",
+                None,
+            ));
+        }
+        self.pass_for(CustomRequest::new(request.method, request.params), &context).await
+    }
+
+    async fn subscribe(&self, params: SubscribeRequestParams, _: Context) -> Result<(), ErrorData> {
+        self.adapter
+            .upstream
+            .watch(&params.uri)
+            .await
+            .map_err(|cause| ErrorData::internal_error(cause, None))?;
+        self.subscribed.lock().insert(params.uri);
+        Ok(())
+    }
+
+    async fn unsubscribe(&self, params: UnsubscribeRequestParams, _: Context) -> Result<(), ErrorData> {
+        self.subscribed.lock().remove(&params.uri);
+        Ok(())
+    }
+
+    /// Before 2026-07-28, a client is told of changes unasked. The server's log may be about any
+    /// caller, so it goes only to one that has the server to itself.
+    async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
+        let (mut notices, subscribed) = (self.adapter.upstream.notices.subscribe(), self.subscribed.clone());
+        let is_alone = self.stdio.is_some();
+        tokio::spawn(async move {
+            while let Some(notice) = next(&mut notices).await {
+                let is_wanted = match &notice {
+                    ServerNotification::ResourceUpdatedNotification(update) => {
+                        subscribed.lock().contains(&update.params.uri)
+                    }
+                    ServerNotification::LoggingMessageNotification(_) => is_alone,
+                    ServerNotification::ToolListChangedNotification(_)
+                    | ServerNotification::PromptListChangedNotification(_)
+                    | ServerNotification::ResourceListChangedNotification(_) => true,
+                    _ => false,
+                };
+                if context.peer.is_transport_closed()
+                    || (is_wanted && context.peer.send_notification(notice).await.is_err())
+                {
+                    return;
+                }
+            }
+        });
+    }
+
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(requested.clone())
+    }
+
+    async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
+        let mut notices = self.adapter.upstream.notices.subscribe();
+        for uri in context.accepted().resource_subscriptions.iter().flatten() {
+            self.adapter.upstream.watch(uri).await.map_err(|cause| ErrorData::internal_error(cause, None))?;
+        }
+        while let Some(notice) =
+            context.request_context().ct.run_until_cancelled(next(&mut notices)).await.flatten()
+        {
+            // The sink refuses what the client did not ask for.
+            let _ = context.sink().send(notice).await;
+        }
+        Ok(())
+    }
+}
+
+/// A client that reads too slowly misses notices.
+async fn next(
+    notices: &mut tokio::sync::broadcast::Receiver<ServerNotification>,
+) -> Option<ServerNotification> {
+    loop {
+        match notices.recv().await {
+            Err(RecvError::Lagged(_)) => {}
+            received => return received.ok(),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! Streamable HTTP towards clients, each of which shows a bearer token.
+
+use std::{pin::Pin, sync::Arc, time::Duration};
+
+use axum::{Router, extract::Request, response::IntoResponse};
+use http::{StatusCode, header};
+use rmcp::transport::{
+    StreamableHttpServerConfig, StreamableHttpService,
+    streamable_http_server::session::local::LocalSessionManager,
+};
+use tokio::net::TcpListener;
+
+use super::{Adapter, LARGEST_MESSAGE, front::Front};
+
+/// A protocol session is an identity, so it must outlast the wait for an approval.
+const IDLE_SESSION: Duration = Duration::from_secs(24 * 3600);
+
+/// Gives the name of the caller who has a token, or says why there is none.
+pub type Callers =
+    Arc<dyn Fn(String) -> Pin<Box<dyn Future<Output = Result<String, String>> + Send>> + Send + Sync>;
+
+/// In the extensions of each request that is let in.
+#[derive(Clone)]
+pub(super) struct Caller(pub String);
+
+pub async fn serve_http(
+    adapter: Arc<Adapter>,
+    listener: TcpListener,
+    callers: Callers,
+) -> std::io::Result<()> {
+    let own = listener.local_addr()?.ip().to_string();
+    let config = StreamableHttpServerConfig::default()
+        .with_allowed_hosts(["localhost".to_owned(), own])
+        .enforce_origin_validation()
+        .with_max_request_body_bytes(LARGEST_MESSAGE);
+    let mut sessions = LocalSessionManager::default();
+    sessions.session_config.keep_alive = Some(IDLE_SESSION);
+    let service =
+        StreamableHttpService::new(move || Ok(Front::new(adapter.clone(), None)), sessions.into(), config);
+    let answer = async move |mut request: Request| {
+        let credential =
+            request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
+        let token = credential
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, it)| it.to_owned());
+        match callers(token.unwrap_or_default()).await {
+            Ok(name) => {
+                request.extensions_mut().insert(Caller(name));
+                service.handle(request).await.into_response()
+            }
+            Err(cause) => {
+                (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], cause).into_response()
+            }
+        }
+    };
+    axum::serve(listener, Router::new().fallback(answer)).await
+}

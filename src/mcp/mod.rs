@@ -1,0 +1,38 @@
+//! The MCP adapter. `front` is a server to the client, `upstream` a client of the real server, and
+//! every tool call between them goes through `tool`.
+
+mod front;
+mod link;
+mod listen;
+mod remote;
+mod upstream;
+
+use rmcp::{ServiceExt, service::ServerInitializeError};
+
+use self::front::Front;
+pub use self::{
+    listen::{Callers, serve_http},
+    upstream::{Server, Upstream},
+};
+use crate::{random, tool::Tools};
+
+/// The largest message that is taken from a client or a server.
+const LARGEST_MESSAGE: usize = 16 << 20;
+
+/// What all the clients of one gate share.
+pub struct Adapter {
+    pub tools: Tools,
+    pub upstream: Upstream,
+    /// The session identity of the calls that bring none.
+    pub session: Option<String>,
+}
+
+/// Serves one client, until it closes stdin.
+pub async fn serve_stdio(adapter: std::sync::Arc<Adapter>, caller: String) -> Result<(), String> {
+    let front = Front::new(adapter, Some(front::Stdio { caller, connection: random::id("stdio") }));
+    match front.serve((tokio::io::stdin(), tokio::io::stdout())).await {
+        Ok(service) => service.waiting().await.map(drop).map_err(|error| error.to_string()),
+        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+        Err(error) => Err(format!("the client does not speak MCP: {error}")),
+    }
+}

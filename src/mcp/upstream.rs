@@ -1,0 +1,199 @@
+//! The real server: started or dialled when it is needed, and again when it has gone.
+
+use std::{collections::HashSet, ffi::OsString, path::Path, process::Stdio, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use rmcp::{
+    model::{Implementation, ProtocolVersion, ServerCapabilities, ServerConfig, ServerNotification},
+    service::{ClientInitializeError, ClientLifecycleMode},
+    transport::{StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig},
+};
+use tokio::{process::Command, sync::broadcast, time::timeout};
+
+use super::{link::Link, remote::Remote};
+use crate::{
+    net::{Dialer, Endpoint},
+    platform,
+};
+
+/// `npx` may have to download the server first.
+const START: Duration = Duration::from_secs(120);
+const MOST_WATCHED: usize = 1000;
+/// Programs that run the one which their arguments name.
+const LAUNCHERS: &[&str] = &[
+    "bash", "bun", "bunx", "deno", "env", "node", "npx", "pipx", "python", "python3", "run", "sh", "uv",
+    "uvx",
+];
+
+pub enum Server {
+    Command {
+        words: Vec<OsString>,
+        /// The variables that it must not inherit.
+        hidden: Vec<String>,
+    },
+    Url {
+        endpoint: Endpoint,
+        token: Option<String>,
+        dialer: Arc<Dialer>,
+    },
+}
+
+impl Server {
+    /// A short name for people.
+    pub fn name(&self) -> String {
+        let words = match self {
+            Self::Url { endpoint, .. } => return endpoint.target.host.bare(),
+            Self::Command { words, .. } => words,
+        };
+        let is_plain =
+            |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        let stems = words.iter().filter_map(|word| Path::new(word).file_stem()?.to_str()?.split('@').next());
+        let mut named =
+            stems.filter(|stem| !stem.is_empty() && !stem.starts_with('-') && !LAUNCHERS.contains(stem));
+        named.next().filter(is_plain).unwrap_or("server").to_ascii_lowercase()
+    }
+}
+
+pub struct Upstream {
+    server: Server,
+    link: tokio::sync::Mutex<Option<Arc<Link>>>,
+    info: Mutex<ServerConfig>,
+    /// What the server says unasked, apart from progress.
+    pub(super) notices: broadcast::Sender<ServerNotification>,
+    /// The resources that some client has subscribed to.
+    watched: Mutex<HashSet<String>>,
+    /// The tools that it has listed as read-only.
+    pub(super) read_only: Mutex<HashSet<String>>,
+}
+
+impl Upstream {
+    pub fn new(server: Server) -> Self {
+        let info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("writegate", env!("CARGO_PKG_VERSION")));
+        Self {
+            server,
+            link: Default::default(),
+            info: info.into(),
+            notices: broadcast::Sender::new(256),
+            watched: Mutex::default(),
+            read_only: Mutex::default(),
+        }
+    }
+
+    /// What the server says of itself; or, until it has started, that there are tools.
+    pub(super) fn info(&self) -> ServerConfig {
+        self.info.lock().clone()
+    }
+
+    /// A connection that was up a moment ago. An error says why there is none.
+    pub(super) async fn link(&self) -> Result<Arc<Link>, String> {
+        let mut current = self.link.lock().await;
+        if let Some(link) = current.as_ref().filter(|link| !link.is_closed()) {
+            return Ok(link.clone());
+        }
+        let late = |_| format!("it did not answer within {} s", START.as_secs());
+        let link = timeout(START, self.connect()).await.map_err(late).flatten();
+        let link = Arc::new(link.inspect_err(|cause| tracing::warn!("the MCP server is not up: {cause}"))?);
+        link.describe(&mut self.info.lock());
+        let watched: Vec<_> = self.watched.lock().iter().cloned().collect();
+        link.follow_lists().await;
+        for uri in watched {
+            let _ = link.follow(uri).await;
+        }
+        Ok(current.insert(link).clone())
+    }
+
+    /// A server at a URL may have forgotten the session, and a write that found so would be unknown.
+    pub(super) async fn link_for_write(&self) -> Result<Arc<Link>, String> {
+        let link = self.link().await?;
+        if matches!(self.server, Server::Command { .. }) || link.is_alive().await {
+            return Ok(link);
+        }
+        self.forget(&link).await;
+        self.link().await
+    }
+
+    pub(super) async fn forget(&self, broken: &Arc<Link>) {
+        self.link.lock().await.take_if(|link| Arc::ptr_eq(link, broken));
+    }
+
+    /// Has the server tell of changes to a resource, from now on.
+    pub(super) async fn watch(&self, uri: &str) -> Result<(), String> {
+        let link = self.link().await?;
+        match self.watched.lock() {
+            watched if watched.contains(uri) => return Ok(()),
+            watched if watched.len() >= MOST_WATCHED => {
+                return Err(format!("{MOST_WATCHED} resources are watched already"));
+            }
+            _ => {}
+        }
+        link.follow(uri.to_owned()).await?;
+        self.watched.lock().insert(uri.to_owned());
+        Ok(())
+    }
+
+    pub async fn close(&self) {
+        // A start that is under way holds the lock, and ends with this process.
+        let link = self.link.try_lock().ok().and_then(|mut link| link.take());
+        if let Some(link) = link {
+            link.close().await;
+        }
+    }
+
+    /// `initialize` comes first, since older servers end at a first message that they do not know.
+    async fn connect(&self) -> Result<Link, String> {
+        let refusal = match self.open(ClientLifecycleMode::Initialize).await? {
+            Ok(link) => return Ok(link),
+            Err(error @ ClientInitializeError::JsonRpcError(_)) => error,
+            Err(error @ ClientInitializeError::TransportError { .. })
+                if matches!(self.server, Server::Url { .. }) =>
+            {
+                error
+            }
+            Err(error) => return Err(super::link::not_started(&error)),
+        };
+        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+        let modern = self.open(ClientLifecycleMode::Discover { preferred_versions }).await?;
+        modern.map_err(|_| super::link::not_started(&refusal))
+    }
+
+    async fn open(
+        &self,
+        lifecycle: ClientLifecycleMode,
+    ) -> Result<Result<Link, ClientInitializeError>, String> {
+        let notices = self.notices.clone();
+        match &self.server {
+            Server::Url { endpoint, token, dialer } => {
+                let mut config = StreamableHttpClientTransportConfig::with_uri(endpoint.target.to_string())
+                    .reinit_on_expired_session(false)
+                    .max_concurrent_requests(256);
+                config.auth_header = token.clone();
+                let remote = Remote { endpoint: endpoint.clone(), dialer: dialer.clone() };
+                Ok(Link::open(
+                    StreamableHttpClientTransport::with_client(remote, config),
+                    lifecycle,
+                    None,
+                    notices,
+                )
+                .await)
+            }
+            Server::Command { words, hidden } => {
+                let (program, arguments) = words.split_first().ok_or("no command was given")?;
+                let mut command = Command::new(program);
+                // In a group of its own, so that Ctrl-C lets a write in flight end first.
+                command
+                    .args(arguments)
+                    .stdin(Stdio::piped())
+                    .stdout(Stdio::piped())
+                    .process_group(0)
+                    .kill_on_drop(true);
+                hidden.iter().for_each(|name| _ = command.env_remove(name));
+                platform::die_with_parent(&mut command);
+                let mut child =
+                    command.spawn().map_err(|error| format!("can't start {}: {error}", program.display()))?;
+                let pipes = child.stdout.take().zip(child.stdin.take()).ok_or("it has no pipes")?;
+                Ok(Link::open(pipes, lifecycle, Some(child), notices).await)
+            }
+        }
+    }
+}
