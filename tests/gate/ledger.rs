@@ -81,7 +81,7 @@ async fn a_ledger_of_a_later_format_is_refused_and_left_alone() {
     let home = Home::new();
     let version = || home.ledger().query_row("PRAGMA user_version", [], |row| row.get::<_, i64>(0)).unwrap();
     home.run(&["run", "--no-browser", "--do", "true"]).await.exits(0);
-    assert_eq!(version(), 1);
+    assert_eq!(version(), 2);
     home.ledger().execute_batch("PRAGMA user_version = 99").unwrap();
 
     let done = home.run(&["run", "--no-browser", "--do", "touch started"]).await;
