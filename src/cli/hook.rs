@@ -37,6 +37,17 @@ enum Agent {
     Claude,
 }
 
+impl Agent {
+    /// A server's configured name, as this agent writes it in the names of its tools.
+    fn spell(self, server: &str) -> String {
+        let server = match self {
+            Self::Goose => server.replace(char::is_whitespace, "").to_ascii_lowercase(),
+            Self::Claude => server.into(),
+        };
+        server.replace(|it: char| !it.is_ascii_alphanumeric() && it != '-', "_")
+    }
+}
+
 #[derive(Deserialize)]
 struct Event {
     tool_name: String,
@@ -71,7 +82,8 @@ impl Arguments {
         Event { tool_name: name, tool_input: input }: &Event,
     ) -> Result<(), String> {
         // A server's name may hold the joint too, so a deny rule sees the name from each of them on.
-        let tails = name.match_indices(JOINT).map(|(at, _)| &name[at + JOINT.len()..]);
+        // They overlap where that name ends in `_`.
+        let tails = name.char_indices().filter_map(|(at, _)| name[at..].strip_prefix(JOINT));
         for name in [&**name].into_iter().chain(tails) {
             let decision = rules.decide(&ToolCall::new("", name, Some(input)).request(), Holder::Guard);
             if decision.reason == Reason::DenyRule {
@@ -83,7 +95,7 @@ impl Arguments {
             Agent::Claude => ("claude", "mcp__"),
         };
         let tool = name.strip_prefix(prefix).and_then(|rest| match &self.server {
-            Some(server) => rest.strip_prefix(server)?.strip_prefix(JOINT),
+            Some(server) => rest.strip_prefix(&self.agent.spell(server))?.strip_prefix(JOINT),
             None => Some(rest.split_once(JOINT)?.1),
         });
         let Some(tool) = tool else { return Ok(()) };
