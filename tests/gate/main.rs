@@ -8,6 +8,7 @@ mod daemon;
 mod doctor;
 mod embed;
 mod formats;
+mod hook;
 #[cfg(target_os = "linux")]
 mod jail;
 mod ledger;
