@@ -8,7 +8,7 @@ INTEROP := $(TEST) pip:django
 INTEROP += certutil firefox git npm:clients
 INTEROP += npm:graphql pip:jupyterlab pip:streamlit
 INTEROP += chromedriver jq npm:drivers pip:drivers
-INTEROP += npm:mcp
+INTEROP += npm:mcp npm:filesystem npm:goose pip:mcp
 LINT := rust clippy npm:lint pip:lint shellcheck
 
 .PHONY: help demo test test-interop lint fmt bench tools

@@ -9,8 +9,11 @@ mod chromium;
 mod clients;
 mod django;
 mod drivers;
+mod filesystem;
 mod firefox;
 mod git;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod goose;
 mod graphql;
 mod grpc;
 mod jupyterlab;
