@@ -180,12 +180,14 @@ async fn open(
     Ok(Arc::new(Adapter { tools, upstream: Upstream::new(server), session: arguments.session.clone() }))
 }
 
-/// A session's own token reaches that session alone, so it names no caller here.
+/// A session's own token reaches that session alone, and an approver's could approve its own calls,
+/// so neither names a caller here.
 fn callers(daemon: Arc<Daemon>) -> mcp::Callers {
     Arc::new(move |token| {
         let daemon = daemon.clone();
         Box::pin(async move {
-            let caller = Caller::with(&daemon, &token).await.ok().filter(|caller| caller.session().is_none());
+            let is_agent = |caller: &Caller| matches!(caller, Caller::Agent(_)) && caller.session().is_none();
+            let caller = Caller::with(&daemon, &token).await.ok().filter(is_agent);
             let unknown =
                 "this needs `Authorization: Bearer TOKEN`, from `writegate token create --agent NAME`";
             caller.map(|caller| caller.name().to_owned()).ok_or_else(|| unknown.to_owned())

@@ -42,6 +42,10 @@ impl Front {
         Self { adapter, stdio, subscribed: Arc::default() }
     }
 
+    fn is_sessionless(&self, context: &Context) -> bool {
+        self.stdio.is_none() && context.protocol_version().is_some_and(|it| !it.has_initialize())
+    }
+
     fn who(&self, tool: &str, context: &Context) -> Result<Call, ErrorData> {
         let head = context.extensions.get::<Parts>();
         let header = |name| head?.headers.get(name)?.to_str().ok();
@@ -53,7 +57,7 @@ impl Front {
         let sessions = [
             context.meta.get(AGENT_SESSION).and_then(Value::as_str),
             header(AGENT_SESSION),
-            header("mcp-session-id"),
+            header("mcp-session-id").filter(|_| !self.is_sessionless(context)),
             self.adapter.session.as_deref(),
             self.stdio.as_ref().map(|stdio| &*stdio.connection),
         ];
@@ -105,9 +109,7 @@ impl Front {
     /// finds the result. With no session, HTTP can't tell the two apart.
     async fn withdrawn(&self, context: &Context) {
         context.ct.cancelled().await;
-        let is_sessionless =
-            self.stdio.is_none() && context.protocol_version().is_some_and(|it| !it.has_initialize());
-        if is_sessionless || context.peer.is_transport_closed() {
+        if self.is_sessionless(context) || context.peer.is_transport_closed() {
             std::future::pending::<()>().await;
         }
     }

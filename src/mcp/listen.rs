@@ -1,9 +1,10 @@
 //! Streamable HTTP towards clients, each of which shows a bearer token.
 
-use std::{pin::Pin, sync::Arc, time::Duration};
+use std::{collections::HashMap, pin::Pin, sync::Arc, time::Duration};
 
 use axum::{Router, extract::Request, response::IntoResponse};
 use http::{StatusCode, header};
+use parking_lot::Mutex;
 use rmcp::transport::{
     StreamableHttpServerConfig, StreamableHttpService,
     streamable_http_server::session::local::LocalSessionManager,
@@ -33,10 +34,17 @@ pub async fn serve_http(
         .with_allowed_hosts(["localhost".to_owned(), own])
         .enforce_origin_validation()
         .with_max_request_body_bytes(LARGEST_MESSAGE);
-    let mut sessions = LocalSessionManager::default();
-    sessions.session_config.keep_alive = Some(IDLE_SESSION);
-    let service =
-        StreamableHttpService::new(move || Ok(Front::new(adapter.clone(), None)), sessions.into(), config);
+    let new_service = move || {
+        let (adapter, mut sessions) = (adapter.clone(), LocalSessionManager::default());
+        sessions.session_config.keep_alive = Some(IDLE_SESSION);
+        StreamableHttpService::new(
+            move || Ok(Front::new(adapter.clone(), None)),
+            sessions.into(),
+            config.clone(),
+        )
+    };
+    // One for each caller, so that none can read, cancel or end what is in another's session.
+    let services = Arc::new(Mutex::new(HashMap::new()));
     let answer = async move |mut request: Request| {
         let credential =
             request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
@@ -45,6 +53,7 @@ pub async fn serve_http(
             .map(|(_, it)| it.to_owned());
         match callers(token.unwrap_or_default()).await {
             Ok(name) => {
+                let service = services.lock().entry(name.clone()).or_insert_with(&new_service).clone();
                 request.extensions_mut().insert(Caller(name));
                 service.handle(request).await.into_response()
             }
