@@ -12,6 +12,7 @@ mod hook;
 #[cfg(target_os = "linux")]
 mod jail;
 mod ledger;
+mod mcp;
 mod policy;
 mod prompt;
 mod proxy;
