@@ -1,7 +1,10 @@
 //! What a client talks to. Tool calls go through the gate, and what only reads goes straight on.
 #![expect(deprecated, reason = "logging and subscribing are still in use before 2026-07-28")]
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::Arc,
+};
 
 use http::request::Parts;
 use parking_lot::Mutex;
@@ -12,7 +15,7 @@ use rmcp::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::broadcast::error::RecvError;
+use tokio::sync::{broadcast::error::RecvError, watch};
 
 use super::{Adapter, link, listen::Caller};
 use crate::{
@@ -24,12 +27,15 @@ type Context = RequestContext<RoleServer>;
 
 const AGENT_SESSION: &str = "agent-session-id";
 const LONGEST_TOOL_NAME: usize = 200;
+const MOST_CANCELLED: usize = 256;
 
 /// One client's connection, or one request of a client that has none.
 pub struct Front {
     adapter: Arc<Adapter>,
     stdio: Option<Stdio>,
     subscribed: Arc<Mutex<HashSet<String>>>,
+    /// The latest requests that the client has said it cancels.
+    cancelled: watch::Sender<VecDeque<RequestId>>,
 }
 
 pub struct Stdio {
@@ -39,7 +45,7 @@ pub struct Stdio {
 
 impl Front {
     pub fn new(adapter: Arc<Adapter>, stdio: Option<Stdio>) -> Self {
-        Self { adapter, stdio, subscribed: Arc::default() }
+        Self { adapter, stdio, subscribed: Arc::default(), cancelled: Default::default() }
     }
 
     fn is_sessionless(&self, context: &Context) -> bool {
@@ -109,9 +115,8 @@ impl Front {
     /// finds the result. With no session, HTTP can't tell the two apart.
     async fn withdrawn(&self, context: &Context) {
         context.ct.cancelled().await;
-        if self.is_sessionless(context) || context.peer.is_transport_closed() {
-            std::future::pending::<()>().await;
-        }
+        // The token alone proves nothing: it is also cancelled when the connection or the gate ends.
+        let _ = self.cancelled.subscribe().wait_for(|ids| ids.contains(&context.id)).await;
     }
 
     async fn write(
@@ -220,6 +225,13 @@ impl ServerHandler for Front {
                 }
             }
         }
+    }
+
+    async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
+        self.cancelled.send_modify(|ids| {
+            ids.truncate(MOST_CANCELLED - 1);
+            notice.request_id.into_iter().for_each(|id| ids.push_front(id));
+        });
     }
 
     async fn list_tools(

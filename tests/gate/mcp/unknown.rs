@@ -140,6 +140,7 @@ async fn a_gate_that_is_told_to_end_lets_a_call_finish() {
         });
 
         assert_eq!(status.code(), Some(0));
+        assert_eq!(rig.heard("notifications/cancelled"), [] as [Value; 0], "{signal:?}");
         let retry = rig.gate("record", "", NAMED).await.call("slow", note("a")).await;
         has(&retry.0, json!({"structuredContent": {"input": note("a")}}));
         assert_eq!(rig.receipts().await, ["sending", "sent", "replayed"]);
@@ -157,4 +158,41 @@ async fn a_twin_that_waits_on_a_gate_that_dies_is_refused() {
     doomed.end(Some(Signal::SIGKILL)).await;
     other.answer(twin.id).await.blocked("twin_of_unknown");
     rig.ran(1);
+}
+
+#[tokio::test]
+async fn over_http_a_call_outlasts_its_protocol_session_and_the_signal_to_end() {
+    for ends_session in [true, false] {
+        let rig = Rig::new();
+        let gate = rig.listen("record", "", &[]).await;
+        let client = gate.client(Era::Legacy, "ann").await;
+        let asked = client.start("slow", note("a")).await;
+        rig.has_run(1).await;
+        asked.cut();
+
+        if ends_session {
+            let end = Request { method: "DELETE".into(), ..client.envelope(&Value::Null) };
+            assert!(Client::direct().send(&end).await.status < 300);
+        } else {
+            gate.process.signal(Signal::SIGTERM);
+        }
+
+        rig.events().await;
+        rig.set("go");
+        rig.settles(&["sent"]).await;
+        assert_eq!(rig.heard("notifications/cancelled"), [] as [Value; 0], "{ends_session}");
+    }
+}
+
+#[tokio::test]
+async fn a_write_is_cancelled_by_its_clients_word_on_each_transport_that_has_one() {
+    let rig = Rig::new();
+    let gate = rig.listen("record", "", &[]).await;
+    let clients = [gate.client(Era::Legacy, "ann").await, rig.spawn(Era::Modern, "record", "", &[])];
+    for (before, client) in clients.iter().enumerate() {
+        let asked = client.start("hang", json!({"n": before})).await;
+        rig.has_run(before + 1).await;
+        client.cancel(asked).await;
+        until("a cancellation", || (rig.heard("notifications/cancelled").len() > before).then_some(())).await;
+    }
 }
