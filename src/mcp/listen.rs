@@ -55,7 +55,14 @@ pub async fn serve_http(
             Ok(name) => {
                 let service = services.lock().entry(name.clone()).or_insert_with(&new_service).clone();
                 request.extensions_mut().insert(Caller(name));
-                service.handle(request).await.into_response()
+                let is_ending = request.method() == http::Method::DELETE;
+                match service.handle(request).await {
+                    // Python's client takes 202 for a failure.
+                    ended if is_ending && ended.status().is_success() => {
+                        StatusCode::NO_CONTENT.into_response()
+                    }
+                    answer => answer.into_response(),
+                }
             }
             Err(cause) => {
                 (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Bearer")], cause).into_response()

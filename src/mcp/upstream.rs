@@ -25,6 +25,9 @@ const LAUNCHERS: &[&str] = &[
     "uvx",
 ];
 
+/// A script of such a name is known by its folder.
+const NAMELESS: &[&str] = &["build", "cli", "dist", "index", "lib", "main", "src"];
+
 pub enum Server {
     Command {
         words: Vec<OsString>,
@@ -47,7 +50,10 @@ impl Server {
         };
         let is_plain =
             |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-        let stems = words.iter().filter_map(|word| Path::new(word).file_stem()?.to_str()?.split('@').next());
+        let stems = words.iter().filter_map(|word| {
+            let mut stems = Path::new(word).ancestors().filter_map(|path| path.file_stem()?.to_str());
+            stems.find(|stem| !NAMELESS.contains(stem))?.split('@').next()
+        });
         let mut named =
             stems.filter(|stem| !stem.is_empty() && !stem.starts_with('-') && !LAUNCHERS.contains(stem));
         named.next().filter(is_plain).unwrap_or("server").to_ascii_lowercase()
