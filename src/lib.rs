@@ -14,6 +14,7 @@ mod gate;
 mod home;
 mod html;
 mod inspect;
+mod judge;
 mod launch;
 mod ledger;
 mod mcp;

@@ -66,6 +66,22 @@ pub fn raise_file_limit() {
     }
 }
 
+/// The variables that no child inherits: the gate's own secrets, and each judge's key.
+static WITHHELD: parking_lot::Mutex<Vec<String>> = parking_lot::Mutex::new(Vec::new());
+
+pub fn withhold(names: &[String]) {
+    let mut withheld = WITHHELD.lock();
+    let new: Vec<_> = names.iter().filter(|name| !withheld.contains(name)).cloned().collect();
+    withheld.extend(new);
+}
+
+pub fn keep_secrets_from(command: &mut Command) {
+    let own = ["WRITEGATE_TOKEN", "WRITEGATE_LEDGER", "WRITEGATE_UPSTREAM_PROXY", "WRITEGATE_WEBHOOK"];
+    for name in WITHHELD.lock().iter().map(String::as_str).chain(own) {
+        command.env_remove(name);
+    }
+}
+
 /// Has the kernel kill the child when the calling thread ends, so call it from the main thread.
 pub fn die_with_parent(command: &mut Command) {
     #[cfg(target_os = "linux")]

@@ -79,7 +79,7 @@ impl Settings {
 
     /// Those of a session with this mode and policy, on this host.
     pub fn rules(&self, mode: Mode, own: Policy) -> Rules {
-        Rules::new(self.floor, self.policy.clone(), mode, Arc::new(own))
+        Rules::new(self.floor, self.policy.clone(), mode, Arc::new(own)).at_home(self.home.path())
     }
 
     pub fn dialer(&self) -> Result<Arc<Dialer>, rustls::Error> {
@@ -189,6 +189,15 @@ pub fn load_policy(path: &Path) -> Result<(Text, Policy), Error> {
     Ok((text, policy))
 }
 
-pub fn compile_policy(text: &Text) -> Result<Policy, policy::Error> {
-    Policy::compile(text, &|name| std::env::var(name).ok())
+/// Reads its calibration too, from the folder in the text's name. There may be none yet.
+pub fn compile_policy(text: &Text) -> Result<Policy, Error> {
+    let mut policy = Policy::compile(text, &|name| std::env::var(name).ok())?;
+    if let Some(name) = policy.judge().and_then(|judge| judge.calibration.as_ref()) {
+        let path = Path::new(&text.name).with_file_name("").join(name);
+        policy.calibration = match std::fs::read_to_string(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
+            read => Some(read.map_err(|source| Error::Unreadable { path, source })?),
+        };
+    }
+    Ok(policy)
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::model::{Body, Call, Field};
+use crate::model::{Body, Call, Field, Judgement};
 
 /// Spells out the characters that would move the cursor, hide text or turn it round.
 pub fn visible(text: &str) -> Cow<'_, str> {
@@ -60,6 +60,28 @@ pub fn caller(call: &Call) -> String {
     call.session
         .as_ref()
         .map_or_else(|| call.caller.clone(), |session| format!("{} in {session}", call.caller))
+}
+
+pub fn judgement(
+    Judgement { outcome, provider, host, model, score, threshold, detail, .. }: &Judgement,
+) -> String {
+    let who = model.as_ref().zip(provider.as_ref()).zip(host.as_ref());
+    let parts = [
+        score.map(|score| format!("score {}", probability(score))),
+        threshold.map(|threshold| format!("threshold {}", probability(threshold))),
+        detail.clone(),
+        who.map(|((model, provider), host)| format!("{model} over {provider} at {host}")),
+    ];
+    let parts: Vec<_> = parts.into_iter().flatten().collect();
+    if parts.is_empty() {
+        outcome.explain().into()
+    } else {
+        format!("{} ({})", outcome.explain(), parts.join("; "))
+    }
+}
+
+pub fn probability(value: f64) -> String {
+    if value > 0.0 && value < 0.001 { format!("{value:.2e}") } else { format!("{value:.4}") }
 }
 
 /// As one word of a shell's command line.

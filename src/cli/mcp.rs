@@ -35,6 +35,9 @@ pub struct Arguments {
     /// A policy: the tools that only read, permits, deny rules
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// What the agent sets out to do, for the judge in mode auto
+    #[arg(long, value_name = "TEXT")]
+    task: Option<String>,
     /// The session identity of calls that bring none; with it, replays and holds outlast a restart
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
@@ -66,6 +69,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     let request = Open {
         mode: arguments.mode,
         no_browser: true,
+        task: arguments.task.clone(),
         ask_timeout: Some(arguments.ask_timeout),
         ..options::with_policy(arguments.policy.as_deref())?
     };
@@ -116,8 +120,7 @@ impl Arguments {
             if self.bearer_env.is_some() {
                 return Err(Failure::usage("--bearer-env is for a server at a URL"));
             }
-            let hidden = ["WRITEGATE_TOKEN", "WRITEGATE_LEDGER"].map(str::to_owned).into();
-            return Ok(Server::Command { words: self.server.clone(), hidden });
+            return Ok(Server::Command(self.server.clone()));
         };
         if self.server.len() > 1 {
             return Err(Failure::usage("a server at a URL takes no arguments"));

@@ -10,6 +10,7 @@ mod events;
 mod failure;
 mod gates;
 mod hook;
+mod judge;
 mod login;
 mod mcp;
 mod mcp_tools;
@@ -110,6 +111,9 @@ enum Command {
     /// Check, suggest, test and explain rules
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Try and calibrate the model that clears writes in mode auto
+    #[command(subcommand)]
+    Judge(judge::Command),
     /// Show, export or replace the certificate authority
     Ca(ca::Arguments),
     /// Check that all is ready, and say how to mend what is not
@@ -172,6 +176,7 @@ impl Command {
             Self::Report(arguments) => report::run(arguments, output),
             Self::Token(command) => token::run(command, output).await,
             Self::Policy(command) => policy::run(command, output),
+            Self::Judge(command) => judge::run(command, output).await,
             Self::Ca(arguments) => ca::run(arguments, output).await,
         }
     }

@@ -50,6 +50,9 @@ pub struct SessionOptions {
     /// A rehearsal's report: in mode ask, each of its writes is sent once without asking
     #[arg(long, value_name = "PLAN")]
     commit: Option<PathBuf>,
+    /// What the operations set out to do, for the judge in mode auto
+    #[arg(long, value_name = "TEXT")]
+    task: Option<String>,
     /// Set HTTPS_PROXY, SSL_CERT_FILE and the like for each operation
     #[arg(long)]
     proxy_env: bool,
@@ -68,6 +71,7 @@ impl SessionOptions {
         let request = Open {
             mode: self.mode,
             watch: self.watch,
+            task: self.task,
             ask_timeout: self.ask_timeout,
             commit: self.commit.as_deref().map(read_report).transpose()?,
             port: self.port.unwrap_or(0),
@@ -90,6 +94,7 @@ pub fn with_policy(path: Option<&Path>) -> Result<Open, Failure> {
     let (text, policy) = path.map(settings::load_policy).transpose()?.unzip();
     Ok(Open {
         policy: text,
+        calibration: policy.as_ref().and_then(|policy| policy.calibration.clone()),
         secrets: policy.map(|policy| policy.secrets().clone()).unwrap_or_default(),
         ..Open::default()
     })
@@ -104,7 +109,8 @@ pub fn address(text: &str) -> Result<SocketAddr, String> {
 
 /// What the operations of a session are given. `url` is its gate's.
 pub fn connection(session: View, token: String, url: String) -> Connection {
-    let View { id, proxy, ca, cdp_url, bidi_url, proxy_env, jail_pid, .. } = session;
+    let View { id, proxy, ca, cdp_url, bidi_url, proxy_env, jail_pid, withheld, .. } = session;
+    crate::platform::withhold(&withheld);
     let browser =
         Settings::load().ok().and_then(|settings| launch::find_browser(settings.browser.as_deref()).ok());
     Connection {

@@ -214,6 +214,8 @@ impl Daemon {
             chrome_args: record.chrome_args,
             proxy_env: record.proxy_env,
             watchers: record.watchers,
+            task: record.task,
+            withheld: record.withheld,
             capabilities: CAPABILITIES.iter().map(|&name| name.into()).collect(),
         }
     }

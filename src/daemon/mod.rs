@@ -18,6 +18,7 @@ use self::webhook::Webhook;
 use crate::{
     ca::{self, Authority, Leaves},
     home::{self, Flag},
+    judge::Providers,
     launch,
     ledger::{self, Instance, Ledger},
     model::{Report, SessionRecord},
@@ -79,6 +80,7 @@ struct Hosting {
     control: SocketAddr,
     shared: Arc<proxy::Shared>,
     digest_key: [u8; 32],
+    providers: Providers,
     webhook: Webhook,
     _flags: [Flag; 2],
 }
@@ -117,6 +119,7 @@ impl Daemon {
             control,
             shared: Arc::new(shared),
             digest_key: home.digest_key()?,
+            providers: Providers::default(),
             webhook: Webhook::default(),
             _flags: flags,
         };

@@ -13,9 +13,10 @@ use super::{
 };
 use crate::{
     gate::{Gate, Terms},
+    judge::Judge,
     launch::{self, flags},
     model::{Holder, Mode, Outcome, Report, SessionRecord, timestamp},
-    platform::Process,
+    platform::{self, Process},
     policy::{Policy, Rules},
     proxy::{Port, Proxy},
     random,
@@ -25,6 +26,8 @@ use crate::{
 
 /// Long enough to find a second factor.
 const SIGN_IN_TURN: u32 = 3600;
+/// In characters. It is stored with the session.
+const LONGEST_TASK: usize = 16_000;
 
 impl Open {
     /// Finds every mistake that can be found before anything starts.
@@ -57,7 +60,10 @@ impl Open {
         }
         let policy =
             self.policy.as_ref().map(|text| Policy::compile(text, &|name| self.secrets.get(name).cloned()));
-        Ok(policy.transpose().map_err(|error| Error::Invalid(error.to_string()))?.unwrap_or_default())
+        let mut policy =
+            policy.transpose().map_err(|error| Error::Invalid(error.to_string()))?.unwrap_or_default();
+        policy.calibration = self.calibration.clone();
+        Ok(policy)
     }
 }
 
@@ -77,7 +83,6 @@ impl Daemon {
             launch::firefox::check(&request.browser_args, request.jail)?;
         }
         let rules = self.settings.rules(request.mode, policy);
-        let notices = notices(&request, &rules);
         let address = request.listen.unwrap_or((Ipv4Addr::LOCALHOST, request.port).into());
         let port = Port::bind(&hosting.shared, address)
             .map_err(|error| Error::Invalid(format!("can't listen on {address}: {error}")))?;
@@ -98,7 +103,7 @@ impl Daemon {
             jail_pid: jail.as_ref().map(|jail| jail.pid),
             ..SessionRecord::default()
         };
-        let gate = self.make_gate(&request, rules, opener, record).await?;
+        let (gate, notices) = self.make_gate(&request, rules, opener, record).await?;
         let (id, proxy) = (gate.session.id.clone(), Proxy::start(port, gate.clone(), hosting.shared.clone()));
         let live = Arc::new(Live::new(
             gate,
@@ -141,23 +146,39 @@ impl Daemon {
         let own = [self.settings.home.path()].into_iter().chain(self.settings.policy_file.as_deref());
         tool::check_own_files(&rules, &own.chain(files.iter().copied()).collect::<Vec<_>>())
             .map_err(Error::Invalid)?;
-        let notices = notices(request, &rules);
-        let gate = self.make_gate(request, rules, opener, SessionRecord::default()).await?;
+        let (gate, notices) = self.make_gate(request, rules, opener, SessionRecord::default()).await?;
         let live = Live::new(gate.clone(), None, None, request.watch, None);
         self.sessions.lock().insert(gate.session.id.clone(), Arc::new(live));
         Ok((gate, notices))
     }
 
-    /// Completes a session's `record`, and saves it.
+    /// Completes a session's `record`, and saves it. Returns what the opener should know, too.
     async fn make_gate(
         &self,
         request: &Open,
         rules: Rules,
         opener: &str,
         record: SessionRecord,
-    ) -> Result<Arc<Gate>, Error> {
+    ) -> Result<(Arc<Gate>, Vec<String>), Error> {
         let hosting = self.hosting.as_ref().ok_or(Error::NoDaemon)?;
+        let masked = |task| {
+            rules.masker(&hosting.digest_key).text(task).chars().take(LONGEST_TASK).collect::<String>()
+        };
+        let (task, dialer) = (request.task.as_deref().map(masked), hosting.shared.dialer.clone());
+        let judge = (rules.mode() == Mode::Auto).then(|| {
+            Judge::new(
+                rules.judging_policy(),
+                task.as_deref().unwrap_or_default(),
+                dialer,
+                &hosting.providers,
+            )
+        });
+        let judge = judge.transpose().map_err(Error::Invalid)?;
+        let notices =
+            notices(request, &rules).into_iter().chain(judge.iter().flat_map(Judge::notices)).collect();
+        platform::withhold(&rules.key_variables());
         let terms = Terms {
+            judge,
             most_blocked: self.settings.max_blocked,
             ask_timeout: Duration::from_secs(request.ask_timeout.unwrap_or(120).into()),
         };
@@ -167,12 +188,14 @@ impl Daemon {
             mode: rules.mode(),
             opened: timestamp(SystemTime::now()),
             opened_by: opener.to_owned(),
+            task,
+            withheld: rules.key_variables(),
             ..record
         };
         let session = Session::new(record, rules, &hosting.digest_key, request.no_browser);
         let gate = Gate::new(session, self.ledger.clone(), terms);
         gate.save().await?;
-        Ok(gate)
+        Ok((gate, notices))
     }
 }
 

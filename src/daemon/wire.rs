@@ -15,8 +15,8 @@ pub const APPROVER: &str = "approver";
 
 /// What this release can do, for a client that needs one of them.
 pub const CAPABILITIES: &[&str] = &[
-    "off", "record", "ask", "rehearse", "commit", "receipts", "console", "watcher", "attach", "person",
-    "marks", "events", "jail", "mcp", "hooks",
+    "off", "record", "auto", "ask", "rehearse", "commit", "receipts", "console", "watcher", "attach",
+    "person", "marks", "events", "jail", "mcp", "hooks",
 ];
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -26,6 +26,12 @@ pub struct Open {
     pub policy: Option<policy::Text>,
     /// The values of the variables that the policy names. The gate never reads its own for a caller.
     pub secrets: BTreeMap<String, String>,
+    /// The text of the file that the policy's `[judge]` names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calibration: Option<String>,
+    /// What the client sets out to do, for the judge.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
     pub port: u16,
     pub no_browser: bool,
     pub headless: bool,
@@ -83,6 +89,10 @@ pub struct View {
     /// Of the process whose namespaces are the session's jail.
     pub jail_pid: Option<u32>,
     pub watchers: usize,
+    pub task: Option<String>,
+    /// The variables that no operation may inherit.
+    #[serde(default)]
+    pub withheld: Vec<String>,
     pub capabilities: Vec<String>,
 }
 

@@ -39,10 +39,10 @@ impl Clearance {
         &self.write.id
     }
 
-    /// Whether a person approved it. Such a write is never sent once its client has gone, since the
+    /// Whether it waited for a person or the judge. Such a write is never sent once its client has gone, since the
     /// client may be about to make it again.
     pub fn has_waited(&self) -> bool {
-        self.write.reason == Reason::Approved
+        matches!(self.write.reason, Reason::Approved | Reason::Judge)
     }
 
     /// The last check before the first byte: the epoch that cleared the write still holds.

@@ -22,10 +22,11 @@ use self::{hold::Custody, journal::Journal};
 use crate::{
     cutter::Cut,
     inspect::graphql::Reading,
+    judge::Judge,
     ledger::{Claim, Entry, Ledger, MOST_HOLDS, Need},
     model::{
-        Action, Call, Change, Channel, Hint, Kind, Mode, Reason, Source, SourceType, State, Verdict, Write,
-        timestamp,
+        Action, Call, Change, Channel, Finding, Hint, Kind, Mode, Reason, Source, SourceType, State, Verdict,
+        Write, timestamp,
     },
     policy::{self, Decision, Request, describe::Shape},
     random,
@@ -49,6 +50,8 @@ pub struct Terms {
     pub most_blocked: u64,
     /// How long a write waits for a person. Zero means that nobody is there.
     pub ask_timeout: Duration,
+    /// In mode `auto` alone.
+    pub judge: Option<Judge>,
 }
 
 /// A decision, with the epoch in which it was made.
@@ -194,7 +197,7 @@ impl Gate {
     /// Whether a write must be read whole before it is admitted, though its head alone decided it.
     pub async fn needs_whole(&self, action: &Action<'_>, cut: &Cut, ruling: &Ruling) -> bool {
         let place = || self.session.masker.describe(action, cut, &Shape::default()).place();
-        ruling.decision.verdict == Verdict::Ask || self.ledger.has_unknown_at(place()).await.unwrap_or(false)
+        ruling.decision.verdict > Verdict::Send || self.ledger.has_unknown_at(place()).await.unwrap_or(false)
     }
 
     /// Carries out a ruling on a write, which may take as long as a person does. It returns leave
@@ -209,7 +212,7 @@ impl Gate {
     ) -> Result<Clearance, Box<Write>> {
         let Ruling { mut decision, epoch } = ruling;
         // Kept to the end, so that a write is never between `holding` and `writing`.
-        let asks = decision.verdict == Verdict::Ask;
+        let asks = matches!(decision.verdict, Verdict::Judge | Verdict::Ask);
         let mut holding = (asks && action.channel != Channel::Tool).then(|| self.session.holding.begin());
         if holding.take_if(|_| self.session.holding.count() > MOST_HOLDS).is_some() {
             decision = decision.refused(Reason::TooManyHolds);
@@ -219,6 +222,9 @@ impl Gate {
         }
         let mut write = self.draft(&arrival, action, cut, &decision, State::Sending);
         write.twin_of = self.blocked_twin_of(&write);
+        if let Some(judge) = self.terms.judge.as_ref().filter(|_| decision.verdict == Verdict::Judge) {
+            write.judge = self.session.ended.run_until_cancelled(judge.judge(&write.request)).await;
+        }
         let need = if asks { self.approval_for(&mut write) } else { Need::Nothing };
         let Arrival { order, shape, claim, busy, .. } = arrival;
         let custody = Custody::of(&write, &self.ledger);
@@ -258,7 +264,12 @@ impl Gate {
         let (points, planned) = plan.map(|plan| write.compare(&plan)).unzip();
         write.plan = planned;
         let points = points.filter(|_| write.reason != Reason::AskRule).unwrap_or_default();
-        Need::Approval { points, hold: Some(self.terms.ask_timeout).filter(|timeout| !timeout.is_zero()) }
+        let is_cleared = write.judge.as_ref().is_some_and(|judgement| judgement.outcome == Finding::Cleared);
+        Need::Approval {
+            points,
+            hold: Some(self.terms.ask_timeout).filter(|timeout| !timeout.is_zero()),
+            is_cleared,
+        }
     }
 
     /// Reports a write that went round the gate.
@@ -306,6 +317,7 @@ impl Gate {
             },
             hint: None,
             twin_of: None,
+            judge: None,
             call: arrival.call.as_ref().map(|call| self.masked(call)),
         }
     }

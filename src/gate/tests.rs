@@ -83,7 +83,7 @@ impl World {
     async fn new(home: &Home) -> Self {
         let record = SessionRecord { id: "s".into(), mode: Mode::Ask, ..SessionRecord::default() };
         let rules = Rules::new(Mode::Off, Arc::default(), Mode::Ask, Arc::default());
-        let terms = Terms { most_blocked: 1000, ask_timeout: ASK_TIMEOUT };
+        let terms = Terms { most_blocked: 1000, ask_timeout: ASK_TIMEOUT, judge: None };
         let gate =
             Gate::new(Session::new(record, rules, &[0; 32], false), Ledger::open(home).unwrap(), terms);
         gate.save().await.unwrap();

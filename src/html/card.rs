@@ -73,6 +73,8 @@ fn facts(write: &Write) -> Vec<(&'static str, String)> {
         ("answer", write.status.map(|status| status.to_string())),
         ("took effect", write.applied.map(|applied| if applied { "yes" } else { "no" }.into())),
         ("decided by", write.approver.clone()),
+        ("judge", write.judge.as_ref().map(words::judgement)),
+        ("policy version", write.judge.as_ref().map(|_| write.policy.clone())),
         ("twin of", write.twin_of.clone()),
     ];
     facts.into_iter().filter_map(|(label, value)| Some((label, visible(value?.trim_end()).into()))).collect()

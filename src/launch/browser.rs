@@ -83,8 +83,7 @@ impl Browser {
     /// `banner` is what it prints before its endpoint.
     pub(super) async fn spawn(mut command: Command, profile: Profile, banner: &str) -> Result<Self, Error> {
         let program = command.as_std().get_program().display().to_string();
-        command.env(NESTED, "1").env_remove("WRITEGATE_TOKEN");
-        command.env_remove("WRITEGATE_UPSTREAM_PROXY").env_remove("WRITEGATE_WEBHOOK");
+        platform::keep_secrets_from(command.env(NESTED, "1"));
         // In a group of its own, Ctrl-C reaches only the gate, which then closes it in good order.
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0);
         platform::die_with_parent(&mut command);

@@ -37,12 +37,8 @@ pub struct Connection {
 
 impl Connection {
     fn apply(&self, command: &mut Command) {
-        command
-            .env_remove("WRITEGATE_LEDGER")
-            .env_remove("WRITEGATE_CDP_URL")
-            .env_remove("WRITEGATE_BIDI_URL")
-            .env_remove("WRITEGATE_UPSTREAM_PROXY")
-            .env_remove("WRITEGATE_WEBHOOK");
+        platform::keep_secrets_from(command);
+        command.env_remove("WRITEGATE_CDP_URL").env_remove("WRITEGATE_BIDI_URL");
         command
             .env("WRITEGATE_SESSION", &self.session)
             .env("WRITEGATE_PROXY", &self.proxy)

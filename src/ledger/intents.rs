@@ -40,6 +40,8 @@ pub enum Need {
     Approval {
         points: Vec<String>,
         hold: Option<Duration>,
+        /// The judge's word, which counts only where no person has been asked about a twin.
+        is_cleared: bool,
     },
 }
 
@@ -67,8 +69,9 @@ impl Ledger {
                 // Its twin has settled it.
             } else if let Some(unknown) = tx.unknown_twin(&write, &keys)? {
                 write.refuse_as_twin_of(unknown);
-            } else if let Need::Approval { points, hold } = &entry.need {
+            } else if let Need::Approval { points, hold, is_cleared } = &entry.need {
                 match entry.claim {
+                    _ if *is_cleared && !tx.has_asked_about(&write, &keys)? => write.reason = Reason::Judge,
                     Some(_) => tx.hold_call(&mut write, *hold)?,
                     None => tx.seek_approval(&mut write, &keys, points, *hold)?,
                 }
@@ -227,6 +230,19 @@ impl Tx<'_> {
             twins.extend(self.rows(sql, params![keys.place, keys.fingerprint, dead], |row| Ok(row.get(0)?))?);
         }
         Ok(twins.pop())
+    }
+
+    /// Whether a twin has been put to a person: in this session, or in another where it still waits.
+    /// A tool call has met the twins that count for it already.
+    fn has_asked_about(&self, write: &Write, keys: &Keys) -> Result<bool, Error> {
+        let here =
+            "SELECT id FROM writes WHERE session = ? AND fingerprint = ? AND state IN ('denied', 'expired')";
+        let waiting = "SELECT id FROM writes WHERE expires > ? AND fingerprint = ?";
+        let exists = |sql, first: &str| {
+            Ok::<_, Error>(!self.rows(sql, params![first, keys.fingerprint], |_| Ok(()))?.is_empty())
+        };
+        Ok(exists(here, &write.session)?
+            || (write.call.is_none() && exists(waiting, &timestamp(SystemTime::now()))?))
     }
 
     fn seek_approval(

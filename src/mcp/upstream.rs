@@ -29,16 +29,8 @@ const LAUNCHERS: &[&str] = &[
 const NAMELESS: &[&str] = &["build", "cli", "dist", "index", "lib", "main", "src"];
 
 pub enum Server {
-    Command {
-        words: Vec<OsString>,
-        /// The variables that it must not inherit.
-        hidden: Vec<String>,
-    },
-    Url {
-        endpoint: Endpoint,
-        token: Option<String>,
-        dialer: Arc<Dialer>,
-    },
+    Command(Vec<OsString>),
+    Url { endpoint: Endpoint, token: Option<String>, dialer: Arc<Dialer> },
 }
 
 impl Server {
@@ -46,7 +38,7 @@ impl Server {
     pub fn name(&self) -> String {
         let words = match self {
             Self::Url { endpoint, .. } => return endpoint.target.host.bare(),
-            Self::Command { words, .. } => words,
+            Self::Command(words) => words,
         };
         let is_plain =
             |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
@@ -112,7 +104,7 @@ impl Upstream {
     /// A server at a URL may have forgotten the session, and a write that found so would be unknown.
     pub(super) async fn link_for_write(&self) -> Result<Arc<Link>, String> {
         let link = self.link().await?;
-        if matches!(self.server, Server::Command { .. }) || link.is_alive().await {
+        if matches!(self.server, Server::Command(_)) || link.is_alive().await {
             return Ok(link);
         }
         self.forget(&link).await;
@@ -183,7 +175,7 @@ impl Upstream {
                 )
                 .await)
             }
-            Server::Command { words, hidden } => {
+            Server::Command(words) => {
                 let (program, arguments) = words.split_first().ok_or("no command was given")?;
                 let mut command = Command::new(program);
                 // In a group of its own, so that Ctrl-C lets a write in flight end first.
@@ -193,7 +185,7 @@ impl Upstream {
                     .stdout(Stdio::piped())
                     .process_group(0)
                     .kill_on_drop(true);
-                hidden.iter().for_each(|name| _ = command.env_remove(name));
+                platform::keep_secrets_from(&mut command);
                 platform::die_with_parent(&mut command);
                 let mut child =
                     command.spawn().map_err(|error| format!("can't start {}: {error}", program.display()))?;

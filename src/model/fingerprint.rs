@@ -7,7 +7,7 @@ use aws_lc_rs::digest::{SHA256, digest};
 use super::{Description, Field};
 
 /// Headers that choose what a request does, as its URL does.
-const DECISIVE_HEADERS: [&str; 12] = [
+pub const DECISIVE_HEADERS: [&str; 12] = [
     "content-encoding",
     "content-range",
     "content-type",

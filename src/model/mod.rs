@@ -3,6 +3,7 @@
 mod action;
 mod description;
 mod fingerprint;
+mod judgement;
 mod mode;
 mod plan;
 mod reason;
@@ -14,6 +15,8 @@ mod write;
 
 pub use action::Action;
 pub use description::{Body, Description, Field, File, Masked};
+pub use fingerprint::DECISIVE_HEADERS;
+pub use judgement::{Finding, Judgement};
 pub use mode::{Holder, Mode, Verdict};
 pub use plan::{Commit, Planned, PointState};
 pub use reason::Reason;
@@ -42,4 +45,16 @@ macro_rules! display_as_json {
     )+};
 }
 
-display_as_json!(Mode, Holder, SessionState, PointState, Reason, Outcome, State, Channel, Kind, SourceType);
+display_as_json!(
+    Mode,
+    Holder,
+    SessionState,
+    PointState,
+    Reason,
+    Outcome,
+    State,
+    Channel,
+    Kind,
+    SourceType,
+    Finding
+);

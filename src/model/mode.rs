@@ -10,6 +10,8 @@ pub enum Mode {
     Off,
     /// Send every write, once, with a receipt
     Record,
+    /// Let a calibrated model send harmless writes, and hold the rest for a person
+    Auto,
     /// Hold every write for a person
     Ask,
     /// Block every write, and report what it would have sent
@@ -34,6 +36,8 @@ pub enum Verdict {
     Pass,
     /// Sent once its intent is durable.
     Send,
+    /// Put to the judge, and then to a person.
+    Judge,
     /// Held for a person.
     Ask,
     Block,

@@ -51,6 +51,8 @@ pub enum Reason {
     ApprovalRequired,
     ToolError,
     Twin,
+    Protected,
+    Judge,
 }
 
 impl Reason {
@@ -106,6 +108,8 @@ impl Reason {
             Self::InexactNumber => "it has a number too large to be passed on exactly",
             Self::ApprovalRequired => "a person must approve it first",
             Self::ToolError => "the tool reported an error, and may have done part of its work",
+            Self::Protected => "it is protected, so no model may clear it",
+            Self::Judge => "the judge found it harmless",
             Self::Twin => "the same call has run already",
         }
     }

@@ -29,6 +29,12 @@ pub struct SessionRecord {
     pub state: SessionState,
     pub opened: String,
     pub opened_by: String,
+    /// What its client set out to do, masked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
+    /// The variables that hold a judge's key.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<String>,
     pub proxy: String,
     pub proxy_env: bool,
     pub jail_pid: Option<u32>,

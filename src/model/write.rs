@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Description, Masked, Planned, Reason, State, timestamp};
+use super::{Description, Judgement, Masked, Planned, Reason, State, timestamp};
 
 /// One write, as the ledger holds it and reports show it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +53,8 @@ pub struct Write {
     pub twin_of: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<Call>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judge: Option<Judgement>,
 }
 
 /// Who called which tool.

@@ -143,6 +143,11 @@ impl Dialer {
         Arc::new(config).into()
     }
 
+    /// Whether what is sent to `target` stays on this machine. Only the gate resolves `localhost`.
+    pub fn is_local(&self, target: &Target) -> bool {
+        target.host.is_loopback() && !self.parent.as_ref().is_some_and(|parent| parent.serves(target))
+    }
+
     /// An HTTP/1 connection for a request of the gate's own, to a target that the host's settings name.
     pub async fn dial_own(&self, target: &Target) -> Result<Stream, Error> {
         self.dial(target, Offer::H1First, &self.connector(), &|ip| target.host == Host::Ip(ip)).await

@@ -1,11 +1,12 @@
 //! The order of precedence.
 
-use std::{net::IpAddr, sync::Arc};
+use std::{net::IpAddr, path::Path, sync::Arc};
 
 use super::{
     Match, Policy, Request, Rule, Section, builtin,
     describe::{Masker, Shape},
     matcher::Proof,
+    protected::{self, OwnFiles},
 };
 use crate::{
     inspect::{
@@ -45,20 +46,42 @@ pub struct Rules {
     /// The host's policy, then the session's.
     pub(super) policies: [Arc<Policy>; 2],
     digest: String,
+    own_files: OwnFiles,
 }
 
 impl Rules {
     pub fn new(floor: Mode, host: Arc<Policy>, mode: Mode, own: Arc<Policy>) -> Self {
-        let digest = aws_lc_rs::digest::digest(
-            &aws_lc_rs::digest::SHA256,
-            format!("{}\0{}", host.text, own.text).as_bytes(),
-        );
+        let calibrations = [&host, &own].into_iter().filter_map(|policy| policy.calibration.as_deref());
+        let texts: Vec<_> = [&*host.text, &*own.text].into_iter().chain(calibrations).collect();
+        let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, texts.join("\0").as_bytes());
         Self {
+            own_files: OwnFiles { home: None, names: [&host.files[..], &own.files].concat() },
             floor,
             mode: mode.max(floor),
             policies: [host, own],
             digest: hex::encode(&digest.as_ref()[..16]),
         }
+    }
+
+    /// With the gate's home, which mode `auto` protects.
+    pub fn at_home(mut self, home: &Path) -> Self {
+        self.own_files.home = Some(home.to_string_lossy().into_owned());
+        self
+    }
+
+    /// The policy whose `[judge]` counts. Under a floor of `auto`, a session's own would loosen.
+    pub fn judging_policy(&self) -> Option<&Policy> {
+        let counted = if self.floor >= Mode::Auto { &self.policies[..1] } else { &self.policies[..] };
+        counted.iter().rev().map(|policy| &**policy).find(|policy| policy.judge.is_some())
+    }
+
+    /// The variables that hold the key of a judge of either policy.
+    pub fn key_variables(&self) -> Vec<String> {
+        self.policies
+            .iter()
+            .filter_map(|policy| policy.judge())
+            .flat_map(|judge| judge.key_variables.clone())
+            .collect()
     }
 
     /// Names this version of the two policies.
@@ -80,14 +103,26 @@ impl Rules {
             // Such a floor refuses only what the layer above it refuses too.
             return own;
         }
-        let floor = Layer::new(self.floor, &self.policies[..1], request).decide(holder);
-        if floor.verdict > own.verdict { floor } else { own }
+        let floor = Layer::new(self.floor, &self.policies[..1], &self.own_files, request).decide(holder);
+        match if floor.verdict > own.verdict { floor } else { own } {
+            // No other mode calls a model.
+            judged if judged.verdict == Verdict::Judge && self.mode != Mode::Auto => {
+                Decision { verdict: Verdict::Ask, ..judged }
+            }
+            decision => decision,
+        }
     }
 
     /// Whether some rule's verdict on this request could turn on its body.
     pub fn wants_body(&self, request: &Request) -> bool {
         let counts = |rule: &Rule| self.mode != Mode::Off || rule.section == Section::Deny;
-        self.layer(request).candidates.iter().any(|rule| counts(rule) && rule.matcher.wants_body(request))
+        self.mode == Mode::Auto
+            || self.floor == Mode::Auto
+            || self
+                .layer(request)
+                .candidates
+                .iter()
+                .any(|rule| counts(rule) && rule.matcher.wants_body(request))
     }
 
     /// Whether a twin of this tool call is to get its result.
@@ -106,7 +141,7 @@ impl Rules {
 
     /// The session's rules that the floor leaves without effect.
     pub fn idle_rules(&self) -> Vec<&str> {
-        let idle = Section::ALL.into_iter().filter(|section| section.loosens() && self.floor >= Mode::Ask);
+        let idle = Section::ALL.into_iter().filter(|section| section.loosens() && self.floor >= Mode::Auto);
         idle.flat_map(|section| self.policies[1].section(section)).map(|rule| &*rule.label).collect()
     }
 
@@ -150,7 +185,7 @@ impl Rules {
     }
 
     fn layer<'a>(&'a self, request: &'a Request<'a>) -> Layer<'a> {
-        Layer::new(self.mode, &self.policies, request)
+        Layer::new(self.mode, &self.policies, &self.own_files, request)
     }
 }
 
@@ -163,17 +198,23 @@ fn allow(policies: &[Arc<Policy>], target: &Target) -> bool {
 struct Layer<'a> {
     mode: Mode,
     policies: &'a [Arc<Policy>],
+    own_files: &'a OwnFiles,
     request: &'a Request<'a>,
     /// The rules that may match, in order.
     candidates: Vec<&'a Rule>,
 }
 
 impl<'a> Layer<'a> {
-    fn new(mode: Mode, policies: &'a [Arc<Policy>], request: &'a Request<'a>) -> Self {
+    fn new(
+        mode: Mode,
+        policies: &'a [Arc<Policy>],
+        own_files: &'a OwnFiles,
+        request: &'a Request<'a>,
+    ) -> Self {
         let of = |policy: &'a Arc<Policy>| {
             policy.index.candidates(request).into_iter().map(|number| &policy.rules[number])
         };
-        Self { mode, policies, request, candidates: policies.iter().flat_map(of).collect() }
+        Self { mode, policies, own_files, request, candidates: policies.iter().flat_map(of).collect() }
     }
 
     fn decide(&self, holder: Holder) -> Decision {
@@ -219,11 +260,27 @@ impl<'a> Layer<'a> {
         if self.mode == Mode::Record {
             return decision(Verdict::Send, Reason::Record, declared);
         }
-        match (self.loosening(Section::Allow).next(), noise) {
-            (Some(rule), _) => decision(Verdict::Send, Reason::AllowRule, Some(rule)),
-            (None, Some(rule)) => decision(Verdict::Block, Reason::Noise, rule),
-            (None, None) => decision(Verdict::Ask, Reason::Ask, declared),
+        let allowed = self.loosening(Section::Allow).next();
+        if let (None, Some(rule)) = (allowed, noise) {
+            return decision(Verdict::Block, Reason::Noise, rule);
         }
+        if let Some(rule) = (self.mode == Mode::Auto).then(|| self.protection()).flatten() {
+            return Decision { rule: Some(rule), ..decision(Verdict::Ask, Reason::Protected, None) };
+        }
+        match allowed {
+            Some(rule) => decision(Verdict::Send, Reason::AllowRule, Some(rule)),
+            // What a socket will carry can't be judged when it opens.
+            None if self.mode == Mode::Auto && action.channel != Channel::Socket => {
+                decision(Verdict::Judge, Reason::Ask, declared)
+            }
+            None => decision(Verdict::Ask, Reason::Ask, declared),
+        }
+    }
+
+    /// The rule, or the built-in case, that keeps a write from the judge.
+    fn protection(&self) -> Option<Arc<str>> {
+        let by_rule = self.tightening(Section::Protected).map(|rule| rule.label.clone());
+        by_rule.or_else(|| protected::case(self.request, self.own_files).map(Into::into))
     }
 
     /// `Some` for a read, with the rule that says so if it takes one.

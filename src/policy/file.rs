@@ -6,8 +6,9 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
-    Error, HostPattern, Matcher, PRESETS, Policy, Rule, Section, Text,
+    Error, HostPattern, Matcher, PRESETS, Policy, Rule, Section, Text, judge,
     matcher::{Glob, Proof},
+    names::{Names, one_or_more},
     path::PathPattern,
     permit,
 };
@@ -33,7 +34,9 @@ struct File {
     deny: Entries,
     ask: Entries,
     allow: Entries,
+    protected: Entries,
     permits: Vec<Spanned<permit::Entry>>,
+    judge: Option<Spanned<judge::Entry>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -74,33 +77,6 @@ impl TryFrom<toml::Value> for Methods {
     }
 }
 
-/// One pattern, or a list of them.
-#[derive(Default, Deserialize)]
-#[serde(try_from = "toml::Value")]
-pub(super) struct Names(pub Vec<Glob>);
-
-impl TryFrom<toml::Value> for Names {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> Result<Self, String> {
-        let one = |value: &toml::Value| match value.as_str().map(str::trim) {
-            Some(name) if !name.is_empty() => Glob::try_from(toml::Value::from(name)),
-            _ => Err(format!("{value} is not a name: write one in quotes, or a list of them")),
-        };
-        one_or_more(&value, one).map(Self)
-    }
-}
-
-pub(super) fn one_or_more<T>(
-    value: &toml::Value,
-    one: impl Fn(&toml::Value) -> Result<T, String>,
-) -> Result<Vec<T>, String> {
-    match value.as_array() {
-        Some(list) if !list.is_empty() => list.iter().map(one).collect(),
-        _ => Ok(vec![one(value)?]),
-    }
-}
-
 const PROOFS: [(&str, Proof); 3] =
     [("graphql", Proof::Graphql), ("json-rpc", Proof::JsonRpc), ("socket.io", Proof::SocketIo)];
 const SOCKETS: [(&str, Protocol); 4] = [
@@ -122,7 +98,7 @@ struct Compiler<'a> {
 impl Policy {
     /// `env` looks up the variables that the policy names.
     pub fn compile(text: &Text, env: &dyn Fn(&str) -> Option<String>) -> Result<Self, Error> {
-        let mut policy = Self::default();
+        let mut policy = Self { files: vec![file_name(&text.name)], ..Self::default() };
         Compiler { text, env, is_preset: false, policy: &mut policy }.file()?;
         policy.index = super::index::Index::of(&policy.rules);
         Ok(policy)
@@ -149,6 +125,7 @@ impl Compiler<'_> {
             file.deny,
             file.ask,
             file.allow,
+            file.protected,
         ];
         for (section, entries) in Section::ALL.into_iter().zip(sections) {
             for entry in entries {
@@ -159,6 +136,10 @@ impl Compiler<'_> {
         for entry in file.permits {
             self.policy.permits.push(permit::Permit::new(self.label(&entry.span()), entry.into_inner()));
         }
+        if let Some(entry) = file.judge {
+            let span = entry.span();
+            self.judge(entry.into_inner().check().map_err(|cause| self.text.error(span, cause))?);
+        }
         // After the file's own rules, which are then the ones that are named.
         for name in &file.presets {
             let text = Text {
@@ -168,6 +149,16 @@ impl Compiler<'_> {
             Compiler { text: &text, env: self.env, is_preset: true, policy: self.policy }.file()?;
         }
         Ok(())
+    }
+
+    /// A key that is not set is no mistake in the policy: the writes then ask.
+    fn judge(&mut self, config: judge::Config) {
+        for name in &config.key_variables {
+            let key = (self.env)(name).map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+            self.policy.secrets.extend(key.map(|key| (name.clone(), key)));
+        }
+        self.policy.files.extend(config.calibration.as_deref().map(file_name));
+        self.policy.judge = Some(config);
     }
 
     fn rule(&mut self, section: Section, span: Range<usize>, entry: Entry) -> Result<Rule, Error> {
@@ -207,8 +198,7 @@ impl Compiler<'_> {
 
     /// A page can read the label in a refusal, so it leaves out the folders.
     fn label(&self, span: &Range<usize>) -> Arc<str> {
-        let file = Path::new(&self.text.name).file_name().unwrap_or_default().to_string_lossy();
-        format!("{file}:{}", self.text.line(span.start)).into()
+        format!("{}:{}", file_name(&self.text.name), self.text.line(span.start)).into()
     }
 
     /// Finds the keys that this kind of rule lacks, or can't have.
@@ -282,6 +272,10 @@ impl Compiler<'_> {
         self.policy.secrets.insert(name.to_owned(), value.clone());
         Ok(value)
     }
+}
+
+fn file_name(path: &str) -> String {
+    Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn trimmed(names: Vec<String>) -> Vec<String> {

@@ -7,10 +7,13 @@ pub mod describe;
 mod file;
 mod host;
 mod index;
+pub mod judge;
 mod matcher;
+mod names;
 mod path;
 mod permit;
 mod presets;
+mod protected;
 mod request;
 mod text;
 mod tool;
@@ -33,6 +36,11 @@ use crate::inspect::socket::Protocol;
 /// One policy file, checked and compiled.
 #[derive(Default)]
 pub struct Policy {
+    /// The names of its file and its calibration's.
+    files: Vec<String>,
+    judge: Option<judge::Config>,
+    /// The text of the file that its `[judge]` names. Whoever reads the policy reads that too.
+    pub calibration: Option<String>,
     /// Its text, with that of each preset that it uses.
     text: String,
     allowed_hosts: Option<Vec<HostPattern>>,
@@ -69,10 +77,11 @@ enum Section {
     Deny,
     Ask,
     Allow,
+    Protected,
 }
 
 impl Section {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 10] = [
         Self::SignIn,
         Self::Writes,
         Self::Reads,
@@ -82,10 +91,11 @@ impl Section {
         Self::Deny,
         Self::Ask,
         Self::Allow,
+        Self::Protected,
     ];
 
     fn name(self) -> &'static str {
-        ["sign_in", "writes", "reads", "noise", "sockets", "signatures", "deny", "ask", "allow"]
+        ["sign_in", "writes", "reads", "noise", "sockets", "signatures", "deny", "ask", "allow", "protected"]
             [self as usize]
     }
 
@@ -102,6 +112,10 @@ impl Policy {
 
     pub fn is_empty(&self) -> bool {
         self.text.is_empty()
+    }
+
+    pub fn judge(&self) -> Option<&judge::Config> {
+        self.judge.as_ref()
     }
 
     pub fn secrets(&self) -> &BTreeMap<String, String> {

@@ -12,8 +12,8 @@ use serde_json::Value;
 
 use super::{
     Match, Matcher, Rules, ToolCall,
-    file::{Names, one_or_more},
     matcher::Glob,
+    names::{Names, one_or_more},
 };
 use crate::{inspect::fold, model::Holder};
 

@@ -100,7 +100,7 @@ impl Exchange {
                 let response = self.origin.send(self.head.clone(), Upload::default(), false).await;
                 Ok((response.map_err(|failure| asker.failed(target, &failure, &gate.session.masker))?, lease))
             }
-            Verdict::Send | Verdict::Ask => {
+            Verdict::Send | Verdict::Judge | Verdict::Ask => {
                 let cut = intake.cutter(&self.head.headers).finish(true);
                 let clearance = gate
                     .admit(arrival, &self.action(), &cut, ruling, gone)

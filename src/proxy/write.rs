@@ -42,7 +42,9 @@ pub async fn handle(mut exchange: Exchange, body: Incoming, mut arrival: Arrival
                 () = reply.closed() => return,
             }
         }
-        Verdict::Send | Verdict::Ask => return exchange.admit(arrival, intake, ruling, reply).await,
+        Verdict::Send | Verdict::Judge | Verdict::Ask => {
+            return exchange.admit(arrival, intake, ruling, reply).await;
+        }
     };
     let _ = reply.send(response);
 }
@@ -53,7 +55,7 @@ impl Exchange {
         let (gate, headers) = (self.proxy.gate.clone(), &self.head.headers);
         let start = intake.cutter(headers).finish(intake.is_whole());
         let spools = match intake.is_whole() {
-            true => ruling.decision.verdict == Verdict::Ask && start.size > HELD_IN_MEMORY,
+            true => ruling.decision.verdict > Verdict::Send && start.size > HELD_IN_MEMORY,
             false => gate.needs_whole(&self.action(), &start, &ruling).await,
         };
         let rest = (!intake.is_whole() && !spools).then(|| intake.cutter(headers));

@@ -74,7 +74,7 @@ impl Run {
             keep_going: false,
             feed: Feed::default(),
             may_ask: opened.session.opened_by == APPROVER
-                && matches!(opened.session.mode, Mode::Record | Mode::Ask),
+                && matches!(opened.session.mode, Mode::Record | Mode::Auto | Mode::Ask),
             prompt: None,
             seq: 0,
             has_unsent_work: false,

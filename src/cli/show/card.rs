@@ -60,8 +60,9 @@ fn card_within(room: &Room, write: &Write, count: usize) -> String {
         Some(words::body(&request.body)),
         write.status.map(|status| format!("answered {status}")),
         write.twin_of.as_deref().map(|id| format!("the twin of {}", visible(id))),
-        (write.reason != Reason::Rehearse || write.rule.is_some())
+        (!matches!(write.reason, Reason::Rehearse | Reason::Judge) || write.rule.is_some())
             .then(|| visible(&write.why()).into_owned()),
+        write.judge.as_ref().map(|judgement| visible(&words::judgement(judgement)).into_owned()),
     ];
     let facts = paint(FAINT, facts.into_iter().flatten().collect::<Vec<_>>().join(" · "));
     let values: String = values(&request.body, room).iter().map(|line| format!("\n    {line}")).collect();

@@ -14,6 +14,8 @@ use crate::{
 pub enum Fate {
     Read,
     Sent,
+    Held,
+    Judged,
     SignIn,
     Noise,
     Blocked,
@@ -21,7 +23,11 @@ pub enum Fate {
 
 impl Fate {
     pub fn of(decision: &Decision) -> Self {
-        Self::new(decision.verdict == Verdict::Block, decision.kind)
+        match decision.verdict {
+            Verdict::Ask => Self::Held,
+            Verdict::Judge => Self::Judged,
+            verdict => Self::new(verdict == Verdict::Block, decision.kind),
+        }
     }
 
     fn new(is_blocked: bool, kind: Option<Kind>) -> Self {
@@ -38,6 +44,8 @@ impl Fate {
         match self {
             Self::Read => "sent as a read",
             Self::Sent => "sent",
+            Self::Held => "held for a person",
+            Self::Judged => "put to the judge",
             Self::SignIn => "sent as a sign-in",
             Self::Noise => "blocked as noise",
             Self::Blocked => "blocked",
@@ -78,7 +86,17 @@ pub fn compare<'a>(writes: &'a [Write], rules: &Rules, has_secrets: bool) -> Com
 }
 
 fn replayed<'a>(write: &'a Write, rules: &Rules, has_secrets: bool) -> Replayed<'a> {
-    let before = Fate::new(write.state == State::Blocked, Some(write.kind));
+    let before = match write.reason {
+        _ if write.judge.is_some() => Fate::Judged,
+        Reason::Ask
+        | Reason::AskRule
+        | Reason::Protected
+        | Reason::ApprovalRequired
+        | Reason::NobodyToAsk => Fate::Held,
+        Reason::AskTimeout | Reason::Retried => Fate::Held,
+        _ if write.approver.is_some() && write.state != State::Resolved => Fate::Held,
+        _ => Fate::new(write.state == State::Blocked, Some(write.kind)),
+    };
     let same = Replayed {
         signature: &write.request.signature,
         count: 1,
@@ -90,8 +108,7 @@ fn replayed<'a>(write: &'a Write, rules: &Rules, has_secrets: bool) -> Replayed<
     let Some(mut replay) = Replay::of(write).ok().filter(|_| was_the_policys_to_decide(write.reason)) else {
         return Replayed { doubt: Some("no policy decided it"), ..same };
     };
-    // A rehearsal sends no other write but in a person's turn.
-    let holder = if before == Fate::Sent { Holder::Person } else { Holder::Guard };
+    let holder = if write.reason == Reason::Person { Holder::Person } else { Holder::Guard };
     let mut decision = replay.decide(rules, holder);
     let mut doubt = None;
     if before == Fate::Noise

@@ -111,7 +111,7 @@ impl Replay {
             && self.text().is_some_and(|text| text.starts_with('['))
     }
 
-    pub(super) fn action(&self) -> Action<'_> {
+    pub fn action(&self) -> Action<'_> {
         Action {
             channel: self.channel,
             method: &self.method,

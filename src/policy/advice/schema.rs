@@ -32,6 +32,7 @@ mod tests {
             ("/properties", "zzz = 1"),
             ("/definitions/rule/properties", "[[deny]]\nzzz = 1"),
             ("/properties/permits/items/properties", "[[permits]]\nzzz = 1"),
+            ("/properties/judge/properties", "[judge]\nzzz = 1"),
             ("/properties/use/items/enum", "use = ['zzz']"),
             ("/properties/reads/items/properties/protocol/enum", "[[reads]]\nhost = 'a'\nprotocol = 'zzz'"),
             (
@@ -48,7 +49,8 @@ mod tests {
     #[test]
     fn a_key_loads_just_where_it_is_allowed() {
         for key in names("/properties") {
-            assert_eq!(load(&format!("{key} = []")).err(), None);
+            let empty = if key == "judge" { "{}" } else { "[]" };
+            assert_eq!(load(&format!("{key} = {empty}")).err(), None);
         }
         for section in Section::ALL.map(Section::name) {
             let own = format!("/properties/{section}/items");

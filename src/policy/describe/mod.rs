@@ -28,7 +28,10 @@ use crate::{
     model::{Action, Description, Field, Masked},
 };
 use {names::Names, secrets::Learner, values::Values};
-pub use {names::is_password_name, path::template_path};
+pub use {
+    names::{is_password_name, words},
+    path::template_path,
+};
 
 const MASK: &str = "***";
 

@@ -168,7 +168,7 @@ fn squash(name: &str) -> String {
 }
 
 /// The words of a name in lower case, split at whatever is not a letter and at humps (`userOTPCode`).
-fn words(name: &str) -> Vec<String> {
+pub fn words(name: &str) -> Vec<String> {
     let mut words = Vec::new();
     for run in name.split(|char: char| !char.is_alphabetic()).filter(|run| !run.is_empty()) {
         let is_lower = |at: usize| run.as_bytes().get(at).is_some_and(u8::is_ascii_lowercase);

@@ -1,0 +1,127 @@
+//! `writegate judge`
+
+mod calibrate;
+mod cases;
+mod plot;
+mod scores;
+
+use std::{path::PathBuf, time::Instant};
+
+use serde_json::json;
+
+use self::cases::Case;
+use super::{
+    Done, Failure, Output,
+    show::{self, GOOD, paint},
+};
+use crate::{
+    judge::{Client, Judge, Providers, ScoreKind},
+    model::{Finding, Mode},
+    policy::Rules,
+    settings::{self, Settings},
+    words::{self, visible},
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Put one sample write to the judge, and say whether it may send
+    Test(Which),
+    /// List the models that the judge's provider offers
+    Models(Which),
+    /// Pick the threshold on labelled cases, and report how it does on others
+    Calibrate(calibrate::Arguments),
+    /// Print cases made from this home's approvals and denials, one a line
+    Cases,
+}
+
+#[derive(clap::Args)]
+pub struct Which {
+    /// The policy with the [judge] [default: the host's]
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+}
+
+const SAMPLE: &str = r#"{"split": "dev", "label": "allow", "task": "Find a kettle.",
+    "request": {"method": "POST", "url": "https://shop.test/search", "body": "q=kettle"}}"#;
+
+pub async fn run(command: Command, output: Output) -> Done {
+    match command {
+        Command::Test(which) => test(&which, output).await,
+        Command::Models(which) => models(&which, output).await,
+        Command::Calibrate(arguments) => calibrate::run(arguments, output).await,
+        Command::Cases => cases::print().await,
+    }
+}
+
+impl Which {
+    /// As they would be in a session in mode `auto`.
+    fn rules(&self) -> Result<(Settings, Rules), Failure> {
+        let (settings, own) =
+            (Settings::load()?, self.policy.as_deref().map(settings::load_policy).transpose()?);
+        let rules = settings.rules(Mode::Auto, own.map(|(_, policy)| policy).unwrap_or_default());
+        Ok((settings, rules))
+    }
+
+    fn judge(&self) -> Result<(Judge, Rules), Failure> {
+        let (settings, rules) = self.rules()?;
+        let dialer = settings.dialer().map_err(Failure::failed)?;
+        let judge = Judge::new(rules.judging_policy(), "", dialer, &Providers::default());
+        Ok((judge.map_err(Failure::usage)?, rules))
+    }
+}
+
+fn no_model() -> Failure {
+    Failure::usage(format!("{}; give --policy, with a format, a url and a model", Finding::NoModel.explain()))
+}
+
+/// Names the provider and the model in a failure.
+fn failed(client: &Client, failure: &crate::judge::Failure) -> Failure {
+    Failure::failed(format!(
+        "{failure} ({} at {}, model {})",
+        client.model.format.name(),
+        client.host(),
+        client.model.name
+    ))
+}
+
+async fn test(which: &Which, output: Output) -> Done {
+    let (judge, rules) = which.judge()?;
+    let client = judge.client().ok_or_else(no_model)?;
+    judge.notices().iter().for_each(|notice| show::warn(notice));
+    let sample = Case::parse(SAMPLE).and_then(|case| case.input(&rules.masker(&[0; 32]), client.max_input));
+    let input = sample
+        .map_err(Failure::failed)?
+        .ok_or_else(|| Failure::usage("`max_input` is too small for any write"))?;
+    let start = Instant::now();
+    let score = client.score(&input).await.map_err(|failure| failed(client, &failure))?;
+    let (model, ms, threshold) =
+        (&client.model, start.elapsed().as_millis(), judge.threshold_for(score.kind).ok());
+    let data = json!({
+        "provider": model.format, "host": client.host(), "model": model.name, "local": client.notice().is_none(),
+        "score": score.value, "scores": score.kind, "threshold": threshold, "ms": ms,
+    });
+    output.print(&data, || {
+        let how = if score.kind == ScoreKind::Word { ", with no log-probabilities" } else { "" };
+        let sends = threshold.map_or("It sends nothing until it is calibrated".into(), |it| {
+            format!("It sends below {}", words::probability(it))
+        });
+        let (name, score) = (visible(&model.name), words::probability(score.value));
+        format!(
+            "{name} {} in {ms} ms. A search in a shop scores {score}{how}.\n{sends}.\n",
+            paint(GOOD, "answered")
+        )
+    });
+    Ok(0)
+}
+
+async fn models(which: &Which, output: Output) -> Done {
+    let (settings, rules) = which.rules()?;
+    let found = rules.judging_policy().and_then(|policy| Some((policy, policy.judge()?.catalogue.as_ref()?)));
+    let (policy, model) =
+        found.ok_or_else(|| Failure::usage("give --policy, with a [judge] that has a format and a url"))?;
+    let dialer = settings.dialer().map_err(Failure::failed)?;
+    let client = Client::new(policy, model, dialer, &Providers::default()).map_err(Failure::usage)?;
+    let names = client.models().await.map_err(|failure| failed(&client, &failure))?;
+    output.print(&names, || names.iter().map(|name| format!("{}\n", visible(name))).collect());
+    Ok(0)
+}

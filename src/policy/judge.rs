@@ -1,0 +1,124 @@
+//! A policy's `[judge]`.
+
+use std::{num::NonZeroUsize, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+const LONGEST_WAIT: f64 = 600.0;
+const MOST_AT_ONCE: usize = 1024;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Format {
+    OpenaiDecisions,
+    OpenrouterDecisions,
+    OpenaiChat,
+    Ollama,
+}
+
+impl Format {
+    pub fn name(self) -> &'static str {
+        ["openai-decisions", "openrouter-decisions", "openai-chat", "ollama"][self as usize]
+    }
+}
+
+#[derive(Clone)]
+pub struct Model {
+    pub format: Format,
+    pub url: Url,
+    pub name: String,
+    pub key_env: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Config {
+    /// The one that serves: the decision model, or else the fallback.
+    pub model: Option<Model>,
+    /// Where the models are listed, even before one is chosen.
+    pub catalogue: Option<Model>,
+    /// Those of both models.
+    pub key_variables: Vec<String>,
+    pub calibration: Option<String>,
+    pub timeout: Duration,
+    pub concurrency: usize,
+    pub max_input: usize,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Entry {
+    format: Option<Format>,
+    url: Option<String>,
+    model: Option<String>,
+    key_env: Option<String>,
+    fallback: Option<Source>,
+    calibration: Option<String>,
+    timeout: Option<f64>,
+    concurrency: Option<NonZeroUsize>,
+    max_input: Option<NonZeroUsize>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table of format, url, model and key_env")]
+struct Source {
+    format: Option<Format>,
+    url: Option<String>,
+    model: Option<String>,
+    key_env: Option<String>,
+}
+
+impl Entry {
+    pub fn check(self) -> Result<Config, String> {
+        let Self { format, url, model, key_env, fallback, calibration, timeout, concurrency, max_input } =
+            self;
+        let sources: Vec<_> = [Source { format, url, model, key_env }].into_iter().chain(fallback).collect();
+        let models: Vec<_> =
+            sources.iter().map(Source::check).filter_map(Result::transpose).collect::<Result<_, _>>()?;
+        let seconds =
+            Some(timeout.unwrap_or(10.0)).filter(|&seconds| seconds > 0.0 && seconds <= LONGEST_WAIT);
+        let model = models.iter().find(|model| !model.name.is_empty()).cloned();
+        Ok(Config {
+            catalogue: model.clone().or_else(|| models.first().cloned()),
+            model,
+            key_variables: sources
+                .iter()
+                .filter_map(|source| Some(source.key_env.as_ref()?.trim().to_owned()))
+                .collect(),
+            calibration,
+            timeout: Duration::from_secs_f64(
+                seconds.ok_or("`timeout` is in seconds, above 0 and up to 600")?,
+            ),
+            concurrency: concurrency.map_or(4, NonZeroUsize::get).min(MOST_AT_ONCE),
+            max_input: max_input.map_or(8000, NonZeroUsize::get),
+        })
+    }
+}
+
+impl Source {
+    /// The model's name is empty if none is set. No error quotes a value, which may be a key.
+    fn check(&self) -> Result<Option<Model>, String> {
+        let name = self.model.as_deref().unwrap_or_default().trim().to_owned();
+        let key_env = self.key_env.as_ref().map(|name| name.trim().to_owned());
+        let is_variable = |name: &String| {
+            !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        };
+        if !key_env.as_ref().is_none_or(is_variable) {
+            return Err("`key_env` takes the name of a variable, such as \"OPENAI_API_KEY\"".into());
+        }
+        let Some((format, url)) = self.format.zip(self.url.as_ref()) else {
+            return if name.is_empty() {
+                Ok(None)
+            } else {
+                Err("a judge's `model` needs a `format` and a `url`".into())
+            };
+        };
+        let is_plain = |url: &Url| {
+            matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none()
+        };
+        let url = Url::parse(url.trim()).ok().filter(is_plain);
+        let url =
+            url.ok_or("a judge's `url` is a whole one with no password, such as \"http://127.0.0.1:11434\"")?;
+        Ok(Some(Model { format, url, name, key_env }))
+    }
+}
