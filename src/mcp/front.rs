@@ -17,10 +17,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::{broadcast::error::RecvError, watch};
 
-use super::{Adapter, link, listen::Caller};
+use super::{Adapter, link, results};
 use crate::{
     model::{Call, Mode},
-    tool::{Outcome, Ran, Refusal, Ruled},
+    tool::{Pending, Ruled},
 };
 
 type Context = RequestContext<RoleServer>;
@@ -37,6 +37,10 @@ pub struct Front {
     /// The latest requests that the client has said it cancels.
     cancelled: watch::Sender<VecDeque<RequestId>>,
 }
+
+/// In the extensions of each HTTP request that is let in.
+#[derive(Clone)]
+pub struct Caller(pub String);
 
 pub struct Stdio {
     pub caller: String,
@@ -121,52 +125,23 @@ impl Front {
 
     async fn write(
         &self,
-        pending: crate::tool::Pending<'_>,
+        pending: Pending<'_>,
         request: CallToolRequestParams,
         context: &Context,
     ) -> CallToolResult {
         let ready = async {
             let link = self.adapter.upstream.link_for_write().await?;
+            if self.cancelled.borrow().contains(&context.id) {
+                return Err("the call was cancelled before the server was up".into());
+            }
             Ok(move |arguments| async move {
                 let request =
                     CallToolRequest::new(CallToolRequestParams::new(request.name).with_arguments(arguments));
-                ran(link.send(request.into(), context, self.withdrawn(context)).await)
+                results::ran(link.send(request.into(), context, self.withdrawn(context)).await)
             })
         };
-        let read = |result: Option<Value>| serde_json::from_value::<CallToolResult>(result?).ok();
-        match pending.run(ready, context.ct.cancelled()).await {
-            Outcome::Done(result) => read(Some(result)).unwrap_or_default(),
-            Outcome::Replayed(mark, first) => {
-                read(first).map_or_else(|| refused(&mark, None), |first| marked(first, &mark))
-            }
-            Outcome::Refused(refusal, report) => refused(&refusal, read(report)),
-        }
+        results::of(pending.run(ready, context.ct.cancelled()).await)
     }
-}
-
-fn ran(answer: Result<ServerResult, link::Error>) -> Ran {
-    let result = match answer {
-        Ok(ServerResult::CallToolResult(result)) => result,
-        Ok(_) => return Ran::Lost("the server's answer is no tool's result".into()),
-        Err(link::Error::Answered(error)) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
-        Err(link::Error::Unsent(cause)) => return Ran::Unsent(cause),
-        Err(link::Error::Lost(cause)) => return Ran::Lost(cause),
-    };
-    let json = serde_json::to_value(&result).unwrap_or_default();
-    if result.is_error == Some(true) { Ran::Failed(json) } else { Ran::Done(json) }
-}
-
-fn refused(refusal: &Refusal, report: Option<CallToolResult>) -> CallToolResult {
-    let theirs = report.into_iter().flat_map(|report| report.content);
-    marked(
-        CallToolResult::error([ContentBlock::text(refusal.words())].into_iter().chain(theirs).collect()),
-        refusal,
-    )
-}
-
-fn marked(mut result: CallToolResult, mark: &Refusal) -> CallToolResult {
-    result.meta.get_or_insert_default().insert("writegate".into(), mark.data());
-    result
 }
 
 /// Handlers that pass a request for a page of a list on.
@@ -212,7 +187,7 @@ impl ServerHandler for Front {
         }
         let who = self.who(&request.name, &context)?;
         match self.adapter.tools.rule(who, request.arguments.take().unwrap_or_default()).await {
-            Ruled::Refused(refusal) => Ok(refused(&refusal, None).into()),
+            Ruled::Refused(refusal) => Ok(results::refused(&refusal, None).into()),
             Ruled::Write(pending) => Ok(self.write(*pending, request, &context).await.into()),
             Ruled::Pass(arguments) => {
                 match self.pass(CallToolRequest::new(request.with_arguments(arguments)), &context).await? {

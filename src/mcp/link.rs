@@ -245,8 +245,9 @@ impl Service<RoleClient> for Listener {
         match notice {
             ServerNotification::ProgressNotification(report) => {
                 let waiting = self.progress.lock().await;
-                let _ =
-                    waiting.get(&report.params.progress_token).map(|reports| reports.try_send(report.params));
+                if let Some(reports) = waiting.get(&report.params.progress_token) {
+                    let _ = reports.try_send(report.params);
+                }
             }
             other => drop(self.notices.send(other)),
         }

@@ -11,7 +11,10 @@ use rmcp::transport::{
 };
 use tokio::net::TcpListener;
 
-use super::{Adapter, LARGEST_MESSAGE, front::Front};
+use super::{
+    Adapter, LARGEST_MESSAGE,
+    front::{Caller, Front},
+};
 
 /// A protocol session is an identity, so it must outlast the wait for an approval.
 const IDLE_SESSION: Duration = Duration::from_secs(24 * 3600);
@@ -19,10 +22,6 @@ const IDLE_SESSION: Duration = Duration::from_secs(24 * 3600);
 /// Gives the name of the caller who has a token, or says why there is none.
 pub type Callers =
     Arc<dyn Fn(String) -> Pin<Box<dyn Future<Output = Result<String, String>> + Send>> + Send + Sync>;
-
-/// In the extensions of each request that is let in.
-#[derive(Clone)]
-pub(super) struct Caller(pub String);
 
 pub async fn serve_http(
     adapter: Arc<Adapter>,

@@ -5,6 +5,7 @@ mod front;
 mod link;
 mod listen;
 mod remote;
+mod results;
 mod upstream;
 
 use rmcp::{ServiceExt, service::ServerInitializeError};

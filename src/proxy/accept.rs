@@ -1,7 +1,6 @@
 //! From a client's connection to its requests: CONNECT, TLS, and either version of HTTP.
 
 use std::{
-    convert::Infallible,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -264,9 +263,6 @@ fn http2() -> conn::http2::Builder<TokioExecutor> {
     builder
 }
 
-/// What every request's handler gives hyper.
-pub type Answer = Result<Response<Reply>, Infallible>;
-
 #[cfg(test)]
 mod tests {
     use tokio::{
@@ -282,7 +278,7 @@ mod tests {
         let (mut client, io) = tokio::io::duplex(1024);
         let slow = service_fn(move |_| async move {
             sleep(hour).await;
-            Answer::Ok(Response::new(Reply::text("news")))
+            route::Answer::Ok(Response::new(Reply::text("news")))
         });
         tokio::spawn(http1().serve_connection(TokioIo::new(io), slow));
 

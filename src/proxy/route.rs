@@ -1,6 +1,6 @@
 //! The first look at each request. A read goes straight on, with no copy and no shared lock.
 
-use std::{pin::Pin, sync::Arc};
+use std::{convert::Infallible, pin::Pin, sync::Arc};
 
 use http::{Method, Request, Response, StatusCode, header, request::Parts};
 use http_body::Body;
@@ -8,9 +8,7 @@ use hyper::body::Incoming;
 use parking_lot::Mutex;
 
 use super::{
-    Proxy,
-    accept::Answer,
-    answer,
+    Proxy, answer,
     body::{Reply, Upload},
     exchange::Exchange,
     headers,
@@ -44,6 +42,8 @@ pub struct Client {
     pins: Pins,
 }
 
+/// What every request's handler gives hyper.
+pub type Answer = Result<Response<Reply>, Infallible>;
 pub type Pending = Pin<Box<dyn Future<Output = Answer> + Send>>;
 
 pub fn ready(response: Response<Reply>) -> Pending {

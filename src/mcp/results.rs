@@ -1,0 +1,43 @@
+//! A tool's result, between MCP's form and the gate's.
+
+use rmcp::model::{CallToolResult, ContentBlock, ServerResult};
+use serde_json::Value;
+
+use super::link;
+use crate::tool::{Outcome, Ran, Refusal};
+
+pub fn of(outcome: Outcome) -> CallToolResult {
+    let read = |result: Option<Value>| serde_json::from_value::<CallToolResult>(result?).ok();
+    match outcome {
+        Outcome::Done(result) => read(Some(result)).unwrap_or_default(),
+        Outcome::Replayed(mark, first) => {
+            read(first).map_or_else(|| refused(&mark, None), |first| marked(first, &mark))
+        }
+        Outcome::Refused(refusal, report) => refused(&refusal, read(report)),
+    }
+}
+
+pub fn ran(answer: Result<ServerResult, link::Error>) -> Ran {
+    let result = match answer {
+        Ok(ServerResult::CallToolResult(result)) => result,
+        Ok(_) => return Ran::Lost("the server's answer is no tool's result".into()),
+        Err(link::Error::Answered(error)) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
+        Err(link::Error::Unsent(cause)) => return Ran::Unsent(cause),
+        Err(link::Error::Lost(cause)) => return Ran::Lost(cause),
+    };
+    let json = serde_json::to_value(&result).unwrap_or_default();
+    if result.is_error == Some(true) { Ran::Failed(json) } else { Ran::Done(json) }
+}
+
+pub fn refused(refusal: &Refusal, report: Option<CallToolResult>) -> CallToolResult {
+    let theirs = report.into_iter().flat_map(|report| report.content);
+    marked(
+        CallToolResult::error([ContentBlock::text(refusal.words())].into_iter().chain(theirs).collect()),
+        refusal,
+    )
+}
+
+fn marked(mut result: CallToolResult, mark: &Refusal) -> CallToolResult {
+    result.meta.get_or_insert_default().insert("writegate".into(), mark.data());
+    result
+}
