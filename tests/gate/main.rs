@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::disallowed_methods)]
 
+mod auto;
 mod browser;
 mod ca;
 mod daemon;

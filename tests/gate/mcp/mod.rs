@@ -16,7 +16,7 @@ mod unknown;
 
 use answer::Answer;
 use client::{Era, Peer};
-use rig::Rig;
+pub use rig::Rig;
 
 use crate::support::{Value, json};
 
