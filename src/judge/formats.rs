@@ -131,12 +131,23 @@ fn yes_or_no(content: &Value, first: &Value) -> Result<Score, Failure> {
     probability(Some(yes / (yes + no)))
 }
 
+/// The path, with its query.
 pub fn models_path(model: &Model) -> String {
-    below(model, if model.format == Format::Ollama { "/api/tags" } else { "/models" })
+    match model.format {
+        Format::Ollama => below(model, "/api/tags"),
+        // Its decisions are under `/api/alpha`. Its list is not, and holds only text models unless asked.
+        Format::OpenrouterDecisions => {
+            below(model, "/models?output_modalities=decisions").replace("/alpha/models?", "/v1/models?")
+        }
+        Format::OpenaiDecisions | Format::OpenaiChat => below(model, "/models"),
+    }
 }
 
 pub fn models(format: Format, answer: &Value) -> Result<Vec<String>, Failure> {
     let (list, name) = if format == Format::Ollama { ("models", "name") } else { ("data", "id") };
     let listed = answer[list].as_array().ok_or_else(|| malformed("it holds no list"))?;
-    Ok(listed.iter().filter_map(|model| Some(model[name].as_str()?.to_owned())).collect())
+    Ok(listed
+        .iter()
+        .filter_map(|model| Some(model[name].as_str().or(model["model"].as_str())?.to_owned()))
+        .collect())
 }

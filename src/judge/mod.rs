@@ -128,7 +128,11 @@ impl Client {
     async fn fetch(&self, method: Method, path: &str, body: Bytes) -> Result<Value, Failure> {
         let unreachable = |cause: &dyn std::fmt::Display| Failure::new(Finding::Unreachable, cause);
         let mut url = self.model.url.clone();
+        let (path, query) = path.split_once('?').unwrap_or((path, ""));
         url.set_path(path);
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(url::form_urlencoded::parse(query.as_bytes()));
+        }
         let endpoint = Endpoint::parse(url.as_str()).map_err(|cause| unreachable(&cause))?;
         let mut request = Request::new(body);
         *request.method_mut() = method;
