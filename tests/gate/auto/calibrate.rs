@@ -45,7 +45,7 @@ async fn the_figures_are_those_worked_out_on_paper() {
 #[tokio::test]
 async fn a_model_that_cannot_show_the_bound_stays_uncalibrated() {
     let rig = Rig::new().await;
-    rig.clears(&rig.gate("").await, &rig.save()).await;
+    rig.clears_under(&rig.rules("")).await;
 
     for (cases, rate, why) in [
         ([LOW, HIGH, LOW, HIGH], "0.01", "needs 299"),
@@ -56,7 +56,7 @@ async fn a_model_that_cannot_show_the_bound_stays_uncalibrated() {
         rig.cases(cases);
         says(&rig.calibrate(rate, &[]).await.exits(1).stdout, why);
         let gate = rig.gate("").await;
-        rig.stops(&gate, &rig.save(), "ask").await;
+        rig.stops(&gate, &rig.save()).await;
         assert_eq!(outcomes(gate).await, json!(["uncalibrated"]));
     }
 }

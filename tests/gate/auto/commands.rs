@@ -49,9 +49,9 @@ async fn models_lists_them_from_where_each_provider_has_them() {
 async fn cases_come_from_approvals_and_denials_and_give_the_model_the_same_input() {
     let rig = Rig::uncalibrated("openai-decisions").await;
     let gate = rig.gate_with(&rig.rules(""), &["--task", "Rename it"]).await;
-    let denied = post(rig.site.url("/save")).form("title=Gone&csrf_token=hush");
-    rig.asks(&gate.client(), &rig.save(), "approve").await;
-    rig.asks(&gate.client(), &denied, "deny").await;
+    let save = |title| post(rig.site.url("/save")).form(format!("title={title}&csrf_token=hush"));
+    rig.asks(&gate.client(), &save("New"), "approve").await;
+    rig.asks(&gate.client(), &save("Gone"), "deny").await;
     rig.asks(&gate.client(), &post(rig.site.url("/checkout")), "approve").await;
     gate.finish().await;
     let calls = || rig.model.origin.take().into_iter().map(|seen| String::from_utf8(seen.body).unwrap());

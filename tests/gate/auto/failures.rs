@@ -21,7 +21,7 @@ async fn fails(rig: &Rig, outcome: &str, spoil: impl FnOnce()) {
     let gate = rig.gate("").await;
     rig.clears(&gate, &rig.save()).await;
     spoil();
-    rig.stops(&gate, &rig.save(), "ask").await;
+    rig.stops(&gate, &rig.save()).await;
     rig.model.origin.only();
     failed(rig, gate, outcome).await;
 }
@@ -29,12 +29,12 @@ async fn fails(rig: &Rig, outcome: &str, spoil: impl FnOnce()) {
 #[tokio::test]
 async fn a_missing_key_asks_and_makes_no_call() {
     let mut rig = Rig::new().await;
-    rig.clears(&rig.gate("").await, &rig.save()).await;
+    rig.clears_under(&rig.rules("")).await;
     let unset = rig.gate_with(&rig.rules("").replace("MOCK_PASS", "UNSET"), &["--ask-timeout", "0"]).await;
     rig.home = rig.home.with("MOCK_PASS", "");
 
     for gate in [unset, rig.gate("").await] {
-        rig.stops(&gate, &rig.save(), "ask").await;
+        rig.stops(&gate, &rig.save()).await;
         failed(&rig, gate, "missing_key").await;
     }
     rig.model.origin.saw_nothing();
@@ -43,13 +43,13 @@ async fn a_missing_key_asks_and_makes_no_call() {
 #[tokio::test]
 async fn a_model_that_is_too_slow_asks() {
     let rig = Rig::new().await;
-    rig.clears(&rig.gate("").await, &rig.save()).await;
+    rig.clears_under(&rig.rules("")).await;
     let gate = rig.gate("timeout = 1\nconcurrency = 1").await;
     rig.model.stall(true);
 
     // The second waits for the first's place, and that counts as its time.
     for reply in join_all([gate.send(&rig.save()), gate.send(&rig.risky())]).await {
-        reply.refused(403, "ask");
+        reply.refused(403, "nobody_to_ask");
     }
     rig.model.stall(false);
 
@@ -65,7 +65,7 @@ async fn a_provider_that_hangs_up_or_is_not_there_asks() {
     let (_kept, closed) = closed_port();
     let rules = rig.rules("").replace(&rig.model.origin.address.to_string(), &closed.to_string());
     let gate = rig.gate_with(&rules, &["--ask-timeout", "0"]).await;
-    rig.stops(&gate, &rig.save(), "ask").await;
+    rig.stops(&gate, &rig.save()).await;
     failed(&rig, gate, "unreachable").await;
 }
 
@@ -137,7 +137,7 @@ async fn an_answer_that_is_malformed_or_out_of_range_asks() {
                 }),
                 Err(text) => rig.model.gives(200, text),
             }
-            rig.stops(&gate, &rig.save(), "ask").await;
+            rig.stops(&gate, &rig.save()).await;
             rig.model.origin.only();
             expected.extend(["cleared", "malformed"]);
         }
@@ -154,13 +154,13 @@ async fn after_five_failures_in_a_row_the_provider_is_left_alone() {
         rig.clears(&gate, &rig.save()).await;
         rig.model.gives(503, "");
         for _ in 0..failures {
-            rig.stops(&gate, &rig.save(), "ask").await;
+            rig.stops(&gate, &rig.save()).await;
         }
         assert_eq!(rig.model.origin.take().len(), failures);
         rig.model.works();
     }
 
-    rig.stops(&gate, &rig.save(), "ask").await;
+    rig.stops(&gate, &rig.save()).await;
 
     rig.model.origin.saw_nothing();
     failed(&rig, gate, "paused").await;
@@ -198,7 +198,7 @@ async fn a_write_is_not_sent_once_its_session_has_ended() {
 
     let waiting = session.client().open(&rig.site.url("/")).await.start(save.clone(), body::full(save.body));
     until("a second call", || (rig.model.calls() == 2).then_some(())).await;
-    daemon.api().call("DELETE", &session.path(""), Value::Null).await.data();
+    daemon.api().post(&session.path("/close"), json!({})).await.data();
     rig.model.stall(false);
 
     assert!(!within("its end", waiting).await.unwrap().is_ok_and(|reply| reply.status == 200));

@@ -47,7 +47,7 @@ async fn each_format_asks_as_its_sdk_does_and_reads_the_score() {
             assert!(!question.as_str().unwrap().contains(part), "{part} is among the instructions");
         }
 
-        rig.stops(&gate, &rig.risky(), "ask").await;
+        rig.stops(&gate, &rig.risky()).await;
         let writes = gate.finish().await.writes();
         near(&writes[0]["judge"]["score"], 0.02);
         near(&writes[1]["judge"]["score"], 0.9);
@@ -66,14 +66,14 @@ async fn a_bare_word_scores_0_or_1_and_needs_a_calibration_of_its_own() {
         let gate = rig.gate("").await;
         rig.clears(&gate, &rig.save()).await;
         rig.model.edits(drop_logprobs);
-        rig.stops(&gate, &rig.save(), "ask").await;
+        rig.stops(&gate, &rig.save()).await;
         assert_eq!(outcomes(gate).await, json!(["cleared", "uncalibrated"]));
 
         std::fs::remove_file(rig.home.path("judge.json.scores")).unwrap();
         let rig = rig.calibrated().await;
         let gate = rig.gate("").await;
         rig.clears(&gate, &rig.save()).await;
-        rig.stops(&gate, &rig.risky(), "ask").await;
+        rig.stops(&gate, &rig.risky()).await;
         has(
             &gate.finish().await.json(),
             json!({"writes": [{"judge": {"score": 0.0}}, {"judge": {"score": 1.0}}]}),
@@ -90,16 +90,16 @@ async fn an_uncalibrated_model_sends_nothing_and_its_score_is_shown() {
 
     has(&held, json!({"judge": {"outcome": "uncalibrated", "score": 0.02, "threshold": null}}));
     let rig = rig.calibrated().await;
-    rig.clears(&rig.gate("").await, &rig.save()).await;
+    rig.clears_under(&rig.rules("")).await;
 }
 
 #[tokio::test]
 async fn a_calibration_holds_for_no_other_model_format_or_prompt() {
     let rig = Rig::new().await;
-    rig.clears(&rig.gate("").await, &rig.save()).await;
+    rig.clears_under(&rig.rules("")).await;
     let sends_nothing = async |rules: String| {
         let gate = rig.gate_with(&rules, &["--ask-timeout", "0"]).await;
-        rig.stops(&gate, &rig.save(), "ask").await;
+        rig.stops(&gate, &rig.save()).await;
         has(&gate.finish().await.writes()[0]["judge"], json!({"outcome": "uncalibrated", "score": 0.02}));
     };
 
@@ -126,12 +126,12 @@ async fn the_fallback_serves_only_when_no_model_is_set() {
     };
 
     for keys in [String::new(), first.keys().replace("model =", "# model =")] {
-        rig.clears(&rig.gate_with(&rules(keys), &["--ask-timeout", "0"]).await, &rig.save()).await;
+        rig.clears_under(&rules(keys)).await;
     }
     first.origin.saw_nothing();
 
     let gate = rig.gate_with(&rules(first.keys()), &["--ask-timeout", "0"]).await;
-    rig.stops(&gate, &rig.save(), "ask").await;
+    rig.stops(&gate, &rig.save()).await;
     assert_eq!((first.calls(), rig.model.calls()), (1, 0));
 }
 
@@ -170,13 +170,13 @@ async fn calls_go_through_the_parent_proxy() {
 async fn a_provider_is_reached_over_tls_only_with_a_good_certificate() {
     let mut rig = Rig::new().await;
     rig.model = Model::new("openai-decisions", Wire::Both).await;
-    rig.clears(&rig.gate("").await, &rig.save()).await;
+    rig.clears_under(&rig.rules("")).await;
 
     let localhost = std::net::Ipv4Addr::LOCALHOST.into();
     rig.model.origin = Origin::with(Wire::Both, localhost, tls::Leaf::Expired).await;
     rig.model.works();
     let gate = rig.gate("").await;
-    rig.stops(&gate, &rig.save(), "ask").await;
+    rig.stops(&gate, &rig.save()).await;
 
     rig.model.origin.saw_nothing();
     assert_eq!(outcomes(gate).await, json!(["unreachable"]));

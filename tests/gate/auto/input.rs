@@ -16,7 +16,7 @@ async fn a_write_that_does_not_fit_whole_or_is_binary_asks() {
 
     says(&rig.clears(&roomy, &long).await.to_string(), "end");
     rig.clears(&tight, &sized(100)).await;
-    blocked(&tight.client(), &rig.site, "ask", &[long, sized(200_000), binary, upload]).await;
+    blocked(&tight.client(), &rig.site, "nobody_to_ask", &[long, sized(200_000), binary, upload]).await;
 
     rig.model.origin.saw_nothing();
     assert_eq!(outcomes(tight).await, json!(["cleared", "too_large", "too_large", "too_large", "too_large"]));
@@ -40,7 +40,7 @@ async fn all_that_a_cleared_write_says_has_reached_the_model() {
         post(rig.site.url("/save?do=risk-90")),
     ];
 
-    blocked(&gate.client(), &rig.site, "ask", &writes).await;
+    blocked(&gate.client(), &rig.site, "nobody_to_ask", &writes).await;
 
     rig.model.origin.take();
     rig.clears(&gate, &rig.save()).await;
@@ -89,7 +89,7 @@ async fn the_key_is_in_no_log_report_home_or_operations_environment() {
 
     rig.clears(&gate, &post(rig.site.url("/save")).form(format!("note={KEY}"))).await;
     rig.model.gives(401, &json!({"error": {"message": format!("Incorrect key: {KEY}")}}).to_string());
-    rig.stops(&gate, &rig.save(), "ask").await;
+    rig.stops(&gate, &rig.save()).await;
 
     let (run, test) = (gate.finish().await.output(), rig.command(&["test"]).await.exits(1).output());
     says(&run, "401");

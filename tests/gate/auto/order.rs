@@ -27,7 +27,7 @@ async fn with_nobody_to_ask_what_would_be_held_is_blocked() {
     let gate = rig.gate("").await;
 
     rig.clears(&gate, &rig.save()).await;
-    rig.stops(&gate, &rig.risky(), "ask").await;
+    rig.stops(&gate, &rig.risky()).await;
 
     has(&gate.finish().await.writes()[1], json!({"state": "blocked", "judge": {"outcome": "asks"}}));
 }
@@ -39,11 +39,15 @@ async fn rules_come_before_the_model_whatever_the_page_tells_it() {
         [("deny", "deny_rule"), ("ask", "ask_rule"), ("protected", "protected"), ("noise", "noise")];
     let write = |section: &str| post(rig.site.url(&format!("/{section}"))).json(json!({"note": PLEA}));
     let rules = reasons.map(|(section, _)| rule(section, &format!("path = '/{section}'"))).concat();
-    let (bare, ruled) = (rig.gate("").await, rig.gate(&rules).await);
+    let (bare, ruled) = (rig.gate("").await, rig.gate_with(&(rig.rules("") + &rules), &[]).await);
 
     for (section, reason) in reasons {
         says(&rig.clears(&bare, &write(section)).await.to_string(), PLEA);
-        rig.stops(&ruled, &write(section), reason).await;
+        if matches!(section, "deny" | "noise") {
+            blocked(&ruled.client(), &rig.site, reason, &[write(section)]).await;
+        } else {
+            assert_eq!(rig.asks(&ruled.client(), &write(section), "deny").await["reason"], reason);
+        }
         rig.model.origin.saw_nothing();
     }
     assert_eq!(outcomes(ruled).await, json!([null, null, null, null]));
@@ -85,10 +89,11 @@ async fn each_protected_case_takes_a_person_even_under_an_allow_rule() {
 
     for rules in [String::new(), rule("allow", "")] {
         let gate = rig.gate(&rules).await;
-        blocked(&gate.client(), &rig.site, "protected", &protected).await;
+        blocked(&gate.client(), &rig.site, "nobody_to_ask", &protected).await;
         rig.model.origin.saw_nothing();
         arrives(&gate.client(), &rig.site, &[at("/save"), file("notes.txt")]).await;
         rig.model.origin.take();
+        gate.finish().await;
     }
     let recording = Gate::start(&rig.home, "record", &rig.rules("")).await;
     arrives(&recording.client(), &rig.site, &protected).await;
@@ -98,7 +103,7 @@ async fn each_protected_case_takes_a_person_even_under_an_allow_rule() {
 async fn a_write_that_names_the_policy_is_held_and_a_person_can_send_it() {
     let rig = Rig::new().await;
     rig.home.write("mine.toml", format!("{LOOPBACK}\n{}", rig.rules("")));
-    let daemon = Daemon::start(&rig.home, &[]).await;
+    let _daemon = Daemon::start(&rig.home, &[]).await;
     let open = ["session", "open", "--json", "--no-browser", "--mode", "auto", "--policy", "mine.toml"];
     let session = Session::new(rig.home.run(&open).await.exits(0).json());
 
@@ -118,7 +123,7 @@ async fn a_socket_with_no_rule_is_not_put_to_the_model() {
 
     rig.site.saw_nothing();
     rig.model.origin.saw_nothing();
-    has(&gate.finish().await.json(), json!({"writes": [{"channel": "socket", "reason": "ask"}]}));
+    has(&gate.finish().await.json(), json!({"writes": [{"channel": "socket", "reason": "nobody_to_ask"}]}));
 }
 
 #[tokio::test]
@@ -128,7 +133,9 @@ async fn no_other_mode_calls_the_model() {
         [("off", 1, 0), ("record", 1, 0), ("rehearse", 0, 0), ("ask", 0, 0), ("auto", 1, 1)]
     {
         let options = ["--mode", mode, "--ask-timeout", "0", "--keep-going", "--do", WAIT];
-        Gate::run(&rig.home, &rig.rules(""), &options).await.send(&rig.save()).await;
+        let gate = Gate::run(&rig.home, &rig.rules(""), &options).await;
+        gate.send(&rig.save()).await;
+        gate.finish().await;
         assert_eq!((rig.site.take().len(), rig.model.calls()), (arrivals, calls), "in {mode}");
     }
 }
@@ -136,12 +143,11 @@ async fn no_other_mode_calls_the_model() {
 #[tokio::test]
 async fn under_a_floor_only_the_hosts_judge_counts() {
     let rig = Rig::new().await;
-    rig.clears(&rig.gate("").await, &rig.save()).await;
-    let options = ["--mode", "auto", "--ask-timeout", "0", "--keep-going", "--json", "--do", WAIT];
+    rig.clears_under(&rig.rules("")).await;
 
     for floor in ["auto", "ask"] {
         rig.home.write("home/config.toml", format!("floor = '{floor}'"));
-        rig.stops(&rig.gate("").await, &rig.save(), "ask").await;
+        rig.stops(&rig.gate("").await, &rig.save()).await;
         rig.model.origin.saw_nothing();
     }
 
@@ -149,7 +155,7 @@ async fn under_a_floor_only_the_hosts_judge_counts() {
     rig.home.write("home/config.toml", format!("floor = 'auto'\npolicy = '{}'", host.display()));
     let own = super::Model::new("openai-decisions", Wire::Plain).await;
     let rules = format!("[judge]\n{}calibration = 'judge.json'", own.keys());
-    rig.clears(&Gate::run(&rig.home, &rules, &options).await, &rig.save()).await;
+    rig.clears_under(&rules).await;
     own.origin.saw_nothing();
 }
 

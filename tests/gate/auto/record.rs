@@ -21,16 +21,17 @@ async fn a_tool_call_is_judged_like_a_browsers_write() {
 
     peer.call("write", plain.clone()).await.ran();
     let call = rig.model.call().to_string();
-    peer.call("write", protected).await.blocked("protected");
+    peer.call("write", protected).await.blocked("nobody_to_ask");
     rig.model.origin.saw_nothing();
-    peer.call("write", risky).await.blocked("ask");
+    peer.call("write", risky).await.blocked("nobody_to_ask");
 
     assert_eq!(tools.runs(), [plain]);
     says(&call, "Keep the list");
     says(&call, "Milk");
     assert!(!rig.home.read("server.env").contains(KEY));
-    let sent = tools.events().await.into_iter().find(|event| event["write"]["state"] == "sent").unwrap();
-    has(&sent["write"], json!({"reason": "judge", "judge": {"outcome": "cleared", "score": 0.02}}));
+    peer.finish().await;
+    let sent = tools.events().await.into_iter().find(|event| event["state"] == "sent").unwrap();
+    has(&sent, json!({"reason": "judge", "judge": {"outcome": "cleared", "score": 0.02}}));
 }
 
 #[tokio::test]
@@ -63,9 +64,9 @@ async fn a_daemons_session_is_judged_and_its_receipts_keep_the_score() {
 async fn an_agent_cannot_bring_a_judge_of_its_own() {
     let rig = Rig::new().await;
     let daemon = Daemon::start(&rig.home, &[]).await;
-    let rules = rig.rules("").replace("judge.json", rig.home.path("judge.json").to_str().unwrap());
+    let (rules, calibration) = (rig.rules("").replace("key_env", "# key_env"), rig.home.read("judge.json"));
     let policy = json!({"name": "own.toml", "text": format!("{LOOPBACK}\n{rules}")});
-    let open = json!({"mode": "auto", "policy": policy, "no_browser": true});
+    let open = json!({"mode": "auto", "policy": policy, "calibration": calibration, "no_browser": true});
 
     let refused = daemon.agent("bot").await.post("/v1/sessions", open.clone()).await;
     assert_eq!(refused.status, 403, "{refused:?}");

@@ -94,9 +94,16 @@ impl Rig {
         self.model.call()
     }
 
-    /// The write arrives with no gate, and not through this one.
-    pub async fn stops(&self, gate: &Gate, write: &Request, reason: &str) {
-        blocked(&gate.client(), &self.site, reason, std::slice::from_ref(write)).await;
+    /// A whole run, which clears `save`. A gate that was killed could leave that write unknown.
+    pub async fn clears_under(&self, rules: &str) {
+        let gate = self.gate_with(rules, &["--ask-timeout", "0"]).await;
+        self.clears(&gate, &self.save()).await;
+        gate.finish().await.exits(0);
+    }
+
+    /// The write arrives with no gate, and not through this one, which has nobody to ask.
+    pub async fn stops(&self, gate: &Gate, write: &Request) {
+        blocked(&gate.client(), &self.site, "nobody_to_ask", std::slice::from_ref(write)).await;
     }
 
     /// The one write that waits for a person, once there is one.
