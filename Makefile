@@ -9,7 +9,8 @@ INTEROP += certutil firefox git npm:clients
 INTEROP += npm:graphql pip:jupyterlab pip:streamlit
 INTEROP += chromedriver jq npm:drivers pip:drivers
 INTEROP += npm:mcp npm:filesystem npm:goose pip:mcp
-LINT := rust clippy npm:lint pip:lint shellcheck
+INTEROP += llama.cpp model:HuggingFaceTB/SmolLM2-135M-Instruct
+LINT := rust clippy npm:lint pip:lint shellcheck pip:mypy pip:gguf
 
 .PHONY: help demo test test-interop lint fmt bench tools
 
@@ -38,6 +39,7 @@ lint: ## check the Rust, JavaScript, Python and shell
 	  src/control/console/*.js
 	$(MAKE) -C bench/browser lint
 	$(MAKE) -C bench/chart lint
+	$(MAKE) -C bench/judge lint
 	.tools/pip/lint/bin/ruff check
 	.tools/pip/lint/bin/ruff format --check
 	.ci/shell-scripts | xargs shellcheck

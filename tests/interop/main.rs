@@ -16,6 +16,7 @@ mod git;
 mod goose;
 mod graphql;
 mod grpc;
+mod judge;
 mod jupyterlab;
 mod mcp_tools;
 #[allow(dead_code, reason = "shared with the browser tests, which use the rest")]
