@@ -105,6 +105,8 @@ impl Calibration {
             Some(format!("this rate needs {needed} scored `ask` cases in the dev split, and it has {scored}"))
         } else if !statistics::is_above(dev.spared, dev.allow, rate) {
             Some("within this rate it spares no more questions than sending at random would".into())
+        } else if test.ask == 0 {
+            Some("the test split has no `ask` case to check it on".into())
         } else if statistics::is_above(test.wrong_sends, test.ask, rate) {
             Some("the test split has too many wrong sends for this rate".into())
         } else {

@@ -128,7 +128,7 @@ impl Case {
             shown.headers.clone().into_iter().filter(|(name, _)| DECISIVE_HEADERS.contains(&name.as_str()));
         // The text of a body is recorded decoded.
         let headers = headers.filter(|(name, _)| name != "content-encoding").collect();
-        let split = if blake3::hash(shown.signature.as_bytes()).as_bytes()[0] % 2 == 0 {
+        let split = if blake3::hash(shown.signature.as_bytes()).as_bytes()[0].is_multiple_of(2) {
             Split::Dev
         } else {
             Split::Test
