@@ -92,6 +92,11 @@ impl Home {
         Ok(Flag { path, _lock: file })
     }
 
+    /// Whether a process has raised `name` here, and has not taken it down.
+    pub fn has_had(&self, name: &str) -> bool {
+        self.0.join("live").join(name).exists()
+    }
+
     /// Whether a living process has raised `name`. In doubt, it has.
     pub fn is_raised(&self, name: &str) -> bool {
         match File::open(self.0.join("live").join(name)) {

@@ -18,6 +18,7 @@ mod judge;
 mod launch;
 mod ledger;
 mod mcp;
+mod metrics;
 mod model;
 mod net;
 mod platform;

@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use arc_swap::ArcSwap;
 use clap::ValueEnum;
 use rustls::pki_types::{CertificateDer, pem::PemObject};
 use serde::Deserialize;
@@ -34,7 +35,8 @@ pub enum Error {
 pub struct Settings {
     pub home: Home,
     pub floor: Mode,
-    pub policy: Arc<Policy>,
+    /// Replaced when its file changes.
+    pub policy: ArcSwap<Policy>,
     pub policy_file: Option<PathBuf>,
     pub browser: Option<PathBuf>,
     pub upstream_roots: Vec<CertificateDer<'static>>,
@@ -44,6 +46,10 @@ pub struct Settings {
     pub max_blocked: u64,
     /// How many MiB of held bodies this process keeps on disk.
     pub spool_mib: u64,
+    /// A `postgres://` URL, in place of the home's own ledger.
+    pub ledger: Option<String>,
+    /// How long `serve` keeps what was in a write.
+    pub retention_days: Option<u64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,6 +64,8 @@ struct File {
     webhook: Option<String>,
     max_blocked: Option<u64>,
     spool_mib: Option<u64>,
+    ledger: Option<String>,
+    retention_days: Option<u64>,
 }
 
 impl Settings {
@@ -66,7 +74,7 @@ impl Settings {
         Self {
             home,
             floor: Mode::Off,
-            policy: Arc::default(),
+            policy: ArcSwap::default(),
             policy_file: None,
             browser: None,
             upstream_roots: Vec::new(),
@@ -74,12 +82,14 @@ impl Settings {
             webhook: None,
             max_blocked: 10_000,
             spool_mib: 4096,
+            ledger: None,
+            retention_days: None,
         }
     }
 
     /// Those of a session with this mode and policy, on this host.
     pub fn rules(&self, mode: Mode, own: Policy) -> Rules {
-        Rules::new(self.floor, self.policy.clone(), mode, Arc::new(own)).at_home(self.home.path())
+        Rules::new(self.floor, self.policy.load_full(), mode, Arc::new(own)).at_home(self.home.path())
     }
 
     pub fn dialer(&self) -> Result<Arc<Dialer>, rustls::Error> {
@@ -95,7 +105,6 @@ impl Settings {
         let path = home.path().join("config.toml");
         let file: File = if path.exists() { read_toml(&path)?.parse()? } else { File::default() };
         let (source, defaults) = (Source(&path), Self::of(home));
-        source.get("ledger", None, |_, _| Err::<(), _>("this release does not support it".into()))?;
         let bypass = source.get("upstream_bypass", file.upstream_bypass, |text, _| Bypass::parse(text))?;
         let parent = source.get("upstream_proxy", file.upstream_proxy, |text, _| {
             Parent::parse(text, bypass.unwrap_or_default())
@@ -108,7 +117,7 @@ impl Settings {
         let (policy, policy_file) = policy.unzip();
         Ok(Self {
             floor: source.get("floor", file.floor, |text, _| mode(text))?.unwrap_or(defaults.floor),
-            policy: policy.unwrap_or_default(),
+            policy: ArcSwap::new(policy.unwrap_or_default()),
             policy_file,
             browser: source.get("browser", file.browser, |path, base| {
                 Ok(if path.contains('/') { base.join(path) } else { path.into() })
@@ -120,6 +129,11 @@ impl Settings {
             webhook: source.get("webhook", file.webhook, |text, _| Endpoint::parse(text))?,
             max_blocked: source.number("max_blocked", file.max_blocked)?.unwrap_or(defaults.max_blocked),
             spool_mib: source.number("spool_mib", file.spool_mib)?.unwrap_or(defaults.spool_mib),
+            ledger: source.get("ledger", file.ledger, |url, _| {
+                let is_postgres = url.starts_with("postgres://") || url.starts_with("postgresql://");
+                is_postgres.then(|| url.to_owned()).ok_or("it is not a postgres:// URL".into())
+            })?,
+            retention_days: source.number("retention_days", file.retention_days)?,
             ..defaults
         })
     }
@@ -165,7 +179,7 @@ pub fn mode(text: &str) -> Result<Mode, String> {
     })
 }
 
-fn roots(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+pub fn roots(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
     let fail = |cause: &dyn std::fmt::Display| format!("can't read {}: {cause}", path.display());
     let roots: Vec<_> =
         CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(|error| fail(&error))?;

@@ -177,7 +177,7 @@ async fn open(
     show::progress(format_args!(
         "{} {} {facts}",
         paint(BOLD, "writegate"),
-        paint(STOP, session.rules.mode())
+        paint(STOP, session.rules().mode())
     ));
     notices.iter().for_each(|notice| show::warn(notice));
     Ok(Arc::new(Adapter { tools, upstream: Upstream::new(server), session: arguments.session.clone() }))

@@ -11,6 +11,8 @@ mod failure;
 mod gates;
 mod hook;
 mod judge;
+mod ledger;
+mod log;
 mod login;
 mod mcp;
 mod mcp_tools;
@@ -30,7 +32,6 @@ mod token;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use tracing_subscriber::{filter::Targets, prelude::*};
 
 use self::{failure::Failure, show::Output};
 
@@ -101,6 +102,9 @@ enum Command {
     /// Export, verify and prune the signed record of every write
     #[command(subcommand)]
     Receipts(receipts::Command),
+    /// Move the record to PostgreSQL
+    #[command(subcommand)]
+    Ledger(ledger::Command),
     /// Watch, approve and deny in a browser
     Console(console::Arguments),
     /// Print a saved report, or make a page of it
@@ -126,27 +130,17 @@ pub fn main() -> ExitCode {
         return code;
     }
     let line = chrome::wanted().ok_or_else(Arguments::parse);
-    // A library's warning can quote a client's message, secrets and all.
-    let own = Targets::new().with_target("writegate", tracing::Level::WARN);
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .without_time()
-        .with_target(false)
-        .finish()
-        .with(own)
-        .init();
-    // One thread, the main one, to which the lives of browsers and operations are tied.
-    let done =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::failed).and_then(
-            |runtime| {
-                let done = match line {
-                    Ok(wanted) => runtime.block_on(chrome::run(wanted)),
-                    Err(Arguments { command, json }) => runtime.block_on(command.run(Output { json })),
-                };
-                runtime.shutdown_background();
-                done
-            },
-        );
+    let done = log::start().and_then(|()| {
+        // One thread, the main one, to which the lives of browsers and operations are tied.
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::failed)?;
+        let done = match line {
+            Ok(wanted) => runtime.block_on(chrome::run(wanted)),
+            Err(Arguments { command, json }) => runtime.block_on(command.run(Output { json })),
+        };
+        runtime.shutdown_background();
+        done
+    });
     ExitCode::from(done.unwrap_or_else(|failure| {
         show::error(&failure.message);
         failure.code
@@ -172,6 +166,7 @@ impl Command {
             Self::Deny(arguments) => approvals::deny(arguments, output).await,
             Self::Resolve(arguments) => approvals::resolve(arguments, output).await,
             Self::Receipts(command) => receipts::run(command, output).await,
+            Self::Ledger(command) => ledger::run(command, output).await,
             Self::Console(arguments) => console::run(arguments, output).await,
             Self::Report(arguments) => report::run(arguments, output),
             Self::Token(command) => token::run(command, output).await,

@@ -3,9 +3,10 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
 
 use super::{
-    Done, Output, gates,
+    Done, Failure, Output, gates,
     options::{self, address},
     show::{self, BOLD, paint},
     signals::Signals,
@@ -45,7 +46,8 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     if arguments.proxy.is_some_and(|proxy| !proxy.ip().is_loopback()) {
         show::warn("the proxy asks for no password, and whoever can reach its address can use it");
     }
-    let mut signals = Signals::catch()?;
+    let (mut signals, mut reload) =
+        (Signals::catch()?, signal(SignalKind::user_defined1()).map_err(Failure::failed)?);
     let server = control::Server::start(settings, arguments.listen, true).await?;
     let (daemon, address) = (&server.daemon, server.address);
     let served = async {
@@ -63,8 +65,12 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
                 .map_or_else(|| "Open a session with `writegate session open`.\n".into(), show::opened);
             format!("{} is ready. Its control API is at {url}\n\n{rest}", paint(BOLD, "writegate"))
         });
-        signals.next().await;
-        Ok(0)
+        loop {
+            tokio::select! {
+                _ = signals.next() => return Ok(0),
+                _ = reload.recv() => daemon.reload_policy(),
+            }
+        }
     };
     let done = served.await;
     server.shut_down().await;

@@ -5,6 +5,7 @@ mod client;
 mod console;
 mod events;
 mod host;
+mod operating;
 mod problem;
 mod receipts;
 mod sessions;
@@ -40,6 +41,8 @@ type Reply<T> = Result<axum::Json<T>, Problem>;
 fn routes() -> Vec<(&'static str, MethodRouter<Arc<Daemon>>)> {
     vec![
         ("/v1/openapi.json", get(host::openapi)),
+        ("/v1/health", get(operating::health)),
+        ("/metrics", get(operating::metrics)),
         ("/v1/status", get(host::status)),
         ("/v1/tokens", post(host::create_token)),
         ("/v1/tokens/{agent}", delete(host::revoke_tokens)),
@@ -162,7 +165,8 @@ mod tests {
                 service.call(request.body(axum::body::Body::empty()).unwrap()).await.unwrap().status();
             if status != StatusCode::METHOD_NOT_ALLOWED {
                 assert!(
-                    status == StatusCode::UNAUTHORIZED || *path == "/v1/openapi.json",
+                    status == StatusCode::UNAUTHORIZED
+                        || ["/v1/openapi.json", "/v1/health", "/metrics"].contains(path),
                     "{method} {path} needs no token"
                 );
                 served.insert(format!("{method} {path}"));

@@ -37,9 +37,10 @@ impl From<daemon::Error> for Problem {
     fn from(error: daemon::Error) -> Self {
         use daemon::Error::*;
         let (status, code) = match &error {
-            Invalid(_) | Ledger(ledger::Error::TooNew { .. }) | Home(_) | Ca(_) => {
-                (StatusCode::BAD_REQUEST, "invalid")
-            }
+            Invalid(_)
+            | Ledger(ledger::Error::TooNew { .. } | ledger::Error::BadUrl(_))
+            | Home(_)
+            | Ca(_) => (StatusCode::BAD_REQUEST, "invalid"),
             Launch(error) if error.is_usage() => (StatusCode::BAD_REQUEST, "invalid"),
             NoSuchSession(_) => (StatusCode::NOT_FOUND, "no_such_session"),
             Ledger(ledger::Error::NoSuchWrite(_)) => (StatusCode::NOT_FOUND, "no_such_write"),

@@ -37,7 +37,7 @@ pub async fn export(State(daemon): Api, caller: Caller) -> Result<Response, Prob
 }
 
 pub async fn keys(State(daemon): Api, _: Caller) -> Reply<Vec<Listed>> {
-    Ok(Json(Signer::open(&daemon.settings.home)?.keys()))
+    Ok(Json(daemon.ledger.keys(&Signer::open(&daemon.settings.home)?).await?))
 }
 
 pub async fn rotate(State(daemon): Api, caller: Caller) -> Reply<Vec<Listed>> {

@@ -8,7 +8,10 @@ use std::{
 use serde_json::json;
 
 use super::{Daemon, Error, Live, live::Launched, wire::Close};
-use crate::model::{Outcome, Report, SessionRecord, SessionState};
+use crate::{
+    metrics,
+    model::{Outcome, Report, SessionRecord, SessionState},
+};
 
 /// Long enough for a debounced autosave.
 const LINGER: Duration = Duration::from_millis(1200);
@@ -51,7 +54,10 @@ impl Daemon {
             live.closed.get_or_init(|| live.wind_down(linger)).await;
             // What the ledger lacks can be had only from here.
             if live.gate.save().await.is_ok() && live.gate.is_all_recorded() {
-                daemon.sessions.lock().remove(&live.gate.session.id);
+                let (session, mut sessions) = (&live.gate.session, daemon.sessions.lock());
+                if sessions.remove(&session.id).is_some() {
+                    metrics::PAST_REQUESTS.add(session.crossed());
+                }
             }
         });
         async { drop(task.await) }
@@ -105,6 +111,7 @@ impl Live {
         }
         let state =
             if session.lost.is_cancelled() { SessionState::WriteGateLost } else { SessionState::Closed };
+        tracing::info!(session = session.id, %state, "session ended");
         session.edit(|record| (record.state, record.scratch) = (state, None));
     }
 

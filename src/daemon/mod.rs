@@ -6,12 +6,15 @@ mod firefox;
 mod jail;
 mod live;
 mod open;
+mod reload;
+mod upkeep;
 mod webhook;
 pub mod wire;
 
 use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 
 pub use self::live::Live;
 use self::webhook::Webhook;
@@ -21,11 +24,10 @@ use crate::{
     judge::Providers,
     launch,
     ledger::{self, Instance, Ledger},
+    metrics,
     model::{Report, SessionRecord},
-    net,
-    platform::{self, Signal},
+    net, platform,
     proxy::{self, Workers},
-    random,
     settings::Settings,
     spool::Spool,
     watcher,
@@ -70,6 +72,7 @@ pub struct Daemon {
     pub settings: Settings,
     pub ledger: Ledger,
     pub approver_token: String,
+    pub stopping: CancellationToken,
     /// `None` in a command that only looks at the ledger.
     hosting: Option<Hosting>,
     sessions: Mutex<HashMap<String, Arc<Live>>>,
@@ -82,6 +85,8 @@ struct Hosting {
     digest_key: [u8; 32],
     providers: Providers,
     webhook: Webhook,
+    /// Cancelled when it leaves the ledger, which ends its upkeep.
+    left: CancellationToken,
     _flags: [Flag; 2],
 }
 
@@ -89,13 +94,14 @@ impl Daemon {
     /// A view of the home that hosts no session.
     pub async fn onlooker(settings: Settings) -> Result<Arc<Self>, Error> {
         let daemon = Self {
-            ledger: Ledger::open(&settings.home)?,
+            ledger: Ledger::open(&settings)?,
             approver_token: settings.home.approver_token()?,
             settings,
             hosting: None,
+            stopping: CancellationToken::new(),
             sessions: Mutex::default(),
         };
-        daemon.bury_the_dead().await;
+        daemon.bury_the_dead(true).await;
         let _ = daemon.ledger.sweep_calls().await;
         Ok(Arc::new(daemon))
     }
@@ -104,8 +110,8 @@ impl Daemon {
     pub async fn host(settings: Settings, control: SocketAddr, daemon: bool) -> Result<Arc<Self>, Error> {
         platform::raise_file_limit();
         let home = &settings.home;
-        let ledger = Ledger::open(home)?;
-        let instance = Instance { id: random::id("g"), url: format!("http://{control}"), daemon };
+        let ledger = Ledger::open(&settings)?;
+        let instance = ledger.instance(format!("http://{control}"), daemon);
         let shared = proxy::Shared {
             leaves: Leaves::new(Authority::open(home)?)?,
             dialer: settings.dialer().map_err(|error| Error::Start(error.to_string()))?,
@@ -113,7 +119,7 @@ impl Daemon {
             workers: Workers::start().map_err(|error| Error::Start(error.to_string()))?,
         };
         let flags = [home.raise(&Instance::flag(&instance.id))?, net::guard_port(home, control.port())?];
-        ledger.add_instance(instance.clone()).await?;
+        ledger.add_instance(instance.clone(), Vec::new()).await?;
         let hosting = Hosting {
             instance,
             control,
@@ -121,6 +127,7 @@ impl Daemon {
             digest_key: home.digest_key()?,
             providers: Providers::default(),
             webhook: Webhook::default(),
+            left: CancellationToken::new(),
             _flags: flags,
         };
         let daemon = Arc::new(Self {
@@ -128,11 +135,12 @@ impl Daemon {
             settings,
             ledger,
             hosting: Some(hosting),
+            stopping: CancellationToken::new(),
             sessions: Mutex::default(),
         });
-        daemon.bury_the_dead().await;
+        daemon.bury_the_dead(false).await;
         Webhook::start(&daemon);
-        tokio::spawn(watchdog(Arc::downgrade(&daemon)));
+        upkeep::start(&daemon);
         Ok(daemon)
     }
 
@@ -142,6 +150,24 @@ impl Daemon {
 
     pub fn is_alive(&self, instance: &Instance) -> bool {
         self.settings.home.is_raised(&Instance::flag(&instance.id))
+    }
+
+    fn all(&self) -> Vec<Arc<Live>> {
+        self.sessions.lock().values().cloned().collect()
+    }
+
+    pub fn metrics(&self) -> String {
+        let mut open = metrics::Open::default();
+        // Under the lock, so that a session which is leaving is counted once.
+        let sessions = self.sessions.lock();
+        for session in sessions.values().map(|live| &live.gate.session) {
+            open.sessions += u64::from(!session.ended.is_cancelled());
+            open.requests += session.crossed();
+            open.connections += session.connections.count() as u64;
+            open.held += session.holding.count() as u64;
+            open.sending += session.sending.count() as u64;
+        }
+        metrics::render(&open)
     }
 
     /// A session that this process hosts, and has not finished closing.
@@ -167,7 +193,7 @@ impl Daemon {
                 if !record.is_open() || self.settings.home.is_raised(&Instance::flag(&record.instance)) {
                     return Ok(record);
                 }
-                self.bury_the_dead().await;
+                self.bury_the_dead(false).await;
                 find().await
             }
         }
@@ -194,53 +220,13 @@ impl Daemon {
 
     /// Closes every session, and leaves the ledger.
     pub async fn shut_down(self: &Arc<Self>) {
-        let all: Vec<_> = self.sessions.lock().values().cloned().collect();
-        futures_util::future::join_all(all.iter().map(|live| self.finish(live.clone(), Duration::ZERO)))
+        self.stopping.cancel();
+        futures_util::future::join_all(self.all().into_iter().map(|live| self.finish(live, Duration::ZERO)))
             .await;
-        if let Some(instance) = self.instance() {
-            let _ = self.ledger.bury(&instance.id).await;
-        }
         if let Some(hosting) = &self.hosting {
+            hosting.left.cancel();
+            let _ = self.ledger.leave().await;
             hosting.webhook.finish().await;
         }
-    }
-
-    /// Closes the books of gates that have died, and ends what can be proved to be theirs.
-    async fn bury_the_dead(&self) {
-        let instances = self.ledger.instances().await.unwrap_or_default();
-        for dead in instances.iter().filter(|instance| !self.is_alive(instance)) {
-            for session in self.ledger.bury(&dead.id).await.unwrap_or_default() {
-                for process in session
-                    .browser
-                    .filter(platform::Process::is_alive)
-                    .into_iter()
-                    .flat_map(platform::Process::family)
-                {
-                    process.signal(Signal::SIGKILL);
-                }
-                if let Some(scratch) = session.scratch {
-                    let _ = tokio::fs::remove_dir_all(scratch).await;
-                }
-            }
-        }
-    }
-}
-
-/// Checks each session every second.
-async fn watchdog(daemon: std::sync::Weak<Daemon>) {
-    loop {
-        tokio::time::sleep(Duration::from_secs(1)).await;
-        let Some(daemon) = daemon.upgrade() else { return };
-        let all: Vec<_> = daemon.sessions.lock().values().cloned().collect();
-        for live in all {
-            live.proxy.iter().for_each(|proxy| proxy.sweep());
-            live.save_if_changed();
-            live.end_forgotten_turn().await;
-            if live.is_orphaned() || live.gate.session.lost.is_cancelled() {
-                tokio::spawn(daemon.finish(live, Duration::ZERO));
-            }
-        }
-        daemon.bury_the_dead().await;
-        let _ = daemon.ledger.sweep_calls().await;
     }
 }

@@ -161,6 +161,9 @@ impl Daemon {
         record: SessionRecord,
     ) -> Result<(Arc<Gate>, Vec<String>), Error> {
         let hosting = self.hosting.as_ref().ok_or(Error::NoDaemon)?;
+        if self.stopping.is_cancelled() {
+            return Err(Error::Start("it is shutting down".into()));
+        }
         let masked = |task| {
             rules.masker(&hosting.digest_key).text(task).chars().take(LONGEST_TASK).collect::<String>()
         };
@@ -195,6 +198,7 @@ impl Daemon {
         let session = Session::new(record, rules, &hosting.digest_key, request.no_browser);
         let gate = Gate::new(session, self.ledger.clone(), terms);
         gate.save().await?;
+        tracing::info!(session = gate.session.id, mode = %gate.session.rules().mode(), "session opened");
         Ok((gate, notices))
     }
 }

@@ -16,7 +16,7 @@ pub const APPROVER: &str = "approver";
 /// What this release can do, for a client that needs one of them.
 pub const CAPABILITIES: &[&str] = &[
     "off", "record", "auto", "ask", "rehearse", "commit", "receipts", "console", "watcher", "attach",
-    "person", "marks", "events", "jail", "mcp", "hooks",
+    "person", "marks", "events", "jail", "mcp", "hooks", "fleet", "metrics",
 ];
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -58,7 +58,7 @@ impl Gate {
     }
 
     pub(super) fn masked(&self, call: &Call) -> Call {
-        let mask = |name: &str| self.session.masker.text(name).chars().take(LONGEST_NAME).collect();
+        let mask = |name: &str| self.session.masker().text(name).chars().take(LONGEST_NAME).collect();
         Call {
             tool: mask(&call.tool),
             caller: mask(&call.caller),

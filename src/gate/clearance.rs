@@ -60,9 +60,9 @@ impl Clearance {
             tokio::task::yield_now().await;
         }
         let request =
-            streamed.map(|(action, cut)| self.gate.session.masker.describe(action, &cut, &self.shape));
+            streamed.map(|(action, cut)| self.gate.session.masker().describe(action, &cut, &self.shape));
         let _busy = self.unsettled.take();
-        let masked = |detail: String| self.gate.session.masker.text(&detail);
+        let masked = |detail: String| self.gate.session.masker().text(&detail);
         let change = match fate {
             Fate::Sent(status) => Change { status, ..Change::new(State::Sent, self.write.reason) },
             Fate::NotSent(reason, detail) => {

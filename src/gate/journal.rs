@@ -22,6 +22,8 @@ use crate::{
 const MOST_UNRECORDED: usize = 100;
 /// How often an outcome that the ledger could not take is offered again.
 const RETRY: Duration = Duration::from_millis(100);
+/// The same for a refusal, on which nothing waits.
+const LATER: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Journal {
@@ -129,7 +131,7 @@ impl Gate {
         }
     }
 
-    pub(super) async fn keep(&self, write: &mut Write, order: u64) {
+    pub(super) async fn keep(self: &Arc<Self>, write: &mut Write, order: u64) {
         if write.state == State::Blocked {
             let is_kept = self.has_room_for(write);
             self.count_refused(write, is_kept);
@@ -139,18 +141,30 @@ impl Gate {
         }
         match self.ledger.insert(write.clone(), order).await {
             Ok(seq) => write.seq = seq,
-            Err(error) => self.keep_unrecorded(write, &error),
+            Err(error) => self.keep_refusal(write, order, &error),
         }
     }
 
-    pub(super) fn keep_unrecorded(&self, write: &Write, error: &ledger::Error) {
-        self.session.note_gap(&format!("some writes are in this report alone, because {error}"));
-        let mut unrecorded = self.journal.unrecorded.lock();
-        if unrecorded.len() < MOST_UNRECORDED || write.state != State::Blocked {
-            unrecorded.push(Write { seq: 0, ..write.clone() });
-        } else {
-            self.count_dropped(write);
+    /// Keeps a write that went nowhere until the ledger takes it, if there is room.
+    pub(super) fn keep_refusal(self: &Arc<Self>, write: &Write, order: u64, error: &ledger::Error) {
+        if self.journal.unrecorded.lock().len() >= MOST_UNRECORDED && write.state == State::Blocked {
+            return self.count_dropped(write);
         }
+        self.keep_unrecorded(write, error);
+        let (gate, write) = (self.clone(), write.clone());
+        tokio::spawn(async move {
+            tokio::time::sleep(LATER).await;
+            while gate.ledger.insert_late(write.clone(), order).await.is_err() {
+                tokio::time::sleep(LATER).await;
+            }
+            gate.journal.unrecorded.lock().retain(|other| other.id != write.id);
+        });
+    }
+
+    fn keep_unrecorded(&self, write: &Write, error: &ledger::Error) {
+        self.session
+            .note_gap(&format!("some writes were, or still are, in this report alone, because {error}"));
+        self.journal.unrecorded.lock().push(Write { seq: 0, ..write.clone() });
     }
 
     fn add_unrecorded(&self, writes: &mut Vec<Write>) {

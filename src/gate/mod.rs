@@ -93,7 +93,7 @@ impl Gate {
 
     pub fn rule(&self, request: &Request) -> Ruling {
         let epoch = self.session.turn.now();
-        let decision = self.session.rules.decide(request, epoch.holder());
+        let decision = self.session.rules().decide(request, epoch.holder());
         Ruling {
             decision: if epoch.is_over() { decision.refused(Reason::SessionEnded) } else { decision },
             epoch,
@@ -120,11 +120,11 @@ impl Gate {
         self.note_persisted(request, &ruling.decision);
         let is_write = ruling.decision.verdict != Verdict::Pass && ruling.decision.kind.is_some();
         if is_write {
-            arrival.shape = self.session.rules.shape(request, &self.session.masker);
+            arrival.shape = self.session.rules().shape(request, &self.session.masker());
         }
         // The messages of a socket are from whoever opened it, and no page calls a tool.
         if matches!(action.channel, Channel::Message | Channel::Tool)
-            || !(is_write || (action.channel == Channel::Socket && self.session.rules.mode() != Mode::Off))
+            || !(is_write || (action.channel == Channel::Socket && self.session.rules().mode() != Mode::Off))
         {
             return ruling;
         }
@@ -166,7 +166,7 @@ impl Gate {
                     let room = MOST_UNREAD_QUERIES.saturating_sub(record.unread_queries.len());
                     record
                         .unread_queries
-                        .extend(hashes.iter().take(room).map(|hash| self.session.masker.text(hash)));
+                        .extend(hashes.iter().take(room).map(|hash| self.session.masker().text(hash)));
                 });
             }
             _ => self.note_passing(request),
@@ -175,7 +175,7 @@ impl Gate {
 
     /// Reports a write that is not sent. This can't fail: what the ledger can't take is kept here.
     pub async fn block(
-        &self,
+        self: &Arc<Self>,
         arrival: Arrival,
         action: &Action<'_>,
         cut: &Cut,
@@ -196,7 +196,7 @@ impl Gate {
 
     /// Whether a write must be read whole before it is admitted, though its head alone decided it.
     pub async fn needs_whole(&self, action: &Action<'_>, cut: &Cut, ruling: &Ruling) -> bool {
-        let place = || self.session.masker.describe(action, cut, &Shape::default()).place();
+        let place = || self.session.masker().describe(action, cut, &Shape::default()).place();
         ruling.decision.verdict > Verdict::Send || self.ledger.has_unknown_at(place()).await.unwrap_or(false)
     }
 
@@ -242,7 +242,7 @@ impl Gate {
                     detail: Some(error.to_string()),
                     ..Change::new(State::Blocked, Reason::LedgerUnavailable)
                 });
-                self.keep_unrecorded(&write, &error);
+                self.keep_refusal(&write, order, &error);
                 (write, busy)
             }
         };
@@ -273,7 +273,7 @@ impl Gate {
     }
 
     /// Reports a write that went round the gate.
-    pub async fn went_round(&self, arrival: Arrival, action: &Action<'_>, cut: &Cut) {
+    pub async fn went_round(self: &Arc<Self>, arrival: Arrival, action: &Action<'_>, cut: &Cut) {
         let decision = Decision {
             verdict: Verdict::Block,
             kind: Some(Kind::Work),
@@ -301,19 +301,19 @@ impl Gate {
             state,
             reason: decision.reason,
             rule: decision.rule.as_deref().map(str::to_owned),
-            detail: arrival.detail.as_deref().map(|detail| self.session.masker.text(detail)),
+            detail: arrival.detail.as_deref().map(|detail| self.session.masker().text(detail)),
             applied: None,
             expires: None,
             approver: None,
             plan: None,
             by: self.session.edit(|record| record.opened_by.clone()),
-            policy: self.session.rules.digest().to_owned(),
+            policy: self.session.rules().digest().to_owned(),
             status: None,
             mark: arrival.mark.clone(),
-            request: self.session.masker.describe(action, cut, &arrival.shape),
+            request: self.session.masker().describe(action, cut, &arrival.shape),
             source: Source {
                 kind: arrival.source.kind,
-                url: arrival.source.url.as_deref().map(|url| self.session.masker.url(url)),
+                url: arrival.source.url.as_deref().map(|url| self.session.masker().url(url)),
             },
             hint: None,
             twin_of: None,

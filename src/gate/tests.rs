@@ -84,8 +84,11 @@ impl World {
         let record = SessionRecord { id: "s".into(), mode: Mode::Ask, ..SessionRecord::default() };
         let rules = Rules::new(Mode::Off, Arc::default(), Mode::Ask, Arc::default());
         let terms = Terms { most_blocked: 1000, ask_timeout: ASK_TIMEOUT, judge: None };
-        let gate =
-            Gate::new(Session::new(record, rules, &[0; 32], false), Ledger::open(home).unwrap(), terms);
+        let gate = Gate::new(
+            Session::new(record, rules, &[0; 32], false),
+            Ledger::open(&crate::settings::Settings::of(home.clone())).unwrap(),
+            terms,
+        );
         gate.save().await.unwrap();
         Self { gate, clients: vec![], approvers: vec![], cleared: Arc::default(), approved: Arc::default() }
     }

@@ -2,9 +2,12 @@
 
 use std::time::{Duration, SystemTime};
 
-use rusqlite::params;
-
-use super::{Entry, Error, Ledger, MOST_HOLDS, Need, intents::from_now, store::Tx};
+use super::{
+    Entry, Error, Ledger, MOST_HOLDS, Need,
+    database::{Row, params},
+    intents::from_now,
+    store::Tx,
+};
 use crate::model::{Change, Reason, State, Write, timestamp};
 
 /// How long a result outlasts its window, for the twins that waited for it.
@@ -36,7 +39,7 @@ impl Ledger {
 
     pub async fn result_of(&self, id: &str) -> Result<Option<String>, Error> {
         let (sql, id) = ("SELECT result FROM calls WHERE write_id = ? AND result IS NOT NULL", id.to_owned());
-        self.read(move |tx| Ok(tx.rows(sql, [id], |row| Ok(row.get(0)?))?.pop())).await
+        self.read(move |tx| Ok(tx.rows(sql, params![id], |row| row.get(0))?.pop())).await
     }
 
     /// Ends the holds and approvals of calls that have run out, and forgets the results that have.
@@ -46,18 +49,18 @@ impl Ledger {
         let times = [SystemTime::now(), SystemTime::now() - GRACE];
         let is_due = self.read(move |tx| {
             let [now, past] = times.map(timestamp);
-            let spent = tx.rows("SELECT write_id FROM calls WHERE until <= ? LIMIT 1", [past], |_| Ok(()))?;
-            Ok(!spent.is_empty() || !tx.rows(overdue, [now], |_| Ok(()))?.is_empty())
+            let spent = tx.exists("SELECT write_id FROM calls WHERE until <= ? LIMIT 1", params![past])?;
+            Ok(spent || tx.exists(overdue, params![now])?)
         });
         if !is_due.await? {
             return Ok(());
         }
         self.transact(move |tx| {
             let [now, past] = times.map(timestamp);
-            for write in tx.all(overdue, [now])? {
+            for write in tx.all(overdue, params![now])? {
                 tx.advance(write, Change::new(State::Expired, Reason::AskTimeout))?;
             }
-            tx.execute("DELETE FROM calls WHERE until <= ?", [past]).map(drop)
+            tx.execute("DELETE FROM calls WHERE until <= ?", params![past]).map(drop)
         })
         .await
     }
@@ -130,7 +133,10 @@ impl Tx<'_> {
 
     /// The index refuses a second claim of a key, so that of a call that has ended is let go first.
     pub(super) fn claim(&self, id: &str, claim: &Claim) -> Result<(), Error> {
-        self.execute("UPDATE calls SET claim = NULL WHERE claim = ? AND until IS NOT NULL", [&claim.key])?;
+        self.execute(
+            "UPDATE calls SET claim = NULL WHERE claim = ? AND until IS NOT NULL",
+            params![claim.key],
+        )?;
         let sql = "INSERT INTO calls (write_id, claim, scope, resources, seconds) VALUES (?, ?, ?, ?, ?)";
         let (resources, seconds) =
             (serde_json::to_string(&claim.resources)?, claim.window.as_secs().cast_signed());
@@ -140,14 +146,14 @@ impl Tx<'_> {
     /// Keeps a call's claim in step with its state.
     pub(super) fn follow_call(&self, write: &Write) -> Result<(), Error> {
         let sql = "SELECT scope, resources, seconds FROM calls WHERE write_id = ?";
-        let found = self.rows(sql, [&write.id], |row| Ok((Reach::of(row)?, row.get::<_, i64>(2)?)))?.pop();
+        let found = self.rows(sql, params![write.id], |row| Ok((Reach::of(row)?, row.get::<i64>(2)?)))?.pop();
         let Some((reach, seconds)) = found else { return Ok(()) };
         if matches!(write.state, State::Sent | State::Unknown) {
             self.end_replays(&reach)?;
         }
         // Its caller has heard of the error, so another session's equal call is no retry of it.
         if write.reason == Reason::ToolError {
-            self.execute("UPDATE writes SET place = NULL WHERE id = ?", [&write.id])?;
+            self.execute("UPDATE writes SET place = NULL WHERE id = ?", params![write.id])?;
         }
         match (write.state, write.applied) {
             (State::Sent | State::Denied, _) | (State::Resolved, Some(true)) => {
@@ -155,7 +161,7 @@ impl Tx<'_> {
                 self.execute("UPDATE calls SET until = ? WHERE write_id = ?", params![until, write.id])?;
             }
             (State::Held | State::Approved | State::Sending | State::Unknown, _) => {}
-            _ => drop(self.execute("DELETE FROM calls WHERE write_id = ?", [&write.id])?),
+            _ => drop(self.execute("DELETE FROM calls WHERE write_id = ?", params![write.id])?),
         }
         Ok(())
     }
@@ -165,9 +171,11 @@ impl Tx<'_> {
         let sql = "SELECT c.scope, c.resources, c.write_id FROM calls c JOIN writes w ON w.id = c.write_id
                    WHERE c.until > ? AND c.claim IS NOT NULL AND w.state <> 'denied'";
         let now = timestamp(SystemTime::now());
-        for (earlier, id) in self.rows(sql, [now], |row| Ok((Reach::of(row)?, row.get::<_, String>(2)?)))? {
+        for (earlier, id) in
+            self.rows(sql, params![now], |row| Ok((Reach::of(row)?, row.get::<String>(2)?)))?
+        {
             if earlier.meets(later) {
-                self.execute("UPDATE calls SET claim = NULL WHERE write_id = ?", [id])?;
+                self.execute("UPDATE calls SET claim = NULL WHERE write_id = ?", params![id])?;
             }
         }
         Ok(())
@@ -181,8 +189,8 @@ struct Reach {
 }
 
 impl Reach {
-    fn of(row: &rusqlite::Row) -> Result<Self, Error> {
-        Ok(Self { scope: row.get(0)?, resources: serde_json::from_str(&row.get::<_, String>(1)?)? })
+    fn of(row: &Row) -> Result<Self, Error> {
+        Ok(Self { scope: row.get(0)?, resources: serde_json::from_str(&row.get::<String>(1)?)? })
     }
 
     fn meets(&self, other: &Self) -> bool {

@@ -8,9 +8,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use rusqlite::params;
-
-use super::{Claim, Error, Ledger, store::Tx};
+use super::{Claim, Error, Ledger, database::params, store::Tx};
 use crate::model::{Change, Channel, Planned, Reason, State, Write, timestamp};
 
 /// How long a write whose client has gone may be approved, and how long such an approval lasts.
@@ -59,6 +57,7 @@ impl Ledger {
     /// Returns a write as sending, held, blocked or replayed, and records it so.
     pub async fn admit(&self, mut write: Write, entry: Entry) -> Result<Write, Error> {
         self.transact(move |tx| {
+            tx.check_alive()?;
             if let Some(claim) = &entry.claim
                 && let Some(settled) = tx.meet_twin(&mut write, claim, &entry)?
             {
@@ -91,7 +90,7 @@ impl Ledger {
     /// Whether a write to the same URL has an unknown outcome, so that this one must be seen whole.
     pub async fn has_unknown_at(&self, place: String) -> Result<bool, Error> {
         let sql = "SELECT json FROM writes WHERE state = 'unknown' AND place = ? LIMIT 1";
-        self.read(move |tx| Ok(!tx.rows(sql, [place], |_| Ok(()))?.is_empty())).await
+        self.read(move |tx| tx.exists(sql, params![place])).await
     }
 
     /// An approver's word on one write.
@@ -144,12 +143,12 @@ impl Ledger {
     pub async fn pending(&self) -> Result<Vec<Write>, Error> {
         let sql =
             "SELECT json FROM writes WHERE expires > ? AND state IN ('held', 'abandoned') ORDER BY rowid";
-        self.read(move |tx| tx.all(sql, [timestamp(SystemTime::now())])).await
+        self.read(move |tx| tx.all(sql, params![timestamp(SystemTime::now())])).await
     }
 
     pub async fn unknown(&self) -> Result<Vec<Write>, Error> {
         self.read(|tx| {
-            tx.all("SELECT json FROM writes WHERE state = 'unknown' ORDER BY rowid LIMIT 1000", [])
+            tx.all("SELECT json FROM writes WHERE state = 'unknown' ORDER BY rowid LIMIT 1000", &[])
         })
         .await
     }
@@ -158,8 +157,8 @@ impl Ledger {
     pub async fn used(&self, points: Vec<String>) -> Result<BTreeSet<String>, Error> {
         self.read(|tx| {
             let each = points.into_iter().map(|point| {
-                tx.rows("SELECT point FROM claims WHERE point = ?", [point], |row| {
-                    Ok(row.get::<_, String>(0)?)
+                tx.rows("SELECT point FROM claims WHERE point = ?", params![point], |row| {
+                    row.get::<String>(0)
                 })
             });
             Ok(each.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
@@ -221,13 +220,13 @@ impl Tx<'_> {
         }
         let sql = "SELECT id FROM writes WHERE state = 'unknown' AND place = ?1
                    AND (fingerprint = ?2 OR fingerprint IS NULL OR ?2 IS NULL) LIMIT 1";
-        let mut twins = self.rows(sql, params![keys.place, keys.fingerprint], |row| Ok(row.get(0)?))?;
+        let mut twins = self.rows(sql, params![keys.place, keys.fingerprint], |row| row.get(0))?;
         // A retry can come sooner than the burial that makes a dead gate's writes unknown.
         let sql = "SELECT id FROM writes WHERE state = 'sending' AND place = ?1
                    AND (fingerprint = ?2 OR fingerprint IS NULL OR ?2 IS NULL)
                    AND session IN (SELECT id FROM sessions WHERE instance = ?3 AND state = 'open') LIMIT 1";
-        for dead in self.unburied(&write.session)? {
-            twins.extend(self.rows(sql, params![keys.place, keys.fingerprint, dead], |row| Ok(row.get(0)?))?);
+        for dead in self.unburied()? {
+            twins.extend(self.rows(sql, params![keys.place, keys.fingerprint, dead], |row| row.get(0))?);
         }
         Ok(twins.pop())
     }
@@ -238,9 +237,7 @@ impl Tx<'_> {
         let here =
             "SELECT id FROM writes WHERE session = ? AND fingerprint = ? AND state IN ('denied', 'expired')";
         let waiting = "SELECT id FROM writes WHERE expires > ? AND fingerprint = ?";
-        let exists = |sql, first: &str| {
-            Ok::<_, Error>(!self.rows(sql, params![first, keys.fingerprint], |_| Ok(()))?.is_empty())
-        };
+        let exists = |sql, first: &str| self.exists(sql, params![first, keys.fingerprint]);
         Ok(exists(here, &write.session)?
             || (write.call.is_none() && exists(waiting, &timestamp(SystemTime::now()))?))
     }
@@ -293,7 +290,7 @@ impl Tx<'_> {
         for point in points {
             if self.execute(
                 "INSERT INTO claims (point, write_id) VALUES (?, ?) ON CONFLICT DO NOTHING",
-                [point, write],
+                params![point, write],
             )? == 1
             {
                 return Ok(Some(point.clone()));

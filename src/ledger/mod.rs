@@ -1,17 +1,23 @@
-//! The record of sessions and writes, which all gates of a home share.
+//! The record of sessions and writes, which all gates of a home, or of a fleet, share.
 
 mod calls;
+mod copy;
+mod database;
+mod instances;
 mod intents;
+mod postgres;
 mod receipts;
 mod registry;
+mod sqlite;
 mod store;
 mod writes;
 
 pub use self::{
     calls::Claim,
+    instances::Instance,
     intents::{Entry, MOST_HOLDS, Need, Ruling},
     receipts::Pruned,
-    registry::{Grant, Instance},
+    registry::Grant,
     store::Ledger,
 };
 use crate::model::State;
@@ -24,6 +30,10 @@ pub enum Error {
         "{path} has format {found}, from a newer writegate; this one reads format {known}. It was left as it is"
     )]
     TooNew { path: String, found: u32, known: u32 },
+    #[error("WRITEGATE_LEDGER: {0}")]
+    BadUrl(String),
+    #[error("nothing was copied: {0}")]
+    NotCopied(&'static str),
     #[error("there is no write {0:?}")]
     NoSuchWrite(String),
     #[error(

@@ -2,14 +2,17 @@
 
 use std::time::SystemTime;
 
-use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Error, Ledger, store::Tx};
+use super::{
+    Error, Ledger,
+    database::{Row, params},
+    store::Tx,
+};
 use crate::{
     model::{SessionRecord, Write, timestamp},
-    receipt::{self, Heads, Link, Signer},
+    receipt::{self, Heads, Link, Listed, Signer},
 };
 
 /// An export is read in pages of this many, since each receipt can hold 64 KiB of a body.
@@ -52,14 +55,14 @@ impl Export {
         let Some(mut heads) = self.heads.take() else { return Ok(None) };
         let sql = "SELECT seq, chain, n, hash, signed, payload FROM receipts
                    WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?";
-        let range = (self.after, self.last, PAGE);
+        let (after, last) = (self.after, self.last);
         let page = self.ledger.read(move |tx| {
             let mut lines = String::new();
-            let seqs = tx.rows(sql, range, |row| {
+            let seqs = tx.rows(sql, params![after, last, PAGE], |row| {
                 let payload: Option<String> = row.get(5)?;
-                heads.add(row.get(1)?, link(row)?, payload.is_none());
-                lines += &receipt::line(&row.get::<_, String>(4)?, payload.as_deref());
-                Ok(row.get::<_, i64>(0)?)
+                heads.add(row.get(1)?, link(row, 2)?, payload.is_none());
+                lines += &receipt::line(&row.get::<String>(4)?, payload.as_deref());
+                row.get::<i64>(0)
             })?;
             Ok((lines, seqs.last().copied(), heads))
         });
@@ -75,37 +78,72 @@ impl Export {
 
 impl Ledger {
     pub async fn export(&self, signer: Signer) -> Result<Export, Error> {
+        if self.owner.is_shared {
+            self.transact(|tx| tx.publish_keys()).await?;
+        }
         let (began, last) = (timestamp(SystemTime::now()), self.last_receipt().await?);
         Ok(Export { ledger: self.clone(), signer, began, after: 0, last, heads: Some(Heads::default()) })
+    }
+
+    /// Those of `signer`'s home, and then those of the other homes that have signed here.
+    pub async fn keys(&self, signer: &Signer) -> Result<Vec<Listed>, Error> {
+        let mut keys = signer.keys();
+        if self.owner.is_shared {
+            let listed = |row: &Row| Ok(Listed { id: row.get(0)?, pem: row.get(1)?, current: false });
+            let mut others =
+                self.read(move |tx| tx.rows("SELECT id, pem FROM keys ORDER BY id", &[], listed)).await?;
+            others.retain(|other| keys.iter().all(|own| own.id != other.id));
+            keys.extend(others);
+        }
+        Ok(keys)
     }
 
     /// Forgets what was in the writes that ended before `before`. Their envelopes stay.
     pub async fn prune(&self, before: SystemTime) -> Result<Pruned, Error> {
         let (now, mut all) = (SystemTime::now(), Pruned::default());
-        for after in (0..self.last_receipt().await?).step_by(STRIDE as usize) {
+        // Only what is old and still whole is looked at under the lock.
+        let sql = "SELECT seq - 1 FROM receipts WHERE seq > ? AND time < ? AND payload IS NOT NULL ORDER BY seq LIMIT 1";
+        let (limit, mut done) = (timestamp(before.min(now)), 0);
+        while let Some(after) = {
+            let limit = limit.clone();
+            self.read(move |tx| tx.rows(sql, params![done, limit], |row| row.get::<i64>(0))).await?.pop()
+        } {
+            done = after + STRIDE;
             let some = self
                 .transact(move |tx| tx.prune(after, &timestamp(before.min(now)), &timestamp(now)))
                 .await?;
             all.writes += some.writes;
             all.receipts += some.receipts;
         }
-        let sql =
-            "SELECT id FROM sessions WHERE state <> 'open' AND opened < ? AND json ->> 'plan' IS NOT NULL";
+        let sql = "SELECT id FROM sessions WHERE state <> 'open' AND opened < ? AND json LIKE '%\"plan\":[%'";
         let before = timestamp(before.min(now));
-        for session in self.read(|tx| tx.rows(sql, [before], |row| Ok(row.get::<_, String>(0)?))).await? {
+        for session in self.read(move |tx| tx.rows(sql, params![before], |row| row.get::<String>(0))).await? {
             self.transact(move |tx| tx.prune_plan(&session)).await?;
         }
-        self.empty_log().await?;
+        self.forget_old_rows().await?;
         Ok(all)
     }
 
     async fn last_receipt(&self) -> Result<i64, Error> {
         let sql = "SELECT coalesce(max(seq), 0) FROM receipts";
-        self.read(|tx| Ok(tx.db.query_row(sql, [], |row| row.get(0))?)).await
+        self.read(|tx| Ok(tx.rows(sql, &[], |row| row.get(0))?.pop().unwrap_or(0))).await
     }
 }
 
 impl Tx<'_> {
+    /// Lets any host of a fleet verify what this home signs.
+    pub(super) fn publish_keys(&self) -> Result<(), Error> {
+        if self.owner.is_shared {
+            for key in Signer::open(&self.owner.home)?.keys() {
+                self.execute(
+                    "INSERT INTO keys (id, pem) VALUES (?, ?) ON CONFLICT DO NOTHING",
+                    params![key.id, key.pem],
+                )?;
+            }
+        }
+        Ok(())
+    }
+
     /// Signs the event that `write.seq` names. The head is read in the same transaction, so a
     /// rollback leaves no gap.
     pub(super) fn add_receipt(&self, write: &Write, request: Request) -> Result<(), Error> {
@@ -115,31 +153,35 @@ impl Tx<'_> {
         }
         let (payload, time) = (receipt::canonical(&payload), timestamp(SystemTime::now()));
         let sql = "SELECT n, hash FROM receipts WHERE chain = ? ORDER BY n DESC LIMIT 1";
-        let head = self.rows(sql, [&self.chain.id], link)?.pop();
-        let (Link { n, hash }, signed) = self.chain.extend(head, write.seq, &time, &payload);
+        let head = self.rows(sql, params![self.owner.chain.id], |row| link(row, 0))?.pop();
+        let (Link { n, hash }, signed) = self.owner.chain.extend(head, write.seq, &time, &payload);
         let sql = "INSERT INTO receipts (seq, chain, n, hash, write_id, time, signed, payload)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
         let (seq, n) = (write.seq.cast_signed(), n.cast_signed());
-        self.execute(sql, params![seq, self.chain.id, n, hash, write.id, time, signed, payload]).map(drop)
+        self.execute(sql, params![seq, self.owner.chain.id, n, hash, write.id, time, signed, payload])
+            .map(drop)
     }
 
     /// A write is scrubbed with its last receipt, so a prune that was cut short can be run again.
     fn prune(&self, after: i64, before: &str, now: &str) -> Result<Pruned, Error> {
-        let sql = "SELECT r.seq, r.write_id, r.seq = last.seq FROM receipts r
-                   JOIN writes w ON w.id = r.write_id JOIN receipts last ON last.seq = w.json ->> 'seq'
-                   WHERE r.seq > ?1 AND r.seq <= ?1 + ?2 AND r.payload IS NOT NULL AND last.time < ?3
+        let sql = "SELECT r.seq, r.write_id FROM receipts r JOIN writes w ON w.id = r.write_id
+                   WHERE r.seq > ? AND r.seq <= ? AND r.payload IS NOT NULL
                    AND w.state NOT IN ('held', 'sending', 'unknown')
-                   AND coalesce(w.expires <= ?4, w.state <> 'approved')";
-        let due: Vec<(i64, String, bool)> = self.rows(sql, params![after, STRIDE, before, now], |row| {
-            Ok((row.get(0)?, row.get(1)?, row.get(2)?))
-        })?;
+                   AND coalesce(w.expires <= ?, w.state <> 'approved')";
+        let ended: Vec<(i64, String)> =
+            self.rows(sql, params![after, after + STRIDE, now], |row| Ok((row.get(0)?, row.get(1)?)))?;
         let mut pruned = Pruned::default();
-        for (seq, id, is_last) in due {
-            self.execute("UPDATE receipts SET payload = NULL WHERE seq = ?", [seq])?;
+        for (seq, id) in ended {
+            let write = self.write(&id)?;
+            let last = write.seq.cast_signed();
+            if !self.exists("SELECT seq FROM receipts WHERE seq = ? AND time < ?", params![last, before])? {
+                continue;
+            }
+            self.execute("UPDATE receipts SET payload = NULL WHERE seq = ?", params![seq])?;
             pruned.receipts += 1;
-            if is_last {
+            if seq == last {
                 let sql = "UPDATE writes SET place = NULL, fingerprint = NULL, json = ? WHERE id = ?";
-                self.execute(sql, [serde_json::to_string(&scrubbed(self.write(&id)?)?)?, id])?;
+                self.execute(sql, params![serde_json::to_string(&scrubbed(write)?)?, id])?;
                 pruned.writes += 1;
             }
         }
@@ -148,20 +190,21 @@ impl Tx<'_> {
 
     /// A session keeps its own copy of the writes that it planned.
     fn prune_plan(&self, id: &str) -> Result<(), Error> {
-        for mut session in self.all::<SessionRecord>("SELECT json FROM sessions WHERE id = ?", [id])? {
+        for mut session in self.all::<SessionRecord>("SELECT json FROM sessions WHERE id = ?", params![id])? {
             session.plan =
                 session.plan.map(|plan| plan.iter().cloned().map(scrubbed).collect()).transpose()?;
             self.execute(
                 "UPDATE sessions SET json = ? WHERE id = ?",
-                [&serde_json::to_string(&session)?, id],
+                params![serde_json::to_string(&session)?, id],
             )?;
         }
         Ok(())
     }
 }
 
-fn link(row: &rusqlite::Row) -> Result<Link, Error> {
-    Ok(Link { n: row.get::<_, i64>("n")?.cast_unsigned(), hash: row.get("hash")? })
+/// From the column `at`, and the next.
+fn link(row: &Row, at: usize) -> Result<Link, Error> {
+    Ok(Link { n: row.get::<i64>(at)?.cast_unsigned(), hash: row.get(at + 1)? })
 }
 
 /// What is left of a pruned write. Its body counts as not known whole, so as a plan it matches nothing.

@@ -1,27 +1,29 @@
-//! SQLite: opening it, and committing many callers' transactions with one sync.
+//! Opening the ledger, and committing many callers' transactions with one sync.
 
 use std::{
+    cell::RefCell,
     sync::{Arc, mpsc},
     time::Duration,
 };
 
 use parking_lot::Mutex;
-use rusqlite::{Connection, Params, TransactionBehavior};
 use serde::de::DeserializeOwned;
 use tokio::sync::{oneshot, watch};
 
-use super::Error;
+use super::{
+    Error,
+    database::{Access, Database, Params, Row},
+    postgres::{Address, Postgres},
+    sqlite::Sqlite,
+};
 use crate::{
     home::Home,
-    platform,
+    metrics::{self, Event},
+    random,
     receipt::{Chain, Signer},
+    settings::Settings,
 };
 
-/// Each makes the next format of the one before.
-const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("schema-2.sql")];
-const FORMAT: u32 = MIGRATIONS.len() as u32;
-/// How long to wait for another process's transaction.
-const PATIENCE: Duration = Duration::from_secs(5);
 const MOST_IN_ONE_COMMIT: usize = 256;
 
 /// Runs inside the batch's transaction, and returns what to do once that has ended.
@@ -31,36 +33,64 @@ type Reply = Box<dyn FnOnce(&Result<(), Error>)>;
 #[derive(Clone)]
 pub struct Ledger {
     jobs: mpsc::Sender<Job>,
-    reader: Arc<Mutex<Connection>>,
+    reader: Arc<Mutex<Box<dyn Database>>>,
     commits: watch::Receiver<()>,
-    chain: Arc<Chain>,
+    pub(super) owner: Arc<Owner>,
+}
+
+/// The process that has the ledger open.
+pub(super) struct Owner {
+    /// Its id, if it becomes an instance.
+    pub id: String,
+    pub home: Home,
+    pub chain: Chain,
+    pub is_shared: bool,
 }
 
 /// A view of the ledger inside one transaction.
 pub(super) struct Tx<'a> {
-    pub db: &'a Connection,
-    pub chain: &'a Chain,
+    pub db: &'a dyn Database,
+    pub owner: &'a Owner,
+    /// The events so far, to be logged and counted if they are committed.
+    pub events: RefCell<Vec<Event>>,
 }
 
 impl Ledger {
-    pub fn open(home: &Home) -> Result<Self, Error> {
+    pub fn open(settings: &Settings) -> Result<Self, Error> {
+        let Some(url) = &settings.ledger else { return Self::in_home(&settings.home) };
+        let (id, address) =
+            (random::id("g"), Address::parse(url, settings.upstream_roots.clone()).map_err(Error::BadUrl)?);
+        let (mut writer, reader) = (Postgres::new(address.clone(), &id)?, Postgres::new(address, &id)?);
+        // It blocks on a runtime of its own, which no thread of another may do.
+        let migrated = std::thread::scope(|scope| scope.spawn(|| writer.migrate()).join());
+        migrated.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        Self::start(id, &settings.home, Box::new(writer), Box::new(reader))
+    }
+
+    pub(super) fn in_home(home: &Home) -> Result<Self, Error> {
         let path = home.folder("")?.join("ledger.db");
-        let blame = |error| match error {
-            Error::Store(cause) => Error::Store(format!("{}: {cause}", path.display())),
-            other => other,
-        };
         let (writer, reader) = {
             let _lock = home.lock()?;
-            (connect(&path).map_err(blame)?, connect(&path).map_err(blame)?)
+            (Sqlite::open(&path)?, Sqlite::open(&path)?)
         };
-        let chain = Arc::new(Chain::new(Signer::open(home)?));
-        let ours = chain.clone();
+        Self::start(random::id("g"), home, Box::new(writer), Box::new(reader))
+    }
+
+    fn start(
+        id: String,
+        home: &Home,
+        writer: Box<dyn Database>,
+        reader: Box<dyn Database>,
+    ) -> Result<Self, Error> {
+        let chain = Chain::new(Signer::open(home)?);
+        let owner = Arc::new(Owner { id, home: home.clone(), chain, is_shared: writer.is_shared() });
+        let ours = owner.clone();
         let (jobs, queue) = mpsc::channel();
         let (committed, commits) = watch::channel(());
         std::thread::Builder::new()
             .name("ledger".into())
             .spawn(move || commit_in_groups(writer, &ours, &queue, &committed))?;
-        Ok(Self { jobs, reader: Arc::new(Mutex::new(reader)), commits, chain })
+        Ok(Self { jobs, reader: Arc::new(Mutex::new(reader)), commits, owner })
     }
 
     /// Queues `work` at once, as a transaction of its own. The future ends when that is durable.
@@ -82,16 +112,22 @@ impl Ledger {
         &self,
         work: impl FnOnce(&Tx) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
-        let (reader, chain) = (self.reader.clone(), self.chain.clone());
-        tokio::task::spawn_blocking(move || work(&Tx { db: &*reader.lock().transaction()?, chain: &chain }))
-            .await?
+        let ledger = self.clone();
+        tokio::task::spawn_blocking(move || ledger.read_here(work)).await?
     }
 
-    /// Empties the write-ahead log, which holds old copies of rows. A long reader can prevent that.
-    pub(super) async fn empty_log(&self) -> Result<(), Error> {
+    /// Blocks.
+    pub(super) fn read_here<T>(&self, work: impl FnOnce(&Tx) -> Result<T, Error>) -> Result<T, Error> {
+        let mut reader = self.reader.lock();
+        reader.begin(Access::Read)?;
+        let result = work(&Tx::new(&**reader, &self.owner));
+        let _ = reader.commit();
+        result
+    }
+
+    pub(super) async fn forget_old_rows(&self) -> Result<(), Error> {
         let reader = self.reader.clone();
-        let empty = move || reader.lock().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
-        Ok(tokio::task::spawn_blocking(empty).await??)
+        tokio::task::spawn_blocking(move || reader.lock().forget()).await?
     }
 
     /// Tells when the ledger may have changed. Take it before reading, so that no change is missed.
@@ -114,79 +150,67 @@ impl Changes {
     }
 }
 
-impl Tx<'_> {
-    pub fn execute(&self, sql: &str, params: impl Params) -> Result<usize, Error> {
-        Ok(self.db.prepare_cached(sql)?.execute(params)?)
+impl<'a> Tx<'a> {
+    fn new(db: &'a dyn Database, owner: &'a Owner) -> Self {
+        Self { db, owner, events: RefCell::default() }
+    }
+
+    pub fn execute(&self, sql: &str, params: Params) -> Result<usize, Error> {
+        self.db.execute(sql, params)
     }
 
     /// Decodes the one JSON column of each row.
-    pub fn all<T: DeserializeOwned>(&self, sql: &str, params: impl Params) -> Result<Vec<T>, Error> {
-        self.rows(sql, params, |row| Ok(serde_json::from_str(&row.get::<_, String>(0)?)?))
+    pub fn all<T: DeserializeOwned>(&self, sql: &str, params: Params) -> Result<Vec<T>, Error> {
+        self.rows(sql, params, |row| Ok(serde_json::from_str(&row.get::<String>(0)?)?))
     }
 
     pub fn rows<T>(
         &self,
         sql: &str,
-        params: impl Params,
-        decode: impl FnMut(&rusqlite::Row) -> Result<T, Error>,
+        params: Params,
+        mut decode: impl FnMut(&Row) -> Result<T, Error>,
     ) -> Result<Vec<T>, Error> {
-        self.db.prepare_cached(sql)?.query_and_then(params, decode)?.collect()
+        let mut all = Vec::new();
+        self.db.query(sql, params, &mut |row| decode(row).map(|one| all.push(one)))?;
+        Ok(all)
+    }
+
+    pub fn exists(&self, sql: &str, params: Params) -> Result<bool, Error> {
+        Ok(!self.rows(sql, params, |_| Ok(()))?.is_empty())
     }
 
     fn all_or_nothing<T>(&self, work: impl FnOnce(&Tx) -> Result<T, Error>) -> Result<T, Error> {
-        // A full disk rolls the whole batch back, and what followed would commit on its own.
-        if self.db.is_autocommit() {
-            return Err(Error::Store("an earlier error ended the transaction".into()));
-        }
-        self.execute("SAVEPOINT job", [])?;
+        self.db.command("SAVEPOINT job")?;
+        let before = self.events.borrow().len();
         let result = work(self);
         if result.is_err() {
-            let _ = self.execute("ROLLBACK TO job", []);
+            let _ = self.db.command("ROLLBACK TO job");
+            self.events.borrow_mut().truncate(before);
         }
-        let released = self.execute("RELEASE job", []);
-        result.and_then(|value| released.map(|_| value))
+        let released = self.db.command("RELEASE job");
+        result.and_then(|value| released.map(|()| value))
     }
-}
-
-fn connect(path: &std::path::Path) -> Result<Connection, Error> {
-    // SQLite gives its side files the mode of this one. Closing a file that it has open would
-    // drop its locks, so only a new one is touched.
-    if !path.exists() {
-        platform::private_file().open(path)?;
-    }
-    let mut db = Connection::open(path)?;
-    db.busy_timeout(PATIENCE)?;
-    db.set_prepared_statement_cache_capacity(64);
-    let found: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    if found > FORMAT {
-        return Err(Error::TooNew { path: path.display().to_string(), found, known: FORMAT });
-    }
-    db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")?;
-    // Each change of a write frees a copy of its body, which pruning could not find later.
-    db.pragma_update(None, "secure_delete", true)?;
-    // Each job has a savepoint, whose journal would otherwise spill to a file.
-    db.pragma_update(None, "temp_store", "MEMORY")?;
-    if found < FORMAT {
-        let tx = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        MIGRATIONS[found as usize..].iter().try_for_each(|step| tx.execute_batch(step))?;
-        tx.pragma_update(None, "user_version", FORMAT)?;
-        tx.commit()?;
-    }
-    Ok(db)
 }
 
 fn commit_in_groups(
-    mut db: Connection,
-    chain: &Chain,
+    mut db: Box<dyn Database>,
+    owner: &Owner,
     queue: &mpsc::Receiver<Job>,
     committed: &watch::Sender<()>,
 ) {
+    let mut was_down = false;
     while let Ok(first) = queue.recv() {
-        let begun = db.transaction_with_behavior(TransactionBehavior::Immediate).map_err(Error::from);
-        let tx = begun.as_ref().map(|db| Tx { db, chain });
+        let tx = db.begin(Access::Write).map(|()| Tx::new(&*db, owner));
         let batch = std::iter::once(first).chain(queue.try_iter()).take(MOST_IN_ONE_COMMIT);
-        let replies: Vec<_> = batch.map(|job| job(tx.as_ref().map_err(|error| *error))).collect();
-        let commit = begun.and_then(|tx| Ok(tx.commit()?));
+        let replies: Vec<_> = batch.map(|job| job(tx.as_ref())).collect();
+        let events = tx.map(|tx| tx.events.take());
+        let commit = events.and_then(|events| db.commit().map(|()| metrics::committed(events)));
+        match (&commit, std::mem::replace(&mut was_down, commit.is_err())) {
+            (Err(error), false) => tracing::warn!("{error}; nothing is sent until it is back"),
+            (Ok(()), true) => tracing::warn!("the ledger is back"),
+            _ => {}
+        }
+        metrics::LEDGER_FAILURES.add(commit.is_err().into());
         committed.send_replace(());
         replies.into_iter().for_each(|reply| reply(&commit));
     }

@@ -1,9 +1,10 @@
 //! Writes and their events.
 
-use rusqlite::params;
-
-use super::{Error, Ledger, intents::Keys, receipts::Request, store::Tx};
-use crate::model::{Change, Channel, Description, Masked, State, Write};
+use super::{Error, Ledger, database::params, intents::Keys, receipts::Request, store::Tx};
+use crate::{
+    metrics::Event,
+    model::{Change, Channel, Description, Masked, Reason, State, Write},
+};
 
 /// Events are read in pages of this many, since each can hold 64 KiB of a body.
 const PAGE: u32 = 100;
@@ -14,13 +15,26 @@ impl Ledger {
         self.transact(move |tx| tx.insert(&mut write, arrival, &Keys::default()).map(|()| write.seq)).await
     }
 
+    /// Records a write that was refused while the ledger was down. A commit can fail and have taken
+    /// place, so its intent may be there already.
+    pub async fn insert_late(&self, mut write: Write, arrival: u64) -> Result<(), Error> {
+        self.transact(move |tx| match tx.write(&write.id) {
+            Err(Error::NoSuchWrite(_)) => tx.insert(&mut write, arrival, &Keys::default()),
+            Ok(intent) if intent.state.may_become(State::NotSent) => {
+                tx.advance(intent, Change::new(State::NotSent, Reason::LedgerUnavailable)).map(drop)
+            }
+            found => found.map(drop),
+        })
+        .await
+    }
+
     pub async fn write(&self, id: String) -> Result<Write, Error> {
         self.read(move |tx| tx.write(&id)).await
     }
 
     pub async fn state_of(&self, id: &str) -> Result<State, Error> {
         let (sql, id) = ("SELECT '\"' || state || '\"' FROM writes WHERE id = ?", id.to_owned());
-        self.read(move |tx| tx.all(sql, [&id])?.pop().ok_or(Error::NoSuchWrite(id))).await
+        self.read(move |tx| tx.all(sql, params![id])?.pop().ok_or(Error::NoSuchWrite(id))).await
     }
 
     /// Moves a write on, if its state allows. `request` completes one whose body was still coming.
@@ -58,22 +72,25 @@ impl Ledger {
     }
 
     pub async fn last_seq(&self) -> Result<u64, Error> {
-        let sql = "SELECT CAST(seq AS TEXT) FROM events ORDER BY seq DESC LIMIT 1";
-        self.read(move |tx| Ok(tx.all(sql, [])?.pop().unwrap_or(0))).await
+        let sql = "SELECT seq FROM events ORDER BY seq DESC LIMIT 1";
+        self.read(move |tx| {
+            Ok(tx.rows(sql, &[], |row| row.get::<i64>(0))?.pop().unwrap_or(0).cast_unsigned())
+        })
+        .await
     }
 
     /// The next page of events: each is its write as it stood then.
     pub async fn events(&self, session: Option<String>, after: u64) -> Result<Vec<Write>, Error> {
-        let filter = if session.is_some() { "e.session = ?1" } else { "?1 IS NULL" };
+        let filter = if session.is_some() { "e.session = ?1" } else { "CAST(?1 AS TEXT) IS NULL" };
         let sql = format!(
             "SELECT e.seq, e.json, w.json FROM events e JOIN writes w ON w.id = e.write_id
              WHERE {filter} AND e.seq > ?2 ORDER BY e.seq LIMIT {PAGE}"
         );
         self.read(move |tx| {
             tx.rows(&sql, params![session, signed(after)], |row| {
-                let mut write: Write = serde_json::from_str(&row.get::<_, String>(2)?)?;
-                write.apply(serde_json::from_str(&row.get::<_, String>(1)?)?);
-                write.seq = row.get::<_, i64>(0)?.cast_unsigned();
+                let mut write: Write = serde_json::from_str(&row.get::<String>(2)?)?;
+                write.apply(serde_json::from_str(&row.get::<String>(1)?)?);
+                write.seq = row.get::<i64>(0)?.cast_unsigned();
                 Ok(write)
             })
         })
@@ -87,7 +104,7 @@ fn signed(seq: u64) -> i64 {
 
 impl Tx<'_> {
     pub fn write(&self, id: &str) -> Result<Write, Error> {
-        self.all("SELECT json FROM writes WHERE id = ?", [id])?
+        self.all("SELECT json FROM writes WHERE id = ?", params![id])?
             .pop()
             .ok_or_else(|| Error::NoSuchWrite(id.into()))
     }
@@ -127,7 +144,7 @@ impl Tx<'_> {
         self.use_up_point(&mut write)?;
         // What is known to have had no effect gives its commit point back.
         if write.plan.is_some() && (write.state == State::NotSent || write.applied == Some(false)) {
-            self.execute("DELETE FROM claims WHERE write_id = ?", [&write.id])?;
+            self.execute("DELETE FROM claims WHERE write_id = ?", params![write.id])?;
         }
         if write.channel == Channel::Tool {
             self.follow_call(&write)?;
@@ -140,8 +157,9 @@ impl Tx<'_> {
 
     fn note_event(&self, write: &mut Write, request: Request) -> Result<(), Error> {
         let row = params![write.session, write.id, serde_json::to_string(&write.standing())?];
-        self.execute("INSERT INTO events (session, write_id, json) VALUES (?, ?, ?)", row)?;
-        write.seq = self.db.last_insert_rowid().cast_unsigned();
+        let sql = "INSERT INTO events (session, write_id, json) VALUES (?, ?, ?) RETURNING seq";
+        write.seq = self.rows(sql, row, |row| row.get::<i64>(0))?.pop().unwrap_or_default().cast_unsigned();
+        self.events.borrow_mut().push(Event::of(write));
         self.add_receipt(write, request)
     }
 }

@@ -264,7 +264,7 @@ impl ServerHandler for Front {
         request: CustomRequest,
         context: Context,
     ) -> Result<CustomResult, ErrorData> {
-        if self.adapter.tools.gate.session.rules.mode() != Mode::Off
+        if self.adapter.tools.gate.session.rules().mode() != Mode::Off
             || request.method.to_lowercase().contains("tools/call")
         {
             return Err(ErrorData::new(

@@ -126,14 +126,7 @@ impl Dialer {
         extra_roots: Vec<CertificateDer<'static>>,
         parent: Option<Parent>,
     ) -> Result<Self, rustls::Error> {
-        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-        let verifier = Verifier::new_with_extra_roots(extra_roots, provider.clone())?;
-        let tls = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier))
-            .with_no_client_auth();
-        Ok(Self { home, tls, parent })
+        Ok(Self { home, tls: verifying(extra_roots)?, parent })
     }
 
     /// A TLS client with a store of tickets of its own.
@@ -183,6 +176,17 @@ impl Dialer {
         };
         timeout(PATIENCE, dial).await.unwrap_or(Err(Error::Timeout))
     }
+}
+
+/// A TLS client that trusts these roots beside the system's.
+pub fn verifying(extra_roots: Vec<CertificateDer<'static>>) -> Result<ClientConfig, rustls::Error> {
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let verifier = Verifier::new_with_extra_roots(extra_roots, provider.clone())?;
+    Ok(ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth())
 }
 
 /// Where a parent proxy may take `target` to be. It has its own DNS, so any name may mean this machine.

@@ -69,6 +69,15 @@ impl Rules {
         self
     }
 
+    /// The same session's rules under another policy of the host. `None` if they have that one.
+    pub fn under(&self, host: &Arc<Policy>) -> Option<Self> {
+        (!Arc::ptr_eq(host, &self.policies[0])).then(|| {
+            let mut rules = Self::new(self.floor, host.clone(), self.mode, self.policies[1].clone());
+            rules.own_files.home = self.own_files.home.clone();
+            rules
+        })
+    }
+
     /// The policy whose `[judge]` counts. Under a floor of `auto`, a session's own would loosen.
     pub fn judging_policy(&self) -> Option<&Policy> {
         let counted = if self.floor >= Mode::Auto { &self.policies[..1] } else { &self.policies[..] };

@@ -114,6 +114,10 @@ impl Policy {
         self.text.is_empty()
     }
 
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (&self.text, &self.calibration) == (&other.text, &other.calibration)
+    }
+
     pub fn judge(&self) -> Option<&judge::Config> {
         self.judge.as_ref()
     }

@@ -55,7 +55,7 @@ impl Exchange {
         match self.origin.send(self.head, body, is_safe).await {
             Ok(response) if is_safe => response,
             Ok(response) => headers::forbid_retry(response),
-            Err(failure) => asker.failed(&self.origin.target, &failure, &self.proxy.gate.session.masker),
+            Err(failure) => asker.failed(&self.origin.target, &failure, &self.proxy.gate.session.masker()),
         }
     }
 

@@ -76,7 +76,7 @@ pub fn request(client: &Client, request: Request<Incoming>) -> Pending {
     }
     // A body can turn a read by rule into a write, by an override if by nothing else.
     let turns_on_body =
-        exchange.has_body && (decision.reason == Reason::Read || session.rules.wants_body(&request));
+        exchange.has_body && (decision.reason == Reason::Read || session.rules().wants_body(&request));
     let is_settled = fault.is_none() && !is_upgrade && !turns_on_body;
     if decision.verdict == Verdict::Pass && is_settled {
         proxy.gate.note_passing(&request);

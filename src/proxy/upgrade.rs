@@ -21,7 +21,7 @@ use crate::{
 
 pub async fn handle(mut exchange: Exchange, body: Incoming, mut arrival: Arrival, mut reply: Return) {
     let gate = exchange.proxy.gate.clone();
-    let (rules, client) = (&gate.session.rules, exchange.head.extensions.remove::<OnUpgrade>());
+    let (rules, client) = (gate.session.rules().clone(), exchange.head.extensions.remove::<OnUpgrade>());
     let intake = Intake::read(body, true, &gate.session.ended).await;
     let request = Request::new(exchange.action(), None);
     let mut ruling = exchange.decide(&mut arrival, &request).await;
@@ -98,7 +98,10 @@ impl Exchange {
                     .lease(Default::default())
                     .ok_or_else(|| asker.refused(target, Reason::SessionEnded))?;
                 let response = self.origin.send(self.head.clone(), Upload::default(), false).await;
-                Ok((response.map_err(|failure| asker.failed(target, &failure, &gate.session.masker))?, lease))
+                Ok((
+                    response.map_err(|failure| asker.failed(target, &failure, &gate.session.masker()))?,
+                    lease,
+                ))
             }
             Verdict::Send | Verdict::Judge | Verdict::Ask => {
                 let cut = intake.cutter(&self.head.headers).finish(true);

@@ -21,7 +21,7 @@ impl WayOut {
     pub async fn dial(&self, target: &Target, offer: dial::Offer) -> Result<dial::Stream, dial::Error> {
         let dialer = &self.shared.dialer;
         let tls = self.tls.get_or_init(|| dialer.connector());
-        dialer.dial(target, offer, tls, &|ip| self.gate.session.rules.names_address(ip)).await
+        dialer.dial(target, offer, tls, &|ip| self.gate.session.rules().names_address(ip)).await
     }
 
     /// Runs a connection until it closes or the session ends.

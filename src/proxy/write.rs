@@ -21,7 +21,7 @@ const HELD_IN_MEMORY: u64 = 64 << 10;
 
 pub async fn handle(mut exchange: Exchange, body: Incoming, mut arrival: Arrival, mut reply: Return) {
     let gate = exchange.proxy.gate.clone();
-    let patient = gate.session.rules.wants_body(&policy::Request::new(exchange.action(), None));
+    let patient = gate.session.rules().wants_body(&policy::Request::new(exchange.action(), None));
     let intake = Intake::read(body, patient, &gate.session.ended).await;
     exchange.has_body = !intake.is_empty();
     let sealed = intake.sealed(&exchange.head.headers);

@@ -4,8 +4,12 @@ mod activity;
 mod sightings;
 mod turn;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+};
 
+use arc_swap::{ArcSwap, Guard};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -24,8 +28,8 @@ const MOST_NOTES: usize = 100;
 
 pub struct Session {
     pub id: String,
-    pub rules: Rules,
-    pub masker: Masker,
+    rules: ArcSwap<Rules>,
+    masker: ArcSwap<Masker>,
     pub turn: Turn,
     /// Writes that have arrived and are not settled yet.
     pub writing: Activity,
@@ -52,8 +56,8 @@ impl Session {
     pub fn new(record: SessionRecord, rules: Rules, digest_key: &[u8; 32], is_shared: bool) -> Self {
         Self {
             id: record.id.clone(),
-            masker: rules.masker(digest_key),
-            rules,
+            masker: ArcSwap::from_pointee(rules.masker(digest_key)),
+            rules: ArcSwap::from_pointee(rules),
             turn: Turn::default(),
             writing: Activity::default(),
             sending: Activity::default(),
@@ -68,6 +72,21 @@ impl Session {
             mark: Mutex::default(),
             record: Mutex::new(record),
         }
+    }
+
+    /// Those in force now. Loading them takes no lock.
+    pub fn rules(&self) -> Guard<Arc<Rules>> {
+        self.rules.load()
+    }
+
+    pub fn masker(&self) -> Guard<Arc<Masker>> {
+        self.masker.load()
+    }
+
+    /// The masker comes first, so that nothing is decided by the new rules and masked by the old.
+    pub fn set_rules(&self, rules: Rules, digest_key: &[u8; 32]) {
+        self.masker.store(Arc::new(rules.masker(digest_key)));
+        self.rules.store(Arc::new(rules));
     }
 
     pub fn record(&self) -> SessionRecord {
@@ -88,7 +107,7 @@ impl Session {
     }
 
     pub fn set_mark(&self, mark: Option<&str>) {
-        *self.mark.lock() = mark.map(|mark| self.masker.text(mark));
+        *self.mark.lock() = mark.map(|mark| self.masker().text(mark));
     }
 
     /// How many requests have crossed the gate.
@@ -122,7 +141,7 @@ impl Session {
     }
 
     pub fn count_refused_read(&self, host: &Host) {
-        let host = self.masker.text(&host.to_string());
+        let host = self.masker().text(&host.to_string());
         let counts = &mut self.record.lock().refused_reads;
         let fits = counts.len() < MOST_NOTES || counts.contains_key(&host);
         *counts.entry(if fits { host } else { "other hosts".into() }).or_default() += 1;
@@ -130,7 +149,7 @@ impl Session {
 
     /// Says, once, what the report can't vouch for.
     pub fn note_gap(&self, gap: &str) {
-        let gap = self.masker.text(gap);
+        let gap = self.masker().text(gap);
         let gaps = &mut self.record.lock().gaps;
         if gaps.len() < MOST_NOTES && !gaps.contains(&gap) {
             gaps.push(gap);
@@ -142,7 +161,7 @@ impl Session {
         if !self.lost.is_cancelled() {
             self.turn.end();
             self.note_gap(why);
-            self.record.lock().trouble.push((Outcome::WriteGateLost, self.masker.text(why)));
+            self.record.lock().trouble.push((Outcome::WriteGateLost, self.masker().text(why)));
             self.lost.cancel();
         }
     }

@@ -91,7 +91,7 @@ pub fn check(
 
 impl Tools {
     pub async fn rule(&self, who: model::Call, arguments: Arguments) -> Ruled<'_> {
-        let (gate, rules) = (&self.gate, &self.gate.session.rules);
+        let (gate, rules) = (&self.gate, &self.gate.session.rules().clone());
         let mut arrival = gate.arrive();
         let (Permitted { arguments, resources }, refused) =
             match check(rules, &who.caller, &who.tool, &arguments) {
@@ -139,7 +139,7 @@ impl Tools {
             scope: key.scope.clone(),
             resources: resources.iter().map(|path| key::of_path(path)).collect(),
             window: self.window,
-            replays: self.gate.session.rules.replays(&call.request()),
+            replays: self.gate.session.rules().replays(&call.request()),
             awaited: None,
         }
     }

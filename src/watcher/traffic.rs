@@ -182,7 +182,7 @@ impl Traffic {
         gate.session.lose(&format!(
             "{} {} went round the gate",
             action.method,
-            gate.session.masker.url(&action.url())
+            gate.session.masker().url(&action.url())
         ));
         let arrival = gate.arrive().sent_by(seen.source.clone());
         tokio::spawn(async move {

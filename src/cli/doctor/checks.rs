@@ -117,7 +117,7 @@ pub fn policy(settings: &Loaded, file: Option<&Path>) -> Finding {
             "Correct it; `writegate policy check FILE` tries it alone.",
         );
     }
-    let has_own = settings.as_ref().map(|settings| !settings.policy.is_empty());
+    let has_own = settings.as_ref().map(|settings| !settings.policy.load().is_empty());
     match (file.map(Path::display), has_own) {
         (Some(file), Ok(true)) => Finding::ok(format!("{file} and the host's are valid")),
         (Some(file), _) => Finding::ok(format!("{file} is valid")),
@@ -127,16 +127,20 @@ pub fn policy(settings: &Loaded, file: Option<&Path>) -> Finding {
     }
 }
 
-pub async fn ledger(home: &Home) -> Finding {
-    let path = home.path().join("ledger.db");
-    match async { Ledger::open(home)?.unknown().await }.await {
-        Ok(unknown) if unknown.is_empty() => Finding::ok(path.display()),
+pub async fn ledger(settings: &Settings) -> Finding {
+    let path = settings.home.path().join("ledger.db").display().to_string();
+    let place = if settings.ledger.is_some() { "PostgreSQL" } else { &path };
+    match async { Ledger::open(settings)?.unknown().await }.await {
+        Ok(unknown) if unknown.is_empty() => Finding::ok(place),
         Ok(unknown) => Finding::warning(
-            format!("{}; writes with an unknown outcome: {}", path.display(), unknown.len()),
+            format!("{place}; writes with an unknown outcome: {}", unknown.len()),
             "List them with `writegate pending --unknown`, and settle each with `writegate resolve`.",
         ),
         Err(error @ ledger::Error::TooNew { .. }) => {
             Finding::failed(error, "Upgrade writegate, or give this one another WRITEGATE_HOME.")
+        }
+        Err(error) if settings.ledger.is_some() => {
+            Finding::failed(error, "Check WRITEGATE_LEDGER, and that its server is up.")
         }
         Err(error) => Finding::failed(
             error,

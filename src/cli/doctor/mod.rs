@@ -81,9 +81,10 @@ pub async fn run(Arguments { policy }: Arguments, output: Output) -> Done {
     chart.add("browser", checks::browser(settings.as_ref().ok()).await);
     chart.add("CA", home.as_ref().map_or_else(|| Finding::skipped("home"), checks::ca));
     chart.add("policy", checks::policy(&settings, policy.as_deref()));
-    let ledger = match &home {
-        Some(home) => checks::ledger(home).await,
-        None => Finding::skipped("home"),
+    let ledger = match (&home, &settings) {
+        (Some(_), Ok(settings)) => checks::ledger(settings).await,
+        (Some(home), Err(_)) => checks::ledger(&Settings::of(home.clone())).await,
+        (None, _) => Finding::skipped("home"),
     };
     chart.add("ledger", ledger);
     chart.add("jail", checks::jail());

@@ -106,8 +106,8 @@ async fn every_route_but_the_description_needs_a_known_token() {
     let paths = description["paths"].as_object().unwrap().values();
     let operations =
         paths.flat_map(|path| ["get", "put", "post", "delete"].map(|method| path[method].is_object()));
-    // The description is not among `all`, while `gate` and `events` are there twice.
-    assert_eq!(operations.filter(|&is| is).count() - 1, all.len() - 2, "a route is not tested here");
+    // The three that need no token are not among `all`, while `gate` and `events` are there twice.
+    assert_eq!(operations.filter(|&is| is).count() - 3, all.len() - 2, "a route is not tested here");
     answers(&api, [common_routes(), approvers_routes(&open), own_routes(&open)].concat(), 200).await;
 }
 

@@ -1,0 +1,26 @@
+//! `writegate ledger`
+
+use super::{Done, Failure, Output, gates};
+use crate::{ledger::Ledger, settings::Settings};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Copy this home's SQLite ledger, with its receipts, to the database in $WRITEGATE_LEDGER
+    Copy,
+}
+
+pub async fn run(Command::Copy: Command, output: Output) -> Done {
+    let settings = Settings::load()?;
+    if settings.ledger.is_none() {
+        return Err(Failure::usage("set WRITEGATE_LEDGER to the postgres:// URL to copy to"));
+    }
+    if gates::token(&settings.home)? != settings.home.approver_token()? {
+        return Err(Failure::failed("only an approver may copy a ledger, and WRITEGATE_TOKEN is not one's"));
+    }
+    let copied = Ledger::open(&settings)?.copy_from_home().await?;
+    output.print(&copied, || {
+        let [sessions, writes, receipts] = ["sessions", "writes", "receipts"].map(|table| copied[table]);
+        format!("Copied. Sessions: {sessions}, writes: {writes}, receipts: {receipts}.\nKeep WRITEGATE_LEDGER set from now on; ledger.db is no longer used.\n")
+    });
+    Ok(0)
+}

@@ -1,0 +1,152 @@
+//! The gate processes: which are alive, and closing the books of those that are not.
+//!
+//! A process of this home is alive while it holds its flag. Of another host's, there is only its
+//! heartbeat and its connection.
+
+use std::time::SystemTime;
+
+use super::{Error, Ledger, database::params, store::Tx};
+use crate::model::{Outcome, SessionRecord, SessionState, timestamp};
+
+/// No gate could beat while the database was down, so its start counts as a beat.
+const SILENT: &str = "SELECT id FROM instances
+    WHERE id = ? AND greatest(seen, pg_postmaster_start_time()) < clock_timestamp() - interval '10 seconds'";
+const IN_DOUBT: &str =
+    "SELECT id FROM instances WHERE id <> ? AND (seen < clock_timestamp() - interval '3 seconds'
+    OR NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = id))";
+
+/// One gate process.
+#[derive(Clone, Debug)]
+pub struct Instance {
+    pub id: String,
+    /// Its control API, on its own host.
+    pub url: String,
+    /// Whether it takes new sessions, as `serve` does.
+    pub daemon: bool,
+}
+
+impl Instance {
+    /// The name of the flag that it keeps raised in the home for as long as it lives.
+    pub fn flag(id: &str) -> String {
+        format!("instance-{id}")
+    }
+}
+
+impl Ledger {
+    /// This process as an instance.
+    pub fn instance(&self, url: String, daemon: bool) -> Instance {
+        Instance { id: self.owner.id.clone(), url, daemon }
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.owner.is_shared
+    }
+
+    /// `sessions` are those that it has open already, if it was taken for dead.
+    pub async fn add_instance(&self, instance: Instance, sessions: Vec<SessionRecord>) -> Result<(), Error> {
+        let sql =
+            "INSERT INTO instances (id, url, daemon, started) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
+        self.transact(move |tx| {
+            tx.execute(
+                sql,
+                params![instance.id, instance.url, instance.daemon, timestamp(SystemTime::now())],
+            )?;
+            tx.publish_keys()?;
+            sessions.iter().try_for_each(|session| tx.save_session(session))
+        })
+        .await
+    }
+
+    /// A sign of life, and a proof that the ledger takes a transaction. False if this instance has
+    /// been taken for dead.
+    pub async fn beat(&self) -> Result<bool, Error> {
+        let sql = "UPDATE instances SET seen = clock_timestamp() WHERE id = ?";
+        self.transact(|tx| Ok(!tx.owner.is_shared || tx.execute(sql, params![tx.owner.id])? == 1)).await
+    }
+
+    /// Those that have not been buried, newest first. Some may be dead.
+    pub async fn instances(&self) -> Result<Vec<Instance>, Error> {
+        self.read(|tx| tx.instances()).await
+    }
+
+    /// Buries this home's dead, and with `silent_too` those of any host that have given no sign for
+    /// long. Returns the sessions that this home's left open.
+    pub async fn bury_the_dead(&self, silent_too: bool) -> Result<Vec<SessionRecord>, Error> {
+        let dead = move |tx: &Tx| {
+            let mut dead = Vec::new();
+            for Instance { id, .. } in tx.instances()? {
+                let is_ours = tx.has_died_here(&id);
+                let is_foreign = || !tx.owner.home.is_raised(&Instance::flag(&id));
+                if is_ours || (silent_too && is_foreign() && tx.exists(SILENT, params![id])?) {
+                    dead.push((id, is_ours));
+                }
+            }
+            Ok(dead)
+        };
+        // Looked for again under the lock, since one may have beaten in between.
+        if self.read(dead).await?.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.transact(move |tx| {
+            let mut left_here = Vec::new();
+            for (id, is_ours) in dead(tx)? {
+                left_here.extend(tx.bury(&id)?.into_iter().filter(|_| is_ours));
+            }
+            Ok(left_here)
+        })
+        .await
+    }
+
+    /// Closes this instance's own books.
+    pub async fn leave(&self) -> Result<(), Error> {
+        self.transact(|tx| tx.bury(&tx.owner.id).map(drop)).await
+    }
+}
+
+impl Tx<'_> {
+    pub(super) fn instances(&self) -> Result<Vec<Instance>, Error> {
+        let sql = "SELECT id, url, daemon FROM instances ORDER BY started DESC";
+        self.rows(sql, &[], |row| Ok(Instance { id: row.get(0)?, url: row.get(1)?, daemon: row.get(2)? }))
+    }
+
+    /// A process that is killed leaves its flag behind, lowered. Another host's never had one here.
+    fn has_died_here(&self, id: &str) -> bool {
+        let (home, flag) = (&self.owner.home, Instance::flag(id));
+        !home.is_raised(&flag) && (!self.owner.is_shared || home.has_had(&flag))
+    }
+
+    /// The other instances that may have died, and are not buried yet.
+    pub(super) fn unburied(&self) -> Result<Vec<String>, Error> {
+        if self.owner.is_shared {
+            return self.rows(IN_DOUBT, params![self.owner.id], |row| row.get(0));
+        }
+        let mut others: Vec<String> =
+            self.rows("SELECT id FROM instances WHERE id <> ?", params![self.owner.id], |row| row.get(0))?;
+        others.retain(|id| self.has_died_here(id));
+        Ok(others)
+    }
+
+    /// Nobody would settle the intent of an instance that has been buried.
+    pub(super) fn check_alive(&self) -> Result<(), Error> {
+        if self.owner.is_shared
+            && !self.exists("SELECT id FROM instances WHERE id = ?", params![self.owner.id])?
+        {
+            return Err(Error::Store("this gate was taken for dead, and has yet to come back".into()));
+        }
+        Ok(())
+    }
+
+    /// Returns the sessions that it left open.
+    fn bury(&self, instance: &str) -> Result<Vec<SessionRecord>, Error> {
+        let sql = "SELECT json FROM sessions WHERE instance = ? AND state = 'open'";
+        let mut lost: Vec<SessionRecord> = self.all(sql, params![instance])?;
+        for session in &mut lost {
+            session.state = SessionState::WriteGateLost;
+            session.trouble.push((Outcome::WriteGateLost, "the gate died".into()));
+            session.gaps.push("the gate died, and what the browser tried after that is not known".into());
+            self.save_session(session)?;
+        }
+        self.execute("DELETE FROM instances WHERE id = ?", params![instance])?;
+        Ok(lost)
+    }
+}
