@@ -87,6 +87,11 @@ pub async fn run(Arguments { which, data, out, rate }: Arguments, output: Output
     home::replace(&picture, plot::draw(&result, &test).as_bytes())?;
     home::replace(&out, (serde_json::to_string_pretty(&result).map_err(Failure::failed)? + "\n").as_bytes())?;
     output.print(&result, || summary(&result, &out, &picture));
+    if result.threshold.is_some() && result.test.wrong_sends as f64 > rate * result.test.ask as f64 {
+        show::warn(
+            "the test split has more wrong sends than the rate, though too few to refute it; add cases",
+        );
+    }
     if result.test_reports > 1 {
         show::warn(&format!(
             "this test split has now been reported for {} choices, so the best of them flatters",
