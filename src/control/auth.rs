@@ -10,7 +10,7 @@ use axum::{
 };
 use http::{HeaderMap, StatusCode, header, request::Parts};
 
-use super::{Problem, console};
+use super::{Problem, tickets};
 use crate::{
     daemon::{self, Daemon, wire::APPROVER},
     ledger::Grant,
@@ -27,7 +27,7 @@ pub enum Caller {
 impl Caller {
     pub async fn with(daemon: &Daemon, token: &str) -> Result<Self, Problem> {
         if verify_slices_are_equal(token.as_bytes(), daemon.approver_token.as_bytes()).is_ok()
-            || console::is_key(token)
+            || tickets::is_key(token)
         {
             return Ok(Self::Approver);
         }
@@ -111,7 +111,7 @@ impl FromRequestParts<Arc<Daemon>> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, daemon: &Arc<Daemon>) -> Result<Self, Problem> {
         let Bearer(token) = Bearer::from_request_parts(parts, daemon).await?;
-        if console::is_key(&token) && !console::key_reaches(&parts.method, parts.uri.path()) {
+        if tickets::is_key(&token) && !tickets::key_reaches(&parts.method, parts.uri.path()) {
             return Err(Problem::forbidden("the console's key does only what the console does"));
         }
         Self::with(daemon, &token).await

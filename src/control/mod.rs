@@ -9,6 +9,7 @@ mod operating;
 mod problem;
 mod receipts;
 mod sessions;
+mod tickets;
 mod writes;
 
 use std::{net::SocketAddr, sync::Arc};

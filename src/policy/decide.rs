@@ -1,10 +1,9 @@
 //! The order of precedence.
 
-use std::{net::IpAddr, path::Path, sync::Arc};
+use std::sync::Arc;
 
 use super::{
     Match, Policy, Request, Rule, Section, builtin,
-    describe::{Masker, Shape},
     matcher::Proof,
     protected::{self, OwnFiles},
 };
@@ -26,7 +25,7 @@ pub struct Decision {
 }
 
 impl Decision {
-    fn new(verdict: Verdict, kind: Option<Kind>, reason: Reason, rule: Option<&Rule>) -> Self {
+    pub(super) fn new(verdict: Verdict, kind: Option<Kind>, reason: Reason, rule: Option<&Rule>) -> Self {
         Self { verdict, kind, reason, rule: rule.map(|rule| rule.label.clone()) }
     }
 
@@ -39,182 +38,23 @@ impl Decision {
     }
 }
 
-/// All that decides a session's requests: its mode and policy, above the host's.
-pub struct Rules {
-    floor: Mode,
-    mode: Mode,
-    /// The host's policy, then the session's.
-    pub(super) policies: [Arc<Policy>; 2],
-    digest: String,
-    own_files: OwnFiles,
-}
-
-impl Rules {
-    pub fn new(floor: Mode, host: Arc<Policy>, mode: Mode, own: Arc<Policy>) -> Self {
-        let calibrations = [&host, &own].into_iter().filter_map(|policy| policy.calibration.as_deref());
-        let texts: Vec<_> = [&*host.text, &*own.text].into_iter().chain(calibrations).collect();
-        let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, texts.join("\0").as_bytes());
-        Self {
-            own_files: OwnFiles { home: None, names: [&host.files[..], &own.files].concat() },
-            floor,
-            mode: mode.max(floor),
-            policies: [host, own],
-            digest: hex::encode(&digest.as_ref()[..16]),
-        }
-    }
-
-    /// With the gate's home, which mode `auto` protects.
-    pub fn at_home(mut self, home: &Path) -> Self {
-        self.own_files.home = Some(home.to_string_lossy().into_owned());
-        self
-    }
-
-    /// The same session's rules under another policy of the host. `None` if they have that one.
-    pub fn under(&self, host: &Arc<Policy>) -> Option<Self> {
-        (!Arc::ptr_eq(host, &self.policies[0])).then(|| {
-            let mut rules = Self::new(self.floor, host.clone(), self.mode, self.policies[1].clone());
-            rules.own_files.home = self.own_files.home.clone();
-            rules
-        })
-    }
-
-    /// The policy whose `[judge]` counts. Under a floor of `auto`, a session's own would loosen.
-    pub fn judging_policy(&self) -> Option<&Policy> {
-        let counted = if self.floor >= Mode::Auto { &self.policies[..1] } else { &self.policies[..] };
-        counted.iter().rev().map(|policy| &**policy).find(|policy| policy.judge.is_some())
-    }
-
-    /// The variables that hold the key of a judge of either policy.
-    pub fn key_variables(&self) -> Vec<String> {
-        self.policies
-            .iter()
-            .filter_map(|policy| policy.judge())
-            .flat_map(|judge| judge.key_variables.clone())
-            .collect()
-    }
-
-    /// Names this version of the two policies.
-    pub fn digest(&self) -> &str {
-        &self.digest
-    }
-
-    pub fn mode(&self) -> Mode {
-        self.mode
-    }
-
-    /// The stricter of two verdicts: the floor's with the host's policy, and the mode's with both.
-    pub fn decide(&self, request: &Request, holder: Holder) -> Decision {
-        if request.tool.is_none() && builtin::is_browser_call(&request.action) {
-            return Decision::new(Verdict::Block, None, Reason::BrowserCall, None);
-        }
-        let own = self.layer(request).decide(holder);
-        if self.floor == Mode::Off {
-            // Such a floor refuses only what the layer above it refuses too.
-            return own;
-        }
-        let floor = Layer::new(self.floor, &self.policies[..1], &self.own_files, request).decide(holder);
-        match if floor.verdict > own.verdict { floor } else { own } {
-            // No other mode calls a model.
-            judged if judged.verdict == Verdict::Judge && self.mode != Mode::Auto => {
-                Decision { verdict: Verdict::Ask, ..judged }
-            }
-            decision => decision,
-        }
-    }
-
-    /// Whether some rule's verdict on this request could turn on its body.
-    pub fn wants_body(&self, request: &Request) -> bool {
-        let counts = |rule: &Rule| self.mode != Mode::Off || rule.section == Section::Deny;
-        self.mode == Mode::Auto
-            || self.floor == Mode::Auto
-            || self
-                .layer(request)
-                .candidates
-                .iter()
-                .any(|rule| counts(rule) && rule.matcher.wants_body(request))
-    }
-
-    /// Whether a twin of this tool call is to get its result.
-    pub fn replays(&self, request: &Request) -> bool {
-        self.layer(request).loosening(Section::Writes).all(|rule| rule.replays)
-    }
-
-    pub fn allows(&self, target: &Target) -> bool {
-        allow(&self.policies, target)
-    }
-
-    /// How the messages of this socket are to be read.
-    pub fn socket_protocol(&self, request: &Request) -> Option<Protocol> {
-        self.layer(request).socket_rule().and_then(|rule| rule.socket)
-    }
-
-    /// The session's rules that the floor leaves without effect.
-    pub fn idle_rules(&self) -> Vec<&str> {
-        let idle = Section::ALL.into_iter().filter(|section| section.loosens() && self.floor >= Mode::Auto);
-        idle.flat_map(|section| self.policies[1].section(section)).map(|rule| &*rule.label).collect()
-    }
-
-    /// Whether an `allowed_hosts` names this very address.
-    pub fn names_address(&self, ip: IpAddr) -> bool {
-        self.policies
-            .iter()
-            .flat_map(|policy| policy.allowed_hosts.iter().flatten())
-            .any(|host| host.names(ip))
-    }
-
-    pub fn masker(&self, key: &[u8; 32]) -> Masker {
-        let names: Vec<_> = self.policies.iter().flat_map(|policy| &policy.secret_fields).cloned().collect();
-        let values: Vec<_> =
-            self.policies.iter().flat_map(|policy| policy.secrets.values()).cloned().collect();
-        Masker::new(key, &names, &values)
-    }
-
-    /// What the policy and the body add to the request's signature.
-    pub fn shape(&self, request: &Request, masker: &Masker) -> Shape {
-        let layer = self.layer(request);
-        let rules: Vec<_> = layer
-            .rules(Section::Signatures)
-            .filter(|rule| rule.matcher.matches(request) == Match::Yes)
-            .collect();
-        let calls = match request.graphql() {
-            Reading::Clear(calls) => calls.roots.clone(),
-            _ => request
-                .calls()
-                .filter(|_| request.names_its_protocol())
-                .map(<[_]>::to_vec)
-                .unwrap_or_default(),
-        };
-        Shape {
-            path: rules
-                .iter()
-                .find_map(|rule| rule.matcher.path.as_ref()?.template(&masker.url(request.action.path))),
-            values: rules.iter().flat_map(|rule| &rule.values).cloned().collect(),
-            calls,
-        }
-    }
-
-    fn layer<'a>(&'a self, request: &'a Request<'a>) -> Layer<'a> {
-        Layer::new(self.mode, &self.policies, &self.own_files, request)
-    }
-}
-
-fn allow(policies: &[Arc<Policy>], target: &Target) -> bool {
+pub(super) fn allow(policies: &[Arc<Policy>], target: &Target) -> bool {
     let mut lists = policies.iter().filter_map(|policy| policy.allowed_hosts.as_ref());
     lists.all(|hosts| hosts.iter().any(|host| host.matches(target)))
 }
 
 /// One mode with its policies, looking at one request.
-struct Layer<'a> {
+pub(super) struct Layer<'a> {
     mode: Mode,
     policies: &'a [Arc<Policy>],
     own_files: &'a OwnFiles,
     request: &'a Request<'a>,
     /// The rules that may match, in order.
-    candidates: Vec<&'a Rule>,
+    pub candidates: Vec<&'a Rule>,
 }
 
 impl<'a> Layer<'a> {
-    fn new(
+    pub(super) fn new(
         mode: Mode,
         policies: &'a [Arc<Policy>],
         own_files: &'a OwnFiles,
@@ -226,7 +66,7 @@ impl<'a> Layer<'a> {
         Self { mode, policies, own_files, request, candidates: policies.iter().flat_map(of).collect() }
     }
 
-    fn decide(&self, holder: Holder) -> Decision {
+    pub(super) fn decide(&self, holder: Holder) -> Decision {
         let action = &self.request.action;
         let declared = self.tightening(Section::Writes);
         let read = declared.is_none().then(|| self.as_read()).flatten();
@@ -377,7 +217,7 @@ impl<'a> Layer<'a> {
     }
 
     /// The strictest of those that name this place.
-    fn socket_rule(&self) -> Option<&'a Rule> {
+    pub(super) fn socket_rule(&self) -> Option<&'a Rule> {
         self.rules(Section::Sockets)
             .filter(|rule| rule.matcher.matches(self.request) == Match::Yes)
             .max_by_key(|rule| rule.socket)
@@ -388,7 +228,7 @@ impl<'a> Layer<'a> {
     }
 
     /// A rule about a place says nothing of a socket there, nor of messages that it does not look into.
-    fn loosening(&self, section: Section) -> impl Iterator<Item = &'a Rule> {
+    pub(super) fn loosening(&self, section: Section) -> impl Iterator<Item = &'a Rule> {
         self.rules(section).filter(|rule| {
             let applies = match self.request.action.channel {
                 Channel::Http => true,
@@ -400,7 +240,7 @@ impl<'a> Layer<'a> {
         })
     }
 
-    fn rules(&self, section: Section) -> impl Iterator<Item = &'a Rule> {
+    pub(super) fn rules(&self, section: Section) -> impl Iterator<Item = &'a Rule> {
         self.candidates.iter().copied().filter(move |rule| rule.section == section)
     }
 }

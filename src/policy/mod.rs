@@ -15,6 +15,7 @@ mod permit;
 mod presets;
 mod protected;
 mod request;
+mod rules;
 mod text;
 mod tool;
 
@@ -23,11 +24,12 @@ use std::{collections::BTreeMap, sync::Arc};
 use self::matcher::{Match, Matcher};
 pub use self::{
     builtin::{is_browser_host, is_report},
-    decide::{Decision, Rules},
+    decide::Decision,
     host::HostPattern,
     permit::{Arguments, Permitted},
     presets::PRESETS,
     request::Request,
+    rules::Rules,
     text::{Error, Text},
     tool::ToolCall,
 };

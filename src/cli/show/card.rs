@@ -1,10 +1,6 @@
 //! One write, with what a person needs to judge it.
 
-use super::{
-    BOLD, FAINT, STOP, paint,
-    report::{left_out, section, times},
-    shortened, style_of,
-};
+use super::{BOLD, FAINT, STOP, left_out, paint, section, shortened, style_of, times};
 use crate::{
     model::{Body, Field, Reason, SourceType, State, Write},
     words::{self, visible},

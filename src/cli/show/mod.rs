@@ -40,6 +40,18 @@ fn style_of(state: State) -> Style {
     }
 }
 
+fn section(title: &str, lines: impl Iterator<Item = String>) -> String {
+    lines.fold(paint(BOLD, title), |text, line| text + "\n  " + &line)
+}
+
+fn times(count: usize) -> String {
+    if count > 1 { paint(BOLD, format!("  ×{count}")) } else { String::new() }
+}
+
+fn left_out(all: usize, shown: usize, what: &str) -> Option<String> {
+    (all > shown).then(|| paint(FAINT, format!("… and {} more {what}", all - shown)))
+}
+
 /// Keeps both ends of a long line.
 pub fn shortened(text: &str, most: usize) -> String {
     let symbols: Vec<char> = visible(text).chars().collect();

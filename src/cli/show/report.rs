@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, path::Path};
 
-use super::{BAD, BOLD, FAINT, GOOD, STOP, card::card, feed, paint, shortened};
+use super::{BAD, FAINT, GOOD, STOP, card::card, feed, left_out, paint, section, shortened, times};
 use crate::{
     model::{Outcome, PointState, Report, State, Write},
     words::visible,
@@ -124,16 +124,4 @@ fn work_block(group: &[&Write]) -> String {
     let shown = variants.iter().map(|(_, count)| count).sum();
     let cards = variants.iter().map(|(write, count)| card(write, *count));
     cards.chain(left_out(group.len(), shown, "like it")).collect::<Vec<_>>().join("\n\n")
-}
-
-pub(super) fn section(title: &str, lines: impl Iterator<Item = String>) -> String {
-    lines.fold(paint(BOLD, title), |text, line| text + "\n  " + &line)
-}
-
-pub(super) fn times(count: usize) -> String {
-    if count > 1 { paint(BOLD, format!("  ×{count}")) } else { String::new() }
-}
-
-pub(super) fn left_out(all: usize, shown: usize, what: &str) -> Option<String> {
-    (all > shown).then(|| paint(FAINT, format!("… and {} more {what}", all - shown)))
 }

@@ -171,7 +171,7 @@ impl Postgres {
     fn hang_up(&self) {
         self.client.take();
         // The connection's task says goodbye, which frees the lock, only if it gets a turn.
-        let _ = self.wait(CONNECT, async { Ok(tokio::task::yield_now().await) });
+        self.runtime.iter().for_each(|runtime| runtime.block_on(tokio::task::yield_now()));
     }
 }
 
