@@ -40,6 +40,7 @@ lint: ## check the Rust, JavaScript, Python and shell
 	$(MAKE) -C bench/browser lint
 	$(MAKE) -C bench/chart lint
 	$(MAKE) -C bench/judge lint
+	$(MAKE) -C bench/soak lint
 	.tools/pip/lint/bin/ruff check
 	.tools/pip/lint/bin/ruff format --check
 	.ci/shell-scripts | xargs shellcheck
