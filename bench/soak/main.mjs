@@ -113,7 +113,8 @@ async function soak(writegate, options, dir) {
   const checks = {
     'the gate ran to the end, and exited 0': [...broke, ...unless(exit === '0', `it ended with ${exit}`)],
     'the gate never panicked': readFileSync(stderr, 'utf8').match(/^.*panick.*$/gm) ?? [],
-    ...judgeWrites(log, events),
+    // A run that broke off has not read the ledger.
+    ...(broke.length ? {} : judgeWrites(log, events)),
     'nothing hung, no broken answer passed as whole, and no control call failed': log.wrong,
     'each kind of load and fault happened': Object.keys(counts).flatMap((k) =>
       unless(counts[k] > 0, `never: ${k}`),
