@@ -44,6 +44,8 @@ pub struct Settings {
     pub webhook: Option<Endpoint>,
     /// How many blocked writes a session keeps.
     pub max_blocked: u64,
+    /// How many connections the clients of one session may hold.
+    pub max_connections: u64,
     /// How many MiB of held bodies this process keeps on disk.
     pub spool_mib: u64,
     /// A `postgres://` URL, in place of the home's own ledger.
@@ -63,6 +65,7 @@ struct File {
     upstream_bypass: Option<String>,
     webhook: Option<String>,
     max_blocked: Option<u64>,
+    max_connections: Option<u64>,
     spool_mib: Option<u64>,
     ledger: Option<String>,
     retention_days: Option<u64>,
@@ -81,6 +84,7 @@ impl Settings {
             parent: None,
             webhook: None,
             max_blocked: 10_000,
+            max_connections: 10_000,
             spool_mib: 4096,
             ledger: None,
             retention_days: None,
@@ -128,6 +132,9 @@ impl Settings {
             parent,
             webhook: source.get("webhook", file.webhook, |text, _| Endpoint::parse(text))?,
             max_blocked: source.number("max_blocked", file.max_blocked)?.unwrap_or(defaults.max_blocked),
+            max_connections: source
+                .number("max_connections", file.max_connections)?
+                .unwrap_or(defaults.max_connections),
             spool_mib: source.number("spool_mib", file.spool_mib)?.unwrap_or(defaults.spool_mib),
             ledger: source.get("ledger", file.ledger, |url, _| {
                 let is_postgres = url.starts_with("postgres://") || url.starts_with("postgresql://");

@@ -116,6 +116,7 @@ impl Daemon {
             leaves: Leaves::new(Authority::open(home)?)?,
             dialer: settings.dialer().map_err(|error| Error::Start(error.to_string()))?,
             spool: Spool::new(home.folder("spool")?, settings.spool_mib.saturating_mul(1 << 20)),
+            most_connections: settings.max_connections,
             workers: Workers::start().map_err(|error| Error::Start(error.to_string()))?,
         };
         let flags = [home.raise(&Instance::flag(&instance.id))?, net::guard_port(home, control.port())?];

@@ -24,6 +24,8 @@ use super::{
     Proxy, answer,
     body::Reply,
     headers::{H1_BUFFER, H2_FRAME, H2_WINDOW, MOST_HEADER_BYTES, MOST_HEADERS},
+    parting,
+    places::Surplus,
     route::{self, Client, Entrance, Pending},
     sniff::{Protocol, Rewind},
 };
@@ -62,7 +64,7 @@ impl Wire for Gather<Box<TlsStream<ReadAhead<Plain>>>> {
 
 /// Serves one connection to the proxy's port. Each stage is boxed, so that a connection that sits
 /// idle in a late one does not keep the memory of all.
-pub async fn connection(proxy: &Arc<Proxy>, stream: TcpStream) {
+pub async fn connection(proxy: &Arc<Proxy>, stream: TcpStream, surplus: Option<Surplus>) {
     if !proxy.address.ip().is_loopback() && tcp::keep_alive(&stream).is_err() {
         return;
     }
@@ -71,18 +73,33 @@ pub async fn connection(proxy: &Arc<Proxy>, stream: TcpStream) {
     match io.sniff().await {
         None => {}
         Some(Protocol::Http1) => {
-            if let Some((target, io)) = Box::pin(front_door(proxy, io)).await {
-                tunnel(proxy, target, io).await;
+            if let Some((target, io)) = Box::pin(front_door(proxy, io, surplus.clone())).await {
+                tunnel(proxy, target, io, surplus).await;
             }
         }
         // The browser resolves every name to this port, so a context that has no proxy lands here.
-        Some(Protocol::Tls) => intercept(proxy, None, io).await,
+        Some(Protocol::Tls) => intercept(proxy, None, io, surplus).await,
         Some(_) => Box::pin(refuse(proxy, &own_port(Host::Ip(proxy.address.ip())), &io.ahead)).await,
     }
 }
 
+/// Takes a connection past the limit as far as its first request, to say why it is not served.
+pub async fn turn_away(proxy: &Arc<Proxy>, stream: TcpStream, surplus: Surplus) {
+    tokio::select! {
+        () = connection(proxy, stream, Some(surplus.clone())) => {}
+        () = surplus.overstays() => {}
+    }
+}
+
+fn handle(proxy: &Proxy, client: &Client, surplus: Option<&Surplus>, request: Request<Incoming>) -> Pending {
+    match surplus {
+        None => route::request(client, request),
+        Some(surplus) => surplus.refuse(proxy, request),
+    }
+}
+
 /// Serves absolute-form requests until the client asks for a tunnel, and returns that.
-async fn front_door(proxy: &Arc<Proxy>, mut io: Plain) -> Option<(Target, Plain)> {
+async fn front_door(proxy: &Arc<Proxy>, mut io: Plain, surplus: Option<Surplus>) -> Option<(Target, Plain)> {
     if let Some((target, length)) = plain_connect(&io.ahead) {
         io.ahead = io.ahead.slice(length..);
         io.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.ok()?;
@@ -90,9 +107,9 @@ async fn front_door(proxy: &Arc<Proxy>, mut io: Plain) -> Option<(Target, Plain)
     }
     let client = Client::new(proxy.clone(), Entrance::Absolute);
     let wanted: Mutex<Option<(Target, OnUpgrade)>> = Mutex::default();
-    serve_http1(io, |mut request| {
+    serve_http1(proxy, io, |mut request| {
         if request.method() != Method::CONNECT {
-            return route::request(&client, request);
+            return handle(proxy, &client, surplus.as_ref(), request);
         }
         let authority = request.uri().authority().map_or("", |authority| authority.as_str());
         route::ready(match Target::parse(Scheme::Https, authority) {
@@ -126,19 +143,19 @@ fn plain_connect(bytes: &[u8]) -> Option<(Target, usize)> {
 }
 
 /// A tunnel holds TLS or plain HTTP. Nothing else is ever passed on.
-async fn tunnel(proxy: &Arc<Proxy>, target: Target, mut io: Plain) {
+async fn tunnel(proxy: &Arc<Proxy>, target: Target, mut io: Plain, surplus: Option<Surplus>) {
     match io.sniff().await {
         None => {}
-        Some(Protocol::Tls) => intercept(proxy, Some(target), io).await,
+        Some(Protocol::Tls) => intercept(proxy, Some(target), io, surplus).await,
         Some(protocol) => {
             let target = Target { scheme: Scheme::Http, ..target };
-            Box::pin(serve(proxy, protocol, io, target.clone(), Entrance::Tunnel(target))).await;
+            Box::pin(serve(proxy, protocol, io, target.clone(), Entrance::Tunnel(target), surplus)).await;
         }
     }
 }
 
 /// Stands in for the origin in TLS. `target` is what CONNECT named, if there was one.
-async fn intercept(proxy: &Arc<Proxy>, target: Option<Target>, io: Plain) {
+async fn intercept(proxy: &Arc<Proxy>, target: Option<Target>, io: Plain, surplus: Option<Surplus>) {
     let handshake = Box::pin(async {
         let hello = LazyConfigAcceptor::new(Acceptor::default(), ReadAhead::new(io)).await.ok()?;
         let named = hello.client_hello().server_name().map(Host::parse).transpose().ok()?;
@@ -166,9 +183,10 @@ async fn intercept(proxy: &Arc<Proxy>, target: Option<Target>, io: Plain) {
     let Ok(Some((target, entrance, tls))) = timeout(HANDSHAKE, handshake).await else { return };
     let agreed_on_h2 = tls.get_ref().1.alpn_protocol() == Some(b"h2");
     let mut io = Rewind::new(Gather::new(tls));
-    let protocol = if agreed_on_h2 { Some(Protocol::Http2) } else { io.sniff().await };
+    // h2 is sniffed too, since hyper would wait for ever for its preface.
+    let protocol = io.sniff().await.map(|found| if agreed_on_h2 { Protocol::Http2 } else { found });
     if let Some(protocol) = protocol {
-        Box::pin(serve(proxy, protocol, io, target, entrance)).await;
+        Box::pin(serve(proxy, protocol, io, target, entrance, surplus)).await;
     }
 }
 
@@ -189,28 +207,64 @@ async fn serve(
     io: Rewind<impl Wire>,
     target: Target,
     entrance: Entrance,
+    surplus: Option<Surplus>,
 ) {
     let client = Client::new(proxy.clone(), entrance);
-    let handle = move |request| route::request(&client, request);
+    let handle = {
+        let (proxy, surplus) = (proxy.clone(), surplus.clone());
+        move |request| handle(&proxy, &client, surplus.as_ref(), request)
+    };
     // A client that goes away is no error of ours, and what it had begun to write is reported.
     let _: Option<()> = match protocol {
-        Protocol::Http1 => Box::pin(serve_http1(io, handle)).await,
-        Protocol::Http2 => {
-            Box::pin(http2().serve_connection(TokioIo::new(Cork::new(io)), service_fn(handle))).await.ok()
-        }
+        Protocol::Http1 => Box::pin(serve_http1(proxy, io, handle)).await,
+        Protocol::Http2 => Box::pin(serve_http2(Cork::new(io), surplus, handle)).await,
         Protocol::Tls | Protocol::Other => return Box::pin(refuse(proxy, &target, &io.ahead)).await,
     };
 }
 
+/// An idle or surplus connection gets a GOAWAY, which lets its open streams end in their own time.
+async fn serve_http2(
+    io: impl AsyncRead + AsyncWrite + Unpin + Send,
+    surplus: Option<Surplus>,
+    handle: impl Fn(Request<Incoming>) -> Pending + Send,
+) -> Option<()> {
+    let mut connection = http2().serve_connection(TokioIo::new(io), service_fn(handle));
+    // With hyper's own type in the futures below, the compiler can't prove that they are `Send`.
+    let serving: &mut (dyn Future<Output = hyper::Result<()>> + Send + Unpin) = &mut connection;
+    let ended = match surplus {
+        None => parting::unless_idle(serving).await,
+        Some(surplus) => surplus.asked.run_until_cancelled(serving).await,
+    };
+    if let Some(ended) = ended {
+        return ended.ok();
+    }
+    std::pin::Pin::new(&mut connection).graceful_shutdown();
+    connection.await.ok()
+}
+
 /// `None` if the connection failed.
-async fn serve_http1(io: Rewind<impl Wire>, handle: impl Fn(Request<Incoming>) -> Pending) -> Option<()> {
+async fn serve_http1(
+    proxy: &Proxy,
+    io: Rewind<impl Wire>,
+    handle: impl Fn(Request<Incoming>) -> Pending,
+) -> Option<()> {
     let is_http10 = AtomicBool::new(false);
     let service = service_fn(|request: Request<Incoming>| {
         is_http10.store(request.version() == Version::HTTP_10, Relaxed);
         handle(request)
     });
     let mut connection = http1().serve_connection(TokioIo::new(io), service).with_upgrades();
-    let served = (&mut connection).await.ok();
+    let served = (&mut connection).await;
+    if served.as_ref().is_err_and(hyper::Error::is_parse_too_large) {
+        proxy
+            .gate
+            .session
+            .note_gap("a request was refused, and is not listed: its URL or headers were too large");
+        let io = connection.into_parts()?.io.into_inner();
+        Box::pin(parting::hear_out(io)).await;
+        return None;
+    }
+    let served = served.ok();
     // HTTP/1.0 ends a body by closing, so only a reset tells its client that one was cut short.
     if served.is_none() && is_http10.load(Relaxed) {
         connection.into_parts()?.io.inner().inner.tcp().set_zero_linger().ok()?;
@@ -288,5 +342,27 @@ mod tests {
         client.read_to_string(&mut answer).await.unwrap();
         assert!(answer.ends_with("news"), "{answer}");
         assert_eq!(start.elapsed().as_secs(), (hour + NEXT_HEAD).as_secs());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_idle_h2_connection_is_closed_but_not_under_a_long_poll() {
+        for (wait, closed_after) in [(0, 600), (3600, 3600)] {
+            let ((client, io), start) = (tokio::io::duplex(1024), Instant::now());
+            let server = tokio::spawn(serve_http2(io, None, move |_| {
+                Box::pin(async move {
+                    sleep(Duration::from_secs(wait)).await;
+                    Ok(Response::new(Reply::empty()))
+                })
+            }));
+            let opened = hyper::client::conn::http2::handshake(TokioExecutor::new(), TokioIo::new(client));
+            let (mut sender, driver) = opened.await.unwrap();
+            tokio::spawn(driver);
+
+            let poll = Request::get("http://localhost/poll").body(Reply::empty()).unwrap();
+
+            assert_eq!(sender.send_request(poll).await.unwrap().status(), 200);
+            server.await.unwrap();
+            assert_eq!(start.elapsed().as_secs(), closed_after);
+        }
     }
 }

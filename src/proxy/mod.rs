@@ -12,7 +12,9 @@ mod headers;
 mod idle;
 mod intake;
 mod origin;
+mod parting;
 mod pin;
+mod places;
 mod pool;
 mod route;
 mod sniff;
@@ -27,8 +29,8 @@ use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
-use self::pool::Pool;
 pub use self::{canary::Canaries, workers::Workers};
+use self::{places::Places, pool::Pool};
 use crate::{
     ca::Leaves,
     gate::Gate,
@@ -42,6 +44,8 @@ pub struct Shared {
     pub dialer: Arc<Dialer>,
     pub workers: Workers,
     pub spool: crate::spool::Spool,
+    /// How many connections the clients of one session may hold.
+    pub most_connections: u64,
 }
 
 pub struct Proxy {
@@ -50,6 +54,7 @@ pub struct Proxy {
     gate: Arc<Gate>,
     shared: Arc<Shared>,
     pool: Pool,
+    places: Places,
     /// Cancelled to free the port and drop every connection.
     closed: CancellationToken,
 }
@@ -79,6 +84,7 @@ impl Proxy {
             address: port.address,
             canaries: Canaries::new(port.address.port()),
             pool: Pool::new(gate.clone(), shared.clone()),
+            places: Places::new(shared.most_connections),
             gate,
             shared,
             closed: CancellationToken::new(),
@@ -113,13 +119,20 @@ impl Proxy {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
+            let (place, surplus) = self.places.take().await;
             let (proxy, open) = (self.clone(), self.gate.session.connections.begin());
             self.shared.workers.spawn(async move {
-                let _open = open;
+                let _held = (open, place);
                 if let Ok(stream) =
                     stream.set_nodelay(true).and_then(|()| tokio::net::TcpStream::from_std(stream))
                 {
-                    proxy.closed.run_until_cancelled(accept::connection(&proxy, stream)).await;
+                    let served = async {
+                        match surplus {
+                            None => accept::connection(&proxy, stream, None).await,
+                            Some(surplus) => Box::pin(accept::turn_away(&proxy, stream, surplus)).await,
+                        }
+                    };
+                    proxy.closed.run_until_cancelled(served).await;
                 }
             });
         }

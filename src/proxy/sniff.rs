@@ -117,4 +117,11 @@ mod tests {
             assert_eq!(classify(bytes), expected, "{}", bytes.escape_ascii());
         }
     }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_client_that_says_nothing_is_given_up() {
+        let ((_client, io), start) = (tokio::io::duplex(64), tokio::time::Instant::now());
+        assert_eq!(Rewind::new(io).sniff().await, None);
+        assert_eq!(start.elapsed(), SILENCE);
+    }
 }

@@ -19,7 +19,7 @@ use tokio_tungstenite::{
     },
 };
 
-use super::{answer, exchange::Exchange};
+use super::{answer, exchange::Exchange, parting};
 use crate::{
     cutter::Cutter,
     gate::Fate,
@@ -30,6 +30,7 @@ use crate::{
 };
 
 const LARGEST_FROM_CLIENT: usize = 16 << 20;
+const TOO_LARGE: &str = "writegate takes messages of up to 16 MiB";
 const LARGEST_FROM_ORIGIN: usize = 64 << 20;
 /// How many bytes may queue behind a message that is held.
 const MOST_WAITING: usize = 4 << 20;
@@ -76,7 +77,13 @@ impl Relay<'_> {
         drop(lease);
         let mut to_client = to_client.into_inner();
         tokio::join!(close(&mut to_origin, end.clone()), close(&mut to_client, end.clone()));
-        if end.is_some() {
+        // The rest of a message that is too large can't be read as frames.
+        if matches!(&end, Some(Some(frame)) if frame.reason == TOO_LARGE) {
+            drop((to_origin, from_origin));
+            if let Ok(client) = to_client.reunite(from_client) {
+                parting::hear_out(client.into_inner()).await;
+            }
+        } else if end.is_some() {
             // Closing with bytes unread would reset the connection, and could take the frame with it.
             let _ = timeout(FAREWELL, async { tokio::join!(from_client.count(), from_origin.count()) }).await;
         }
@@ -109,7 +116,7 @@ impl Relay<'_> {
                 Ok(_) => continue,
                 Err(Error::Capacity(_)) => {
                     self.refuse_oversize().await;
-                    return closing(CloseCode::Size, "writegate takes messages of up to 16 MiB");
+                    return closing(CloseCode::Size, TOO_LARGE);
                 }
                 Err(_) => return None,
             };

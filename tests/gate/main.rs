@@ -13,6 +13,7 @@ mod hook;
 #[cfg(target_os = "linux")]
 mod jail;
 mod ledger;
+mod limits;
 mod mcp;
 mod policy;
 mod prompt;
