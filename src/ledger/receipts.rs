@@ -154,6 +154,10 @@ impl Tx<'_> {
         let (payload, time) = (receipt::canonical(&payload), timestamp(SystemTime::now()));
         let sql = "SELECT n, hash FROM receipts WHERE chain = ? ORDER BY n DESC LIMIT 1";
         let head = self.rows(sql, params![self.owner.chain.id], |row| link(row, 0))?.pop();
+        // A command that approves signs too, and its home may never have run a gate.
+        if head.is_none() {
+            self.publish_keys()?;
+        }
         let (Link { n, hash }, signed) = self.owner.chain.extend(head, write.seq, &time, &payload);
         let sql = "INSERT INTO receipts (seq, chain, n, hash, write_id, time, signed, payload)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";

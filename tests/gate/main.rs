@@ -8,6 +8,7 @@ mod ca;
 mod daemon;
 mod doctor;
 mod embed;
+mod fleet;
 mod formats;
 mod hook;
 #[cfg(target_os = "linux")]
@@ -15,6 +16,7 @@ mod jail;
 mod ledger;
 mod limits;
 mod mcp;
+mod operating;
 mod policy;
 mod prompt;
 mod proxy;

@@ -37,6 +37,12 @@ fn authority() -> CertifiedIssuer<'static, KeyPair> {
     CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap()
 }
 
+/// A valid certificate and its key, as PEM, for a server that is another program.
+pub fn identity() -> (String, String) {
+    let (params, key) = (CertificateParams::new(NAMES.map(String::from)), KeyPair::generate().unwrap());
+    (params.unwrap().signed_by(&key, &TRUSTED).unwrap().pem(), key.serialize_pem())
+}
+
 pub fn server(leaf: Leaf, alpn: &[&str]) -> Arc<ServerConfig> {
     let names: &[&str] = if leaf == Leaf::OtherName { &["elsewhere.localhost"] } else { &NAMES };
     let mut params =
