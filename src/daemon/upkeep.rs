@@ -11,6 +11,8 @@ use crate::platform::{Process, Signal};
 const TICK: Duration = Duration::from_secs(1);
 /// A gate that has just been cut off from the ledger can't know that the others were not.
 const IN_TOUCH: Duration = Duration::from_secs(5);
+/// A longer wait between two beats counts as being cut off: the database may have stalled for all.
+const GAP: Duration = Duration::from_secs(3);
 const HOUR: Duration = Duration::from_secs(3600);
 const DAY: u64 = 24 * 3600;
 
@@ -29,9 +31,9 @@ pub(super) fn start(daemon: &Arc<Daemon>) {
             }));
         };
     }
-    let (mut in_touch_since, mut watch) = (None, Watch::default());
+    let (mut beats, mut watch) = (None, Watch::default());
     repeat!(TICK, |gate| gate.tend_sessions().await);
-    repeat!(TICK, |gate| gate.tend_ledger(&mut in_touch_since).await);
+    repeat!(TICK, |gate| gate.tend_ledger(&mut beats).await);
     repeat!(TICK / 2, |gate| gate.follow_policy(&mut watch));
     if let Some(days) = daemon.settings.retention_days.filter(|_| hosting.instance.daemon) {
         repeat!(HOUR, |gate| gate.prune(days).await);
@@ -51,10 +53,13 @@ impl Daemon {
         }
     }
 
-    async fn tend_ledger(&self, in_touch_since: &mut Option<Instant>) {
+    /// `beats` are the first and the latest of an unbroken run.
+    async fn tend_ledger(&self, beats: &mut Option<(Instant, Instant)>) {
         let is_in_touch = self.ledger.is_shared() && self.beat().await.is_ok();
-        *in_touch_since = is_in_touch.then(|| in_touch_since.unwrap_or_else(Instant::now));
-        self.bury_the_dead(in_touch_since.is_some_and(|since| since.elapsed() >= IN_TOUCH)).await;
+        let now = Instant::now();
+        let first = beats.filter(|(_, latest)| now - *latest < GAP).map_or(now, |(first, _)| first);
+        *beats = is_in_touch.then_some((first, now));
+        self.bury_the_dead(is_in_touch && now - first >= IN_TOUCH).await;
         let _ = self.ledger.sweep_calls().await;
     }
 

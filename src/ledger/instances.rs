@@ -8,9 +8,10 @@ use std::time::SystemTime;
 use super::{Error, Ledger, database::params, store::Tx};
 use crate::model::{Outcome, SessionRecord, SessionState, timestamp};
 
-/// No gate could beat while the database was down, so its start counts as a beat.
-const SILENT: &str = "SELECT id FROM instances
-    WHERE id = ? AND greatest(seen, pg_postmaster_start_time()) < clock_timestamp() - interval '10 seconds'";
+/// No gate could beat while the database was down, so its start counts as a beat. Silence is counted
+/// up to the asker's own last beat, since a stall after that may have held up everyone.
+const SILENT: &str = "SELECT id FROM instances WHERE id = ? AND greatest(seen, pg_postmaster_start_time())
+    < (SELECT seen FROM instances WHERE id = ?) - interval '10 seconds'";
 const IN_DOUBT: &str =
     "SELECT id FROM instances WHERE id <> ? AND (seen < clock_timestamp() - interval '3 seconds'
     OR NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = id))";
@@ -77,7 +78,7 @@ impl Ledger {
             for Instance { id, .. } in tx.instances()? {
                 let is_ours = tx.has_died_here(&id);
                 let is_foreign = || !tx.owner.home.is_raised(&Instance::flag(&id));
-                if is_ours || (silent_too && is_foreign() && tx.exists(SILENT, params![id])?) {
+                if is_ours || (silent_too && is_foreign() && tx.exists(SILENT, params![id, tx.owner.id])?) {
                     dead.push((id, is_ours));
                 }
             }

@@ -1,6 +1,6 @@
 //! A gate or the database dies. Each test here waits out the 10 s after which a gate is taken for dead.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Instant};
 
 use futures_util::future::join_all;
 use http_body_util::BodyExt;
@@ -174,7 +174,16 @@ async fn a_gate_that_was_frozen_and_taken_for_dead_comes_back() {
 
     // Under load, it may well be inside a transaction.
     frozen.process.signal(Signal::SIGSTOP);
+    witness.process.signal(Signal::SIGSTOP);
+    let sql = "SELECT max(seen) < now() - interval '10 seconds' FROM instances";
+    while database.query(sql) != "t" {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    let thawed = Instant::now();
+    witness.process.signal(Signal::SIGCONT);
     session_comes_to(&api, &open, "write_gate_lost").await;
+    // The witness can't tell its own stall from everyone's, so it first gives the other time to beat.
+    assert!(thawed.elapsed() >= Duration::from_secs(5));
     api.open("record").await.send(&slow).await.refused(403, "twin_of_unknown");
     go.cancel();
     frozen.process.signal(Signal::SIGCONT);
