@@ -12,7 +12,7 @@ INTEROP += npm:mcp npm:filesystem npm:goose pip:mcp
 INTEROP += llama.cpp model:HuggingFaceTB/SmolLM2-135M-Instruct
 LINT := rust clippy npm:lint pip:lint shellcheck pip:mypy pip:gguf
 
-.PHONY: help demo test test-interop lint fmt bench tools
+.PHONY: help demo test test-interop fuzz lint fmt bench tools
 
 help: ## list the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -28,6 +28,18 @@ test: ## run the tests, those in real Chromium too
 test-interop: ## run the tests against third-party programs
 	@$(need) $(INTEROP)
 	cargo test --locked --test interop
+
+FUZZ ?= $(notdir $(wildcard tests/fuzz/seeds/*))
+FUZZ_SECONDS ?= 600
+
+fuzz: ## fuzz each parser for ten minutes
+	@$(need) rust cargo-fuzz
+	cd tests/fuzz && for target in $(FUZZ); do \
+	  mkdir -p corpus/$$target && \
+	  cargo fuzz run --fuzz-dir . --dev --sanitizer none $$target corpus/$$target seeds/$$target -- \
+	    -dict=dictionaries/$$target.dict -max_len=512 -entropic_scale_per_exec_time=1 \
+	    -timeout=60 -max_total_time=$(FUZZ_SECONDS) || exit; \
+	done
 
 lint: ## check the Rust, JavaScript, Python and shell
 	@$(need) $(LINT)

@@ -3,13 +3,19 @@
 //! Programs use it through the `writegate` command and its control API. A Rust program can also
 //! [`embed`] the gate in front of its own tools.
 
+// A build for fuzzing has no entrance but the harnesses, so that only what they reach is compiled.
+#![cfg_attr(fuzzing, allow(dead_code, unused_imports))]
+
 mod ca;
 mod cli;
 mod coding;
 mod control;
 mod cutter;
 mod daemon;
+#[cfg(not(fuzzing))]
 pub mod embed;
+#[cfg(fuzzing)]
+pub mod fuzz;
 mod gate;
 mod home;
 mod html;
@@ -33,4 +39,5 @@ mod tool;
 mod watcher;
 mod words;
 
+#[cfg(not(fuzzing))]
 pub use cli::main;

@@ -34,6 +34,8 @@ pub(super) struct Json {
 enum State {
     #[default]
     Start,
+    /// Inside a byte order mark.
+    Mark,
     /// Just inside a container, which may prove empty.
     Opened,
     BeforeKey,
@@ -73,6 +75,7 @@ impl Json {
                 State::Stopped => return,
                 State::Key | State::String => self.string(byte, chunk),
                 State::Literal => self.literal(chunk),
+                State::Mark => self.punctuation(byte),
                 _ if is_space(byte) => chunk.iter().take_while(|&&byte| is_space(byte)).count(),
                 _ => self.punctuation(byte),
             };
@@ -92,7 +95,9 @@ impl Json {
     fn punctuation(&mut self, byte: u8) -> usize {
         let closer = self.open.last().map(|container| container.closer);
         match (self.state, byte) {
-            (State::Start, _) if BOM.get(self.at as usize) == Some(&byte) => {}
+            (State::Start, _) if self.at == 0 && byte == BOM[0] => self.state = State::Mark,
+            (State::Mark, _) if self.at == 1 && byte == BOM[1] => {}
+            (State::Mark, _) if self.at == 2 && byte == BOM[2] => self.state = State::Start,
             (State::Start | State::BeforeValue, b'{') => self.enter(b'}'),
             (State::Start | State::BeforeValue, b'[') => self.enter(b']'),
             (State::Opened, _) if Some(byte) == closer => {

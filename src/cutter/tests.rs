@@ -235,3 +235,10 @@ fn json_is_recognised_under_any_content_type() {
     }
     assert_eq!(pairs(&cut(FORM, "[0].a=1")), [("[0].a".into(), "1".into())]);
 }
+
+#[test]
+fn part_of_a_byte_order_mark_is_not_passed_over() {
+    for body in [&b"\xef{}"[..], b"\xef\xbb{}", b" \xbb\xbf{}", b"\xef \xbf{}"] {
+        assert!(cut(JSON, body).fields_cut, "{}", body.escape_ascii());
+    }
+}

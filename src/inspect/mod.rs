@@ -137,7 +137,10 @@ fn split_header(header: &str) -> Option<(String, Vec<(String, &str)>)> {
                 let (value, tail) = quoted.split_once('"')?;
                 (value, if tail.is_empty() { tail } else { tail.strip_prefix(';')? })
             }
-            None => tail.split_once(';').unwrap_or((tail, "")),
+            // Origins differ on whether the spaces round a bare value are part of it.
+            None => {
+                Some(tail.split_once(';').unwrap_or((tail, ""))).filter(|(bare, _)| bare.trim() == *bare)?
+            }
         };
         let name = name.trim().to_ascii_lowercase();
         if value.contains(['\\', '"'])
@@ -193,6 +196,7 @@ mod tests {
             ("application/json; charset=utf-7", "{}".to_owned()),
             (FORM, r#"{"a": "&b=1&"}"#.to_owned()),
             (PARTS, part(named, "1")),
+            (PARTS, part("Content-Disposition: form-data; name=a ", "1") + "--B--"),
             (PARTS, part(named, "1") + "--B--\r\n" + &part(named, "2")),
             (PARTS, part(named, &format!("1\n--B\n{named}\n\n2")) + "--B--"),
             (PARTS, part(&format!("{named}; name=b"), "1") + "--B--"),

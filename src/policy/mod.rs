@@ -33,6 +33,11 @@ pub use self::{
     text::{Error, Text},
     tool::ToolCall,
 };
+#[cfg(fuzzing)]
+pub use self::{
+    matcher::Match as PathMatch,
+    path::{PathPattern, Readings},
+};
 use crate::inspect::socket::Protocol;
 
 /// One policy file, checked and compiled.

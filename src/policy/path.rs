@@ -138,6 +138,8 @@ impl Readings {
         if only.is_none() {
             let once = decode(path);
             all.extend([split(path), split(&once), split(&decode(&once))]);
+            // The URL standard parts a path at a backslash, but not at an escaped one.
+            all.push(path.split(['/', '\\']).map(decode).collect());
             // In the order in which servers apply them, with dot segments both before and after.
             let steps =
                 [end_at_nul, split_at_backslashes, resolve_dots, drop_params, drop_empty, resolve_dots];
@@ -262,5 +264,12 @@ mod tests {
             assert_eq!(matched("/admin/users", path), Match::Maybe, "{path}");
         }
         assert_eq!(matched("/public/**", "/public/../admin"), Match::Maybe);
+    }
+
+    #[test]
+    fn a_backslash_may_part_a_path_where_an_escaped_one_does_not() {
+        let path = r"/x%5Cy\..\%61dmin";
+        assert_eq!(url::Url::parse(&format!("http://a.test{path}")).unwrap().path(), "/%61dmin");
+        assert_eq!(matched("/admin", path), Match::Maybe);
     }
 }

@@ -130,7 +130,7 @@ async fn front_door(proxy: &Arc<Proxy>, mut io: Plain, surplus: Option<Surplus>)
 
 /// The target and length of a whole CONNECT with nothing odd about it. Nearly every connection
 /// starts so, and needs no HTTP server for that; anything else is left to hyper.
-fn plain_connect(bytes: &[u8]) -> Option<(Target, usize)> {
+pub fn plain_connect(bytes: &[u8]) -> Option<(Target, usize)> {
     let mut headers = [httparse::EMPTY_HEADER; 8];
     let mut request = httparse::Request::new(&mut headers);
     let httparse::Status::Complete(length) = request.parse(bytes).ok()? else { return None };

@@ -29,6 +29,11 @@ use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
+#[cfg(fuzzing)]
+pub use self::{
+    accept::plain_connect,
+    sniff::{Protocol, Rewind, classify},
+};
 pub use self::{canary::Canaries, workers::Workers};
 use self::{places::Places, pool::Pool};
 use crate::{

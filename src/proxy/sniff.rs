@@ -15,6 +15,8 @@ const SILENCE: Duration = Duration::from_secs(120);
 /// Once it has begun, a request line does not take long.
 const HESITATION: Duration = Duration::from_secs(5);
 const LONGEST_METHOD: usize = 32;
+/// A longer request line is left to hyper, which has the limit for that, and the answer.
+const LONGEST_LINE: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -24,7 +26,7 @@ pub enum Protocol {
     Other,
 }
 
-/// `None` if more bytes are needed.
+/// `None` if more bytes are needed. Further bytes never change an answer.
 pub fn classify(bytes: &[u8]) -> Option<Protocol> {
     if let [0x16, rest @ ..] = bytes {
         return rest.first().map(|&major| if major == 3 { Protocol::Tls } else { Protocol::Other });
@@ -32,14 +34,14 @@ pub fn classify(bytes: &[u8]) -> Option<Protocol> {
     if bytes.starts_with(b"PRI * HTTP/2") {
         return Some(Protocol::Http2);
     }
+    if bytes.get(..=LONGEST_METHOD).is_some_and(|start| !start.contains(&b' ')) {
+        return Some(Protocol::Other);
+    }
     let mut request = httparse::Request::new(&mut []);
-    let parsed = request.parse(bytes);
-    match (parsed, request.method) {
+    match request.parse(bytes.get(..=LONGEST_LINE).unwrap_or(bytes)) {
         _ if request.version.is_some() => Some(Protocol::Http1),
-        (Err(_), _) => Some(Protocol::Other),
-        (_, None) if bytes.len() > LONGEST_METHOD => Some(Protocol::Other),
-        // A very long URL: hyper has the limit for that, and the answer.
-        _ if bytes.len() > 4096 => Some(Protocol::Http1),
+        Err(_) => Some(Protocol::Other),
+        _ if bytes.len() > LONGEST_LINE => Some(Protocol::Http1),
         _ => None,
     }
 }
@@ -123,5 +125,17 @@ mod tests {
         let ((_client, io), start) = (tokio::io::duplex(64), tokio::time::Instant::now());
         assert_eq!(Rewind::new(io).sniff().await, None);
         assert_eq!(start.elapsed(), SILENCE);
+    }
+
+    #[test]
+    fn further_bytes_never_change_the_answer() {
+        for (line, expected) in [
+            (format!("{} / HTTP/1.1\r\n", "A".repeat(LONGEST_METHOD)), Http1),
+            (format!("{} / HTTP/1.1\r\n", "A".repeat(LONGEST_METHOD + 1)), Other),
+            (format!("GET /{}\0", "a".repeat(LONGEST_LINE)), Http1),
+        ] {
+            let first = (0..=line.len()).find_map(|end| classify(&line.as_bytes()[..end]));
+            assert_eq!((first, classify(line.as_bytes())), (Some(expected), Some(expected)));
+        }
     }
 }

@@ -20,6 +20,11 @@ pub use self::{
     cdp::{Cdp, Error},
     socket::Network,
 };
+#[cfg(fuzzing)]
+pub use self::{
+    shorten::{MARK, Shortener},
+    socket::receive,
+};
 use crate::gate::Gate;
 
 /// How shared and service workers are watched.

@@ -109,7 +109,7 @@ pub async fn send(writer: &mut (impl AsyncWrite + Unpin), text: String) -> io::R
 
 /// The next message, with its long strings shortened.
 pub async fn receive(reader: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Vec<u8>> {
-    let mut message = Shortener::default();
+    let (mut message, mut has_begun) = (Shortener::default(), false);
     loop {
         let (header, mut left) = frame_header(reader).await?;
         let is_data = matches!(header.opcode, OpCode::Data(_));
@@ -117,6 +117,7 @@ pub async fn receive(reader: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Vec
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         if header.is_final
+            && !has_begun
             && header.opcode == OpCode::Data(Data::Text)
             && left > 0
             && let Some(bytes) = reader.fill_buf().await?.get(..left.try_into().unwrap_or(usize::MAX))
@@ -125,6 +126,7 @@ pub async fn receive(reader: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Vec
             reader.consume(count);
             return Ok(message);
         }
+        has_begun |= is_data;
         while left > 0 {
             let buffered = reader.fill_buf().await?;
             let chunk = &buffered[..buffered.len().min(left.try_into().unwrap_or(usize::MAX))];
@@ -150,6 +152,22 @@ async fn frame_header(reader: &mut (impl AsyncBufRead + Unpin)) -> io::Result<(F
         bytes.push(reader.read_u8().await?);
         if let Some(parsed) = FrameHeader::parse(&mut Cursor::new(&bytes)).map_err(io::Error::other)? {
             return Ok(parsed);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::BufReader;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_fragment_is_kept_however_the_next_frame_arrives() {
+        // The second frame is marked as text, where a continuation is due.
+        let frames = b"\x01\x02[1\x81\x02,2";
+        for chunk in [1, frames.len()] {
+            assert_eq!(receive(&mut BufReader::with_capacity(chunk, &frames[..])).await.unwrap(), b"[1,2");
         }
     }
 }

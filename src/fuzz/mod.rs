@@ -1,0 +1,33 @@
+//! What the targets of `tests/fuzz` run. Each takes any bytes, and panics on a finding.
+
+mod cdp;
+mod cutter;
+mod masking;
+mod paths;
+mod sniff;
+mod sockets;
+
+use memchr::memmem;
+
+pub use self::{cdp::cdp, cutter::cutter, masking::masking, paths::paths, sniff::sniff, sockets::sockets};
+
+/// Repeats what stands between two `^^` until it is about as long as one of `sizes`, so that a short
+/// input reaches a limit. The next byte picks the size.
+fn stretch(data: &[u8], sizes: &[usize]) -> Vec<u8> {
+    let stretched = split(data, b"^^").and_then(|(before, rest)| {
+        let (unit, rest) = split(rest, b"^^")?;
+        let (&pick, after) = rest.split_first()?;
+        let count = sizes[usize::from(pick) % sizes.len()].checked_div(unit.len())?;
+        Some([before, &unit.repeat(count), after].concat())
+    });
+    stretched.unwrap_or_else(|| data.to_vec())
+}
+
+fn split<'a>(data: &'a [u8], at: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
+    memmem::find(data, at).map(|found| (&data[..found], &data[found + at.len()..]))
+}
+
+/// A size of chunk. It grows with the input, so that a long one is not slow.
+fn chunk_size(pick: u8, length: usize) -> usize {
+    1 + usize::from(pick % 48) + length / 512
+}

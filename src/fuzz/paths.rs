@@ -1,0 +1,82 @@
+//! A rule that tightens matches what any origin makes of a path. One that loosens matches only a
+//! path that they all read alike.
+
+use http::uri::PathAndQuery;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use url::Url;
+
+use crate::policy::{PathMatch as Match, PathPattern, Readings};
+
+/// The input is a path, and perhaps a line with a pattern.
+pub fn paths(data: &[u8]) {
+    let Ok(text) = str::from_utf8(data) else { return };
+    let (path, typed) = text.split_once('\n').unwrap_or((text, "/**"));
+    // Only what hyper lets through reaches a rule.
+    let Ok(uri) = PathAndQuery::try_from(format!("/{path}")) else { return };
+    let path = uri.path();
+    let readings = Readings::of(path);
+    let origins = origins(path);
+
+    for segments in &origins {
+        let spelled = segments.iter().map(|segment| utf8_percent_encode(segment, NON_ALPHANUMERIC));
+        let text = format!("/{}", spelled.map(|segment| segment.to_string()).collect::<Vec<_>>().join("/"));
+        let pattern = PathPattern::try_from(text).expect("escaped segments make a pattern");
+        assert_ne!(pattern.matches(&readings), Match::No, "{path} can be read as {segments:?}");
+    }
+
+    let Ok(pattern) = PathPattern::try_from(typed.to_owned()) else { return };
+    let parts: Vec<_> = pattern.text.split('/').filter(|part| !part.is_empty()).collect();
+    match pattern.matches(&readings) {
+        Match::No => assert!(!origins.iter().any(|segments| fits(&parts, segments)), "{typed} misses {path}"),
+        Match::Maybe => {}
+        Match::Yes => {
+            assert!(origins.iter().all(|segments| *segments == origins[0]), "{path} is {origins:?}");
+            assert!(fits(&parts, &origins[0]), "{typed} lets {path} through");
+        }
+    }
+    pattern.template(path);
+}
+
+/// The segments by the URL standard, and by decoding first, with and without merging slashes.
+fn origins(path: &str) -> [Vec<String>; 3] {
+    let url = Url::parse(&format!("http://shop.test{path}")).expect("any path makes a URL");
+    let decoded = decode(path);
+    let mut all = [
+        url.path().split('/').map(decode).collect(),
+        resolve(decoded.split('/')),
+        resolve(decoded.split('/').filter(|segment| !segment.is_empty())),
+    ];
+    all.iter_mut().for_each(|segments| segments.retain(|segment| !segment.is_empty()));
+    all
+}
+
+fn resolve<'a>(segments: impl Iterator<Item = &'a str>) -> Vec<String> {
+    segments.fold(Vec::new(), |mut kept, segment| {
+        if segment == ".." {
+            kept.pop();
+        } else if segment != "." {
+            kept.push(segment.to_owned());
+        }
+        kept
+    })
+}
+
+/// Tracks every number of segments that the parts so far can cover.
+fn fits(parts: &[&str], segments: &[String]) -> bool {
+    let mut covered = vec![0];
+    for &part in parts {
+        let is_wild = part == "*" || part.starts_with('{');
+        covered = match (part, covered.first()) {
+            ("**", Some(&least)) => (least..=segments.len()).collect(),
+            _ => (covered.iter())
+                .filter(|&&at| segments.get(at).is_some_and(|segment| is_wild || *segment == decode(part)))
+                .map(|at| at + 1)
+                .collect(),
+        };
+    }
+    covered.contains(&segments.len())
+}
+
+fn decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}

@@ -1,0 +1,80 @@
+//! A connection is told the same way however its first bytes arrive, and none of them is lost.
+
+use std::{
+    io,
+    pin::Pin,
+    sync::LazyLock,
+    task::{Context, Poll},
+};
+
+use http::Uri;
+use httparse::{EMPTY_HEADER, Request, Status};
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, ReadBuf},
+    runtime::{Builder, Runtime},
+};
+
+use super::{chunk_size, stretch};
+use crate::{
+    model::{Scheme, Target},
+    proxy::{Protocol, Rewind, classify, plain_connect},
+};
+
+static RUNTIME: LazyLock<Runtime> =
+    LazyLock::new(|| Builder::new_current_thread().enable_time().build().expect("a runtime"));
+
+/// The input is a byte for the chunking, and what a client sends.
+pub fn sniff(data: &[u8]) {
+    let [chunking, bytes @ ..] = data else { return };
+    let bytes = &stretch(bytes, &[28, 250, 4080])[..];
+    let verdict = classify(bytes);
+
+    let mut io = Rewind::new(Trickle { bytes, size: chunk_size(*chunking, bytes.len()) });
+    let mut again = Vec::new();
+    RUNTIME.block_on(async {
+        let at_the_end = (!bytes.is_empty()).then_some(Protocol::Other);
+        assert_eq!(io.sniff().await, verdict.or(at_the_end), "the chunking changed the verdict");
+        io.read_to_end(&mut again).await.expect("a slice can be read");
+    });
+    assert_eq!(again, bytes);
+
+    let mut headers = [EMPTY_HEADER; 64];
+    let mut request = Request::new(&mut headers);
+    let parsed = request.parse(bytes);
+    // A method has 32 bytes to end in.
+    if matches!(parsed, Ok(Status::Complete(_))) && bytes.iter().take(33).any(|&byte| byte == b' ') {
+        assert_eq!(verdict, Some(Protocol::Http1));
+    }
+    // A line too long to wait for is left to hyper.
+    if verdict == Some(Protocol::Http1) && bytes.len() <= 4096 {
+        assert!(request.version.is_some());
+    }
+
+    // The short cut takes only what hyper would take, and to the same place.
+    let Some((target, length)) = plain_connect(bytes) else { return };
+    assert_eq!((parsed, request.method), (Ok(Status::Complete(length)), Some("CONNECT")));
+    let uri = Uri::try_from(request.path.unwrap_or_default()).expect("hyper would refuse this target");
+    let authority = uri.authority().expect("hyper would find no authority");
+    assert_eq!(Target::parse(Scheme::Https, authority.as_str()).ok().as_ref(), Some(&target));
+    assert_eq!(Target::parse(Scheme::Https, &target.authority()).ok().as_ref(), Some(&target));
+    assert_eq!(plain_connect(&bytes[..length]), Some((target, length)));
+    assert_eq!(plain_connect(&bytes[..length - 1]), None);
+}
+
+struct Trickle<'a> {
+    bytes: &'a [u8],
+    size: usize,
+}
+
+impl AsyncRead for Trickle<'_> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let (now, later) = self.bytes.split_at(self.size.min(self.bytes.len()).min(buf.remaining()));
+        buf.put_slice(now);
+        self.bytes = later;
+        Poll::Ready(Ok(()))
+    }
+}

@@ -1,0 +1,83 @@
+//! A socket's message is given a meaning only if serde_json finds that meaning in it.
+
+use bytes::Bytes;
+use serde_json::Value;
+
+use super::stretch;
+use crate::inspect::{
+    Fields, graphql,
+    socket::{Meaning, Message, Protocol},
+    socket_io::{Packet, packet, payload},
+};
+
+/// The input is a message. It is read in each protocol, and as a polling POST.
+pub fn sockets(data: &[u8]) {
+    let bytes = Bytes::from(stretch(data, &[130, 600]));
+    let text = str::from_utf8(&bytes);
+    for protocol in [Protocol::GraphqlWs, Protocol::SocketIo] {
+        assert_eq!(Message::read(Some(protocol), bytes.clone(), false).meaning, Meaning::Opaque);
+        let message = Message::read(Some(protocol), bytes.clone(), true);
+        match (&message.meaning, protocol) {
+            (Meaning::Opaque, _) => assert_eq!(*message.body.bytes(), bytes),
+            (_, Protocol::GraphqlWs) => graphql_ws(&message, text.expect("only text has a meaning")),
+            _ => socket_io(&message, text.expect("only text has a meaning")),
+        }
+    }
+    if let Ok(text) = text {
+        polling(text);
+    }
+}
+
+fn graphql_ws(message: &Message, text: &str) {
+    let frame = json(text);
+    let is_operation = matches!(frame["type"].as_str().expect("a frame has a type"), "subscribe" | "start");
+    let Meaning::Operation { id, .. } = &message.meaning else { return assert!(!is_operation) };
+    assert!(is_operation && *id == frame["id"]);
+    assert_eq!(serde_json::from_slice::<Value>(message.body.bytes()).ok().as_ref(), frame.get("payload"));
+    assert_eq!(json(&message.refusal("no", "BLOCKED").expect("an operation can be refused"))["id"], *id);
+    graphql::read(&Fields::new(), Some(Some(&message.body)));
+}
+
+fn socket_io(message: &Message, text: &str) {
+    let Meaning::Event { name, ack } = &message.meaning else {
+        // Events, acknowledgements and binary data reach the application.
+        return assert!(!text.starts_with('4') || text.starts_with("40") || text.starts_with("41"));
+    };
+    let (namespace, id, data) = event(text);
+    assert_eq!(json(data)[0], **name);
+    assert_eq!(message.body.bytes(), data);
+    let named = message.headers.get("socket-io-namespace").map(|value| value.as_bytes());
+    assert_eq!(named, namespace.map(str::as_bytes));
+    assert_eq!(ack.is_some(), !id.is_empty());
+    if let Some(refusal) = message.refusal("no", "BLOCKED") {
+        let as_event = refusal.replacen("43", "42", 1);
+        let (to, answered, data) = event(&as_event);
+        assert!((to, answered) == (namespace, id) && json(data).is_array());
+    }
+}
+
+/// `42[<namespace>,][<id>]<JSON>`
+fn event(text: &str) -> (Option<&str>, &str, &str) {
+    let rest = text.strip_prefix("42").expect("an event starts with 42");
+    let named = rest.split_once(',').filter(|_| rest.starts_with('/'));
+    let rest = named.map_or(rest, |(_, rest)| rest);
+    let (id, data) = rest.split_at(rest.find(|char: char| !char.is_ascii_digit()).unwrap_or(rest.len()));
+    (named.map(|(namespace, _)| namespace), id, data)
+}
+
+fn polling(text: &str) {
+    let packets = payload(text);
+    let parted: Vec<_> = text.split('\u{1e}').collect();
+    let expected: Vec<_> = parted.iter().copied().map(packet).collect();
+    // A payload that is understood hides no packet from a server that parts it at U+001E.
+    assert!(!packets.is_empty());
+    assert!(parted.len() == 1 || packets == expected || packets.contains(&Packet::Other));
+    if text.is_ascii() {
+        let counted: String = parted.iter().map(|packet| format!("{}:{packet}", packet.len())).collect();
+        assert_eq!(payload(&counted), expected);
+    }
+}
+
+fn json(text: &str) -> Value {
+    serde_json::from_str(text).expect("what has a meaning is JSON")
+}
