@@ -1,4 +1,4 @@
-//! All that depends on the operating system. It needs Unix; on Linux it can also prove which
+//! All that differs between Unix systems, the jail aside. On Linux it can also prove which
 //! processes are its own, and tie a child's life to the gate's.
 #![allow(unsafe_code)]
 
@@ -47,6 +47,9 @@ pub fn user_name() -> String {
     let uid = nix::unistd::geteuid();
     nix::unistd::User::from_uid(uid).ok().flatten().map_or_else(|| format!("uid {uid}"), |user| user.name)
 }
+
+/// The program that hands a link to the user's own browser.
+pub const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
 
 pub fn has_display() -> bool {
     let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
@@ -97,6 +100,12 @@ pub fn die_with_parent(command: &mut Command) {
     }
     #[cfg(not(target_os = "linux"))]
     let _ = command;
+}
+
+/// Has the child lead a session and a group of its own, with no controlling terminal.
+pub fn start_new_session(command: &mut Command) {
+    // SAFETY: the hook makes one system call that is safe after `fork`, and allocates nothing.
+    unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
 }
 
 /// Hands the child two descriptors as its 3 and 4, where Chromium looks for a DevTools pipe.

@@ -50,7 +50,7 @@ async fn link(gate: &Client, arguments: &Arguments, output: Output) -> Result<()
 
 /// Hands the link to the person's own browser, which outlives this command and its Ctrl-C.
 fn open(url: &str) {
-    let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    let opener = platform::OPENER;
     let mut command = tokio::process::Command::new(opener);
     command.arg(url).env_remove("WRITEGATE_TOKEN").process_group(0);
     if let Err(error) = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn() {

@@ -14,6 +14,7 @@ mod judge;
 mod ledger;
 mod log;
 mod login;
+mod manual;
 mod mcp;
 mod mcp_tools;
 mod options;
@@ -38,7 +39,7 @@ use self::{failure::Failure, show::Output};
 /// An exit code, or what went wrong.
 type Done = Result<u8, Failure>;
 
-/// Decides every write that a browser makes.
+/// Decides every write that a browser or a tool call makes.
 ///
 /// A local proxy that lets a script or an agent read a real site, and blocks what would save, send or
 /// delete. Start with `writegate demo`.
@@ -89,7 +90,7 @@ enum Command {
     /// Open, work in and close the daemon's sessions
     #[command(subcommand)]
     Session(session::Command),
-    /// Print a write a line, at each change of its state
+    /// Print a line for each change of a write's state
     Events(events::Arguments),
     /// List the writes that wait for a person
     Pending(approvals::Pending),
@@ -122,6 +123,10 @@ enum Command {
     Ca(ca::Arguments),
     /// Check that all is ready, and say how to mend what is not
     Doctor(doctor::Arguments),
+    /// Print a shell's completion script
+    Completions(manual::Completions),
+    /// Print the man page, or write one for each command
+    Man(manual::Man),
 }
 
 /// The whole `writegate` command.
@@ -157,6 +162,8 @@ impl Command {
             Self::Hook(arguments) => hook::run(&arguments),
             Self::McpTools(arguments) => mcp_tools::run(arguments).await,
             Self::Doctor(arguments) => doctor::run(arguments, output).await,
+            Self::Completions(arguments) => manual::completions(&arguments),
+            Self::Man(arguments) => manual::man(arguments),
             Self::Login(arguments) => login::run(arguments, output).await,
             Self::Serve(arguments) => serve::run(arguments, output).await,
             Self::Session(command) => session::run(command, output).await,

@@ -23,22 +23,31 @@ use crate::{
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Check a policy, and name the line and cause of a mistake
-    Check { file: PathBuf },
+    Check {
+        /// A policy, in TOML
+        file: PathBuf,
+    },
     /// Turn a report's blocked requests into rules to review, as TOML
     Suggest {
+        /// A saved report
         #[arg(default_value = "write-gate.json")]
         report: PathBuf,
     },
     /// Show which of a report's verdicts a policy would change; exit 1 if any
     Test {
+        /// The policy to try
         file: PathBuf,
+        /// A saved report
         #[arg(default_value = "write-gate.json")]
         report: PathBuf,
     },
     /// Say which rule decides a request, and why. Nothing is sent
     Explain(Question),
     /// List the built-in presets, or print one
-    Presets { name: Option<String> },
+    Presets {
+        /// The preset to print
+        name: Option<String>,
+    },
     /// Print the JSON Schema of a policy, for editors
     Schema,
 }

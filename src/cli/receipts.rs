@@ -19,7 +19,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Print a receipt a line, and then the signed heads of their chains
+    /// Print each receipt on a line, and then the signed heads of their chains
     Export,
     /// Print the public keys as PEM, old ones too
     Key,

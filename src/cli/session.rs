@@ -24,6 +24,7 @@ pub enum Command {
     Open(SessionOptions),
     /// Pair a watcher with a browser that was started by hand
     Attach {
+        /// The session's id, as `writegate session list` shows it
         id: String,
         /// The browser's DevTools: its ws:// endpoint, or http://127.0.0.1:PORT
         #[arg(long, value_name = "URL")]
@@ -33,18 +34,26 @@ pub enum Command {
     List,
     /// Run a command in a session, and print all writes since the last time
     Do {
+        /// The session's id, as `writegate session list` shows it
         id: String,
         /// What to call this action in the report
         #[arg(long, value_name = "NAME")]
         mark: Option<String>,
+        /// The program to run, and its arguments
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },
     /// Name the action that is about to happen
-    Mark { id: String, name: String },
+    Mark {
+        /// The session's id, as `writegate session list` shows it
+        id: String,
+        /// What to call it in the report
+        name: String,
+    },
     /// Hand the browser to a person, or take it back
     #[command(group = clap::ArgGroup::new("holder").required(true))]
     Gate {
+        /// The session's id, as `writegate session list` shows it
         id: String,
         /// Send all but what deny rules name, and go on reporting
         #[arg(long, group = "holder")]
@@ -57,9 +66,15 @@ pub enum Command {
         seconds: Option<u32>,
     },
     /// Print a session's report so far
-    Report { id: String },
+    Report {
+        /// The session's id, as `writegate session list` shows it
+        id: String,
+    },
     /// Close a session, and print its report
-    Close { id: String },
+    Close {
+        /// The session's id, as `writegate session list` shows it
+        id: String,
+    },
 }
 
 /// One session, at its gate.

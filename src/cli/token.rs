@@ -10,11 +10,13 @@ use crate::daemon::wire::Agent;
 pub enum Command {
     /// Make a token that may open sessions, read them and tighten them, but never loosen
     Create {
+        /// The agent's name, as the record and permits know it
         #[arg(long, value_name = "NAME")]
         agent: String,
     },
     /// Revoke all of an agent's tokens, those of its sessions too
     Revoke {
+        /// The agent's name, as the record and permits know it
         #[arg(long, value_name = "NAME")]
         agent: String,
     },

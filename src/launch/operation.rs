@@ -136,7 +136,6 @@ impl Operation {
 
 /// Leaves the child no descriptor of the terminal, and no `/dev/tty`, so that it can't read an answer
 /// or type one. Its new session is a new group too.
-#[expect(unsafe_code, reason = "std has no stable `setsid`")]
 fn keep_off_the_terminal(
     command: &mut Command,
     relay: BorrowedFd,
@@ -146,7 +145,6 @@ fn keep_off_the_terminal(
     if keep_stdout_clear || io::stdout().is_terminal() {
         command.stdout(relay.try_clone_to_owned()?);
     }
-    // SAFETY: the hook makes one system call that is safe after `fork`, and allocates nothing.
-    unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+    platform::start_new_session(command);
     Ok(())
 }

@@ -15,6 +15,7 @@ mod hook;
 mod jail;
 mod ledger;
 mod limits;
+mod manual;
 mod mcp;
 mod operating;
 mod policy;

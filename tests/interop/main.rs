@@ -16,6 +16,7 @@ mod git;
 mod goose;
 mod graphql;
 mod grpc;
+mod install;
 mod judge;
 mod jupyterlab;
 mod mcp_tools;
