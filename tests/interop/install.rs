@@ -10,7 +10,7 @@ use crate::{
 };
 
 const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
-/// The same on each run, so that cargo keeps one clone and one build of what is in it.
+/// The same on each run, so that cargo keeps one clone.
 const KEPT: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/install");
 const CRATE: &str = concat!("writegate-", env!("CARGO_PKG_VERSION"));
 
@@ -38,11 +38,15 @@ fn cargo(folder: &Path) -> Command {
     cargo
 }
 
-fn install(home: &Home, source: &[&str]) {
+/// Cargo names a build by its profile and not by where its source is. So each source has a number of
+/// codegen `units` to itself, or one's build would pass for another's.
+fn install(home: &Home, source: &[&str], units: u32) {
     let mut cargo = cargo(&home.path("."));
     cargo.args(["install", "--locked", "--debug", "--root", "installed"]).args(source);
-    // A profile of its own keeps this build apart from the checkout's.
-    succeeds(cargo.args(["--config", "profile.dev.package.writegate.incremental=false"]));
+    for setting in ["incremental=false", &format!("codegen-units={units}")] {
+        cargo.args(["--config", &format!("profile.dev.package.writegate.{setting}")]);
+    }
+    says(&succeeds(cargo.args(["--color", "never"])), "Compiling writegate");
 }
 
 async fn runs_the_demo(home: &Home) {
@@ -65,13 +69,12 @@ async fn installed_from_git_it_runs_the_demo() {
     for words in ["init -q", "add --all", "-c user.name=test -c user.email=test@localhost commit -qm test"] {
         let mut git = Command::new("git");
         git.env_clear().env("PATH", env::var_os("PATH").unwrap());
-        git.envs(["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "2026-01-01T00:00:00Z")));
         git.args(["--git-dir", &repository, "--work-tree", CHECKOUT]).current_dir(CHECKOUT);
         succeeds(git.args(words.split(' ')));
     }
 
     let home = Home::new();
-    install(&home, &["--git", &format!("file://{repository}"), "writegate"]);
+    install(&home, &["--git", &format!("file://{repository}"), "writegate"], 17);
     runs_the_demo(&home).await;
 }
 
@@ -86,7 +89,7 @@ async fn installed_from_its_crate_it_runs_the_demo() {
     succeeds(Command::new("tar").args(unpack).current_dir(&elsewhere));
 
     let home = Home::new();
-    install(&home, &["--path", elsewhere.path().join(CRATE).to_str().unwrap()]);
+    install(&home, &["--path", elsewhere.path().join(CRATE).to_str().unwrap()], 18);
     elsewhere.close().unwrap();
     runs_the_demo(&home).await;
 }
