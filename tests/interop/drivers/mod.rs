@@ -56,7 +56,8 @@ impl Project {
         ];
         let home = settings.iter().fold(turn.home.clone(), |home, (name, value)| home.with(name, value));
         symlink(format!("{ROOT}/.tools/npm/drivers/node_modules"), home.path("node_modules")).unwrap();
-        for recipe in fs::read_dir(format!("{ROOT}/docs/recipes")).unwrap().map(Result::unwrap) {
+        let recipes = fs::read_dir(format!("{ROOT}/docs/recipes")).unwrap().map(Result::unwrap);
+        for recipe in recipes.filter(|recipe| recipe.path().is_file()) {
             fs::copy(recipe.path(), home.path(".").join(recipe.file_name())).unwrap();
         }
         Self { shop, home, _turn: turn }
