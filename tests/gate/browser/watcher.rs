@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use super::{chromium::finish, rig::Rig};
-use crate::support::{Value, has, json};
+use crate::support::{Value, has, json, until};
 
 /// Stands in for the browser, and starts it without the flag that sends every connection to the gate.
 const WITHOUT_RESOLVER_RULES: &str = r#"#!/bin/sh
@@ -62,13 +62,15 @@ async fn a_huge_upload_from_a_service_worker_is_attributed_in_little_memory() {
     rig.control(&driver).await;
 
     let mut run = rig.spawn(&[], &driver);
+    until("the operation to start", || run.stderr().find("do[0]")).await;
+    let idle = run.peak_memory();
     rig.until_told(&mut run).await;
-    let peak = run.peak_memory();
+    let growth = run.peak_memory() - idle;
     rig.finish(run).await.exits(3);
     assert_eq!(rig.told(), 403);
     let write = json!({"state": "blocked", "source": {"type": "service_worker"}, "body": {"size": SIZE}});
     has(&rig.report(), json!({"writes": [write], "coverage": {"complete": true}}));
-    assert!(peak < 64, "the gate held {peak} MiB");
+    assert!(growth < 24, "the gate grew by {growth} MiB");
 }
 
 #[tokio::test]

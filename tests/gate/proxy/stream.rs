@@ -153,12 +153,13 @@ async fn blocks_a_gibibyte(via: Via) {
     upload(Client::direct(), 8).await.ok();
     assert_eq!(origin.only().sha256(), sha256(8).await);
     let gate = Gate::rehearse("").await;
+    let idle = gate.process.peak_memory();
 
     upload(gate.client(), 1024).await.refused(403, "rehearse");
 
     origin.saw_nothing();
-    let peak = gate.process.peak_memory();
-    assert!(peak < 48, "the gate held {peak} MiB");
+    let growth = gate.process.peak_memory() - idle;
+    assert!(growth < 24, "the gate grew by {growth} MiB");
     let body = json!({"size": 1024 * MIB, "complete": true, "sha256": sha256(1024).await});
     has(&gate.finish().await.json(), json!({"writes": [{"state": "blocked", "body": body}]}));
 }

@@ -33,6 +33,7 @@ async fn a_held_gibibyte_is_approved_and_arrives_intact_in_little_memory() {
     direct.start(upload(&origin), Meter::default().body(1024)).await.unwrap().unwrap().ok();
     let sha256 = origin.only().sha256();
     let gate = asking(&home, "", &[]).await;
+    let idle = gate.process.peak_memory();
 
     let held = hold(&gate, &origin, 1024).await;
 
@@ -40,8 +41,8 @@ async fn a_held_gibibyte_is_approved_and_arrives_intact_in_little_memory() {
     origin.saw_nothing();
     held.rule("approve").await.ok();
     assert_eq!(origin.only().sha256(), sha256);
-    let peak = gate.process.peak_memory();
-    assert!(peak < 64, "the gate held {peak} MiB");
+    let growth = gate.process.peak_memory() - idle;
+    assert!(growth < 32, "the gate grew by {growth} MiB");
     empties(&gate).await;
     gate.finish().await.exits(0);
 }

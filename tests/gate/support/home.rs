@@ -157,7 +157,7 @@ impl Process {
         kill(Pid::from_raw(self.child.id().unwrap().try_into().unwrap()), signal).unwrap();
     }
 
-    /// The most memory it has held, in MiB.
+    /// The most memory it has held, in MiB. Most of that is a debug build's code, so judge its growth.
     pub fn peak_memory(&self) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id().unwrap())).unwrap();
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
