@@ -12,8 +12,11 @@ use crate::{
 };
 
 const DENIED: &str = "http_request_denied";
-/// The code of a refusal in GraphQL.
-pub const NOT_SENT: &str = "WRITEGATE_NOT_SENT";
+
+/// The code of an error in GraphQL.
+pub fn code(reason: Reason) -> &'static str {
+    if reason == Reason::AnswerLost { "WRITEGATE_UNKNOWN" } else { "WRITEGATE_NOT_SENT" }
+}
 
 /// What a client is told of a write that got no answer from its origin.
 pub fn sentence(write: &Write) -> String {
@@ -130,14 +133,14 @@ impl Asker {
                 // Apps look for the reason under different names.
                 _ => json!({
                     "message": sentence, "error": sentence, "errorMessage": sentence,
-                    "errors": [{"message": sentence, "extensions": {"code": NOT_SENT}}],
+                    "errors": [{"message": sentence, "extensions": {"code": code(reason)}}],
                     "reason": reason,
                     "id": write.map(|write| &write.id),
                     "state": write.map(|write| write.state),
                     "hint": write.and_then(|write| write.hint.as_ref()),
                 }),
             };
-            build(status, "application/json", body.to_string())
+            build(status, "application/json", format!("{body}\n"))
         };
         let mut set = |name: &'static str, value: &[u8]| {
             response

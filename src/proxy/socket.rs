@@ -127,7 +127,7 @@ impl Relay<'_> {
                 continue;
             };
             let sentence = answer::sentence(&write);
-            match message.refusal(&sentence, answer::NOT_SENT) {
+            match message.refusal(&sentence, answer::code(write.reason)) {
                 Some(refusal) => back.lock().await.send(Frame::text(refusal)).await.ok()?,
                 None if write.kind == Kind::Noise && write.state == State::Blocked => {}
                 None => return closing(CloseCode::Policy, &sentence),

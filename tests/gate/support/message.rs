@@ -111,6 +111,8 @@ impl Reply {
         for place in [&json["message"], &json["error"], &json["errorMessage"], &json["errors"][0]] {
             assert!(!place.is_null(), "{json:#}");
         }
+        let code = if reason == "answer_lost" { "WRITEGATE_UNKNOWN" } else { "WRITEGATE_NOT_SENT" };
+        assert_eq!(json["errors"][0]["extensions"]["code"], code);
     }
 
     /// Asserts that the gate says the origin failed.
