@@ -10,13 +10,14 @@ use super::{
     body::{Reply, Upload},
     headers,
     intake::Intake,
-    origin::Origin,
+    origin::{Link, Origin},
 };
 use crate::{
-    gate::{Arrival, Fate, Ruling},
+    gate::{Arrival, Clearance, Fate, Ruling},
     model::{Action, Channel, Reason},
     net::Failure,
     policy::{Decision, Request},
+    session::Lease,
 };
 
 /// The way back to the client, which may have gone.
@@ -65,6 +66,15 @@ impl Exchange {
             ruling.decision = ruling.decision.refused(fault);
         }
         ruling
+    }
+
+    /// A connection for a cleared write, and then the last checks before its first byte.
+    pub async fn ready(&self, clearance: &Clearance, reply: &Return) -> Result<(Link, Lease), Fate> {
+        let link = self.origin.link_for_write(&self.head).await?;
+        if clearance.has_waited() && reply.is_closed() {
+            return Err(Fate::NotSent(Reason::ClientGone, None));
+        }
+        Ok((link, clearance.lease()?))
     }
 
     /// Drains, reports, and only then answers: Chromium sends again if it is cut off.

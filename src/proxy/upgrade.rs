@@ -43,7 +43,7 @@ pub async fn handle(mut exchange: Exchange, body: Incoming, mut arrival: Arrival
         super::headers::take(&mut exchange.head.headers, &SEC_WEBSOCKET_EXTENSIONS);
     }
     let source = arrival.source().clone();
-    let (mut response, lease) = match exchange.shake_hands(arrival, intake, ruling, reply.closed()).await {
+    let (mut response, lease) = match exchange.shake_hands(arrival, intake, ruling, &mut reply).await {
         Ok((response, _)) if response.status() != StatusCode::SWITCHING_PROTOCOLS => {
             return drop(reply.send(response));
         }
@@ -84,7 +84,7 @@ impl Exchange {
         arrival: Arrival,
         intake: Intake,
         ruling: Ruling,
-        gone: impl Future<Output = ()>,
+        reply: &mut Return,
     ) -> Result<(Response<Reply>, Lease), Response<Reply>> {
         let (gate, asker, target) = (&self.proxy.gate, Asker::of(&self.action()), &self.origin.target);
         match ruling.decision.verdict {
@@ -106,12 +106,11 @@ impl Exchange {
             Verdict::Send | Verdict::Judge | Verdict::Ask => {
                 let cut = intake.cutter(&self.head.headers).finish(true);
                 let clearance = gate
-                    .admit(arrival, &self.action(), &cut, ruling, gone)
+                    .admit(arrival, &self.action(), &cut, ruling, reply.closed())
                     .await
                     .map_err(|write| asker.not_sent(&write))?;
                 let sent = async {
-                    let link = self.origin.link_for_write(&self.head).await?;
-                    let lease = clearance.lease()?;
+                    let (link, lease) = self.ready(&clearance, reply).await?;
                     Ok::<_, Fate>((link.send_once(self.head.clone(), Upload::default()).await?, lease))
                 };
                 match sent.await {

@@ -83,11 +83,8 @@ impl Exchange {
         let (gate, asker) = (&self.proxy.gate, Asker::of(&self.action()));
         let mut tapped = None;
         let sent = async {
-            let link = self.origin.link_for_write(&self.head).await.map_err(Fate::from)?;
-            if clearance.has_waited() && reply.is_closed() {
-                return Err(Fate::NotSent(Reason::ClientGone, None));
-            }
-            tapped = Some(upload.tap(rest, clearance.lease()?));
+            let (link, lease) = self.ready(&clearance, &reply).await?;
+            tapped = Some(upload.tap(rest, lease));
             Ok(link.send_once(self.head.clone(), upload).await?)
         };
         let sent = gate.session.ended.run_until_cancelled(sent).await;
