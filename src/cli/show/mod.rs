@@ -126,7 +126,7 @@ pub fn opening(Opened { session, notices, .. }: &Opened) {
         paint(
             STOP,
             if session.holder == Holder::Person {
-                "a person's turn".into()
+                "(a person's turn)".into()
             } else {
                 session.mode.to_string()
             }

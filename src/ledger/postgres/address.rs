@@ -52,4 +52,14 @@ impl Address {
         let tls = net::dial::verifying(roots).map_err(|error| error.to_string())?;
         Ok(Arc::new(Self { config, tls: MakeRustlsConnect::new(tls) }))
     }
+
+    /// Its first host and port, for a message.
+    pub fn place(&self) -> String {
+        let port = self.config.get_ports().first().unwrap_or(&5432);
+        match self.config.get_hosts().first() {
+            Some(Host::Tcp(name)) => format!("{name}, port {port}"),
+            Some(Host::Unix(folder)) => format!("the socket in {}", folder.display()),
+            None => "the database".into(),
+        }
+    }
 }

@@ -109,6 +109,12 @@ impl Postgres {
             tokio::spawn(connection);
             client.batch_execute(SET_UP).await.map(|()| client)
         });
+        let connected = connected.map_err(|error| match error {
+            Error::Store(cause) => {
+                Error::Store(format!("can't connect to {}: {cause}", self.address.place()))
+            }
+            other => other,
+        });
         self.failed = connected.as_ref().err().map(|error| (Instant::now(), error.clone()));
         self.statements.take();
         self.client.replace(Some(connected?));

@@ -24,7 +24,9 @@ async fn tls_is_verified_in_every_mode_that_has_it() {
         }
     }
     let misnamed = url.replace("127.0.0.1", "db.localhost") + "?sslmode=require&hostaddr=127.0.0.1";
-    says(&pending(&home, &misnamed).await.exits(1).stderr, "certificate");
+    let refused = pending(&home, &misnamed).await;
+    says(&refused.exits(1).stderr, "certificate");
+    says(&refused.stderr, "can't connect to db.localhost, port");
     assert_eq!(database.query("SELECT count(*) FROM pg_stat_user_tables"), "0");
 
     let trusting = format!("{url}?sslmode=require&sslrootcert=origins.pem");
