@@ -1,7 +1,9 @@
 //! What the model is given, and what it and others are not.
 
+use std::{fs, os::unix::fs::PermissionsExt};
+
 use super::{KEY, Rig, rig::outcomes};
-use crate::support::*;
+use crate::{mcp, support::*};
 
 #[tokio::test]
 async fn a_write_that_does_not_fit_whole_or_is_binary_asks() {
@@ -97,6 +99,29 @@ async fn the_key_is_in_no_log_report_home_or_operations_environment() {
     for text in files.chain([run, test, rig.home.read("judge.json"), rig.home.read("judge.json.scores")]) {
         assert!(!text.contains(KEY), "{text:.3000}");
     }
+}
+
+#[tokio::test]
+async fn the_key_is_not_given_to_a_browser_or_a_server() {
+    let rig = Rig::uncalibrated("openai-decisions").await;
+    let (home, tell) = (rig.home.with("MOCK_OTHER", "kept"), "env > \"$HOME/told\"");
+    home.write("chromium", format!("#!/bin/sh\n{tell}\n"));
+    fs::set_permissions(home.path("chromium"), PermissionsExt::from_mode(0o700)).unwrap();
+    let options = ["--mode", "auto", "--policy", &home.policy(&rig.rules(""))];
+    let was_told = || {
+        let told = home.read("told");
+        assert!(told.contains("MOCK_OTHER=kept") && !told.contains(KEY), "{told}");
+        fs::remove_file(home.path("told")).unwrap();
+    };
+
+    let run = [&["run", "--headless", "--do", "true"], &options[..]].concat();
+    home.with("WRITEGATE_BROWSER", home.path("chromium").to_str().unwrap()).run(&run).await;
+    was_told();
+
+    let server = ["sh", "-c", &format!("{tell}; exit 1")].map(Into::into).into();
+    let tools = mcp::Rig { home: home.clone(), server, remote: None };
+    tools.gate("record", &rig.rules(""), &[]).await.call("write", json!({})).await;
+    was_told();
 }
 
 /// No write is made, so no provider is dialled.

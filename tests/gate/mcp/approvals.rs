@@ -115,6 +115,21 @@ async fn a_hold_expires() {
 }
 
 #[tokio::test]
+async fn an_approval_that_is_not_used_in_time_expires() {
+    let rig = Rig::new();
+    let client = rig.gate("ask", "", &[]).await;
+    let id = client.call("write", note("a")).await.held();
+    rig.told(&["approve", &id]).await;
+    let age = "UPDATE writes SET expires = ?1, json = json_set(json, '$.expires', ?1)";
+    assert_eq!(rig.home.ledger().execute(age, ["2020-01-01T00:00:00.000Z"]), Ok(1));
+
+    assert_ne!(client.call("write", note("a")).await.held(), id);
+
+    assert!(rig.events().await.iter().any(|it| it["id"] == id && it["state"] == "expired"));
+    rig.ran(0);
+}
+
+#[tokio::test]
 async fn with_nobody_to_ask_or_too_many_holds_a_call_is_blocked() {
     let rig = Rig::new();
     rig.gate("ask", "", &["--ask-timeout", "0"])

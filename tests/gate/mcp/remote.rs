@@ -70,3 +70,24 @@ async fn a_redirect_is_not_followed() {
     rig.gate("record", "", &[]).await.call("write", note("a")).await.is("not_sent", "origin_unreachable");
     assert!(!real.home.has("headers"));
 }
+
+#[tokio::test]
+async fn a_server_is_reached_over_tls_only_with_a_good_certificate() {
+    let mut rig = Rig::new().at_url(&[]).await;
+    let plain = rig.server[0].split('/').nth(2).unwrap().to_owned();
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    rig.server = vec![format!("https://{}/mcp", listener.local_addr().unwrap())];
+    let acceptor = tokio_rustls::TlsAcceptor::from(tls::server(tls::Leaf::Valid, &["http/1.1"]));
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let Ok(mut gate) = acceptor.accept(stream).await else { continue };
+            let mut server = tokio::net::TcpStream::connect(&plain).await.unwrap();
+            tokio::spawn(async move { tokio::io::copy_bidirectional(&mut gate, &mut server).await });
+        }
+    });
+    rig.gate("record", "", &[]).await.call("write", note("a")).await.ran();
+
+    rig.home = rig.home.with("WRITEGATE_UPSTREAM_CA", "");
+    rig.gate("record", "", &[]).await.call("write", note("b")).await.is("not_sent", "origin_unreachable");
+    assert_eq!(rig.runs(), [note("a")]);
+}
