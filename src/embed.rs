@@ -124,7 +124,7 @@ impl Builder {
             Error(error.to_string())
         }
         let home = match self.home {
-            Some(folder) => Home::at(std::path::absolute(folder).map_err(failed)?),
+            Some(folder) => Home::open(&folder).map_err(failed)?,
             None => Home::locate().map_err(failed)?,
         };
         let settings = Settings::load_in(home).map_err(failed)?;

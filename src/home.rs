@@ -16,7 +16,18 @@ pub enum Error {
     Io { path: PathBuf, source: io::Error },
     #[error("{} is damaged: it should hold 64 hex digits", .0.display())]
     Damaged(PathBuf),
+    #[error(
+        "{} has format {found}, from a newer writegate; this one reads format {FORMAT}. It was left as it is",
+        home.display()
+    )]
+    TooNew { home: PathBuf, found: u32 },
+    #[error("{} is damaged: it should hold one number, the format of the home", .0.display())]
+    BadFormat(PathBuf),
 }
+
+/// Of the keys, the CA and the folders; the ledger has its own. A release that changes them must
+/// first write its number to the file `format`, which a home of format 1 does not need.
+const FORMAT: u32 = 1;
 
 /// Names the path in an I/O error.
 pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
@@ -33,11 +44,21 @@ impl Home {
             Some(path) => PathBuf::from(path),
             None => dirs::state_dir().or_else(dirs::data_local_dir).ok_or(Error::Nowhere)?.join("writegate"),
         };
-        Ok(Self::at(std::path::absolute(&path).map_err(at(&path))?))
+        Self::open(&path)
     }
 
-    pub fn at(path: PathBuf) -> Self {
-        Self(path)
+    /// Refuses a home from a newer release, and makes nothing.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let home = std::path::absolute(path).map_err(at(path))?;
+        let file = home.join("format");
+        if file.exists() {
+            let text = fs::read_to_string(&file).map_err(at(&file))?;
+            let found = text.trim().parse().map_err(|_| Error::BadFormat(file))?;
+            if found > FORMAT {
+                return Err(Error::TooNew { home, found });
+            }
+        }
+        Ok(Self(home))
     }
 
     pub fn path(&self) -> &Path {

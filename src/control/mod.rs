@@ -153,7 +153,8 @@ mod tests {
     #[tokio::test]
     async fn the_openapi_file_lists_exactly_the_routes() {
         let home = tempfile::tempdir().unwrap();
-        let daemon = Daemon::onlooker(Settings::of(crate::home::Home::at(home.path().into()))).await.unwrap();
+        let daemon =
+            Daemon::onlooker(Settings::of(crate::home::Home::open(home.path()).unwrap())).await.unwrap();
         let service = TowerToHyperService::new(router(daemon));
         let methods = ["get", "post", "put", "patch", "delete"];
         let mut served = BTreeSet::new();

@@ -225,7 +225,7 @@ proptest! {
         let folder = tempfile::tempdir().unwrap();
         // On one thread, a client sees the world just as the gate left it. The ledger has its own.
         tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
-            let mut world = World::new(&Home::at(folder.path().join("home"))).await;
+            let mut world = World::new(&Home::open(&folder.path().join("home")).unwrap()).await;
             for (step, turns) in steps {
                 world.take(step).await;
                 for _ in 0..turns {
