@@ -77,20 +77,6 @@ async fn it_holds_each_write_of_the_report_in_order() {
 }
 
 #[tokio::test]
-async fn a_ledger_of_a_later_format_is_refused_and_left_alone() {
-    let home = Home::new();
-    let version = || home.ledger().query_row("PRAGMA user_version", [], |row| row.get::<_, i64>(0)).unwrap();
-    home.run(&["run", "--no-browser", "--do", "true"]).await.exits(0);
-    assert_eq!(version(), 2);
-    home.ledger().execute_batch("PRAGMA user_version = 99").unwrap();
-
-    let done = home.run(&["run", "--no-browser", "--do", "touch started"]).await;
-
-    says(&done.exits(2).stderr, "ledger");
-    assert_eq!((home.has("started"), version()), (false, 99));
-}
-
-#[tokio::test]
 async fn blocked_writes_are_bounded_and_sent_ones_never_dropped() {
     let (home, origin) = (Home::new().with("WRITEGATE_MAX_BLOCKED", "3"), Origin::new(Wire::Plain).await);
     control(&origin, &post(origin.url("/save"))).await;

@@ -11,4 +11,5 @@ mod record;
 mod rig;
 
 use model::{FORMATS, MODEL, Model};
-use rig::{KEY, Rig};
+use rig::KEY;
+pub use rig::Rig;

@@ -1,7 +1,5 @@
 //! `writegate ledger copy`
 
-use std::process::Command;
-
 use super::*;
 
 const COPY: &[&str] = &["ledger", "copy"];
@@ -47,9 +45,7 @@ async fn a_copy_keeps_receipts_tokens_results_and_unknown_writes() {
 #[tokio::test]
 async fn a_home_of_format_1_is_copied_with_its_report_and_receipts() {
     let database = Postgres::new().await;
-    let (home, other) = (database.home(), database.home());
-    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1/.");
-    assert!(Command::new("cp").args(["-R", fixture]).arg(home.path("")).status().unwrap().success());
+    let (home, other) = (database.serve(&crate::formats::fixture("format-1")), database.home());
     let report: Value = home.read("report.json").parse().unwrap();
 
     home.run(COPY).await.exits(0);

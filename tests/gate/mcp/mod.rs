@@ -14,7 +14,7 @@ mod replay;
 mod rig;
 mod unknown;
 
-use answer::Answer;
+pub use answer::Answer;
 use client::{Era, Peer};
 pub use rig::Rig;
 

@@ -150,6 +150,11 @@ impl Postgres {
         dump.lines().filter(|line| !line.contains("restrict ")).collect::<Vec<_>>().join("\n")
     }
 
+    /// Loads what `dump` gave.
+    pub fn restore(&self, dump: &Path) {
+        output(self.client("psql").args(["-Xq", "-v", "ON_ERROR_STOP=1"]).stdin(File::open(dump).unwrap()));
+    }
+
     fn client(&self, name: &str) -> Command {
         let mut command = unprivileged(&program(name), self.folder.path());
         command.args(["-d", &self.socket_url()]);
