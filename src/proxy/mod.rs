@@ -1,7 +1,7 @@
 //! The HTTP adapter: an intercepting proxy with a port and an origin pool for each session.
 //!
-//! `accept` turns connections into requests, `route` passes reads and hands all else to `write` or
-//! `upgrade`, and `origin` is the only way out.
+//! `accept` and `serve` turn connections into requests, `route` passes reads and hands all else to
+//! `write` or `upgrade`, and `origin` is the only way out.
 
 mod accept;
 mod answer;
@@ -17,6 +17,7 @@ mod pin;
 mod places;
 mod pool;
 mod route;
+mod serve;
 mod sniff;
 mod socket;
 mod upgrade;

@@ -59,5 +59,6 @@ async fn an_h2_head_past_the_limit_is_not_sent() {
             assert!(connection.stream(&far_above, body::full("a=1")).await.is_err());
         })
         .await;
+    trial.notes("h2 connection").await;
     origin.saw_nothing();
 }

@@ -57,9 +57,10 @@ impl Trial {
 
     /// Asserts that the report owns up to requests that it does not list.
     async fn notes(&self, part: &str) {
-        let coverage = &self.report().await["coverage"];
-        has(coverage, json!({"complete": false}));
-        says(&coverage["notes"].to_string(), part);
+        let noted = async || {
+            Some(self.report().await).filter(|it| it["coverage"]["notes"].to_string().contains(part))
+        };
+        has(&crate::fleet::eventually(part, noted).await, json!({"coverage": {"complete": false}}));
     }
 }
 
