@@ -6,7 +6,10 @@ use std::{
 };
 
 use super::{Daemon, reload::Watch};
-use crate::platform::{Process, Signal};
+use crate::{
+    launch::Profile,
+    platform::{Process, Signal},
+};
 
 const TICK: Duration = Duration::from_secs(1);
 /// A gate that has just been cut off from the ledger can't know that the others were not.
@@ -86,7 +89,7 @@ impl Daemon {
                 process.signal(Signal::SIGKILL);
             }
             if let Some(scratch) = session.scratch {
-                let _ = tokio::fs::remove_dir_all(scratch).await;
+                Profile::remove_left(&scratch).await;
             }
         }
     }

@@ -10,6 +10,9 @@ use tempfile::TempDir;
 use super::Error;
 use crate::platform;
 
+/// How the name of a throwaway profile starts.
+const THROWAWAY: &str = "writegate-";
+
 /// Left out of a copy. A service worker's queue holds writes from another day, which a background
 /// sync would fire into this run's report; `Sessions` would reopen that day's tabs.
 const LEFT_OUT: [&str; 18] = [
@@ -52,7 +55,7 @@ impl Profile {
             path: original.map_or_else(std::env::temp_dir, Path::to_owned),
             source,
         };
-        let folder = tempfile::Builder::new().prefix("writegate-").tempdir().map_err(blame)?;
+        let folder = tempfile::Builder::new().prefix(THROWAWAY).tempdir().map_err(blame)?;
         platform::make_private_dir(folder.path()).map_err(blame)?;
         match original {
             Some(original) => copy(original, folder.path(), folder.path()),
@@ -60,6 +63,15 @@ impl Profile {
         }
         .map_err(blame)?;
         Ok(Self::Throwaway(folder))
+    }
+
+    /// Removes the throwaway profile that a dead gate left. The path is from the ledger, to which
+    /// other hosts may write, so no other folder is touched.
+    pub async fn remove_left(path: &Path) {
+        let is_ours = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(THROWAWAY));
+        if is_ours {
+            let _ = tokio::fs::remove_dir_all(path).await;
+        }
     }
 
     /// The profile itself, made if it is not there.
@@ -118,4 +130,17 @@ fn copy(from: &Path, to: &Path, root: &Path) -> io::Result<()> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn only_a_throwaway_profile_is_removed_after_a_death() {
+        let (throwaway, other) = (Profile::throwaway(None).unwrap(), TempDir::new().unwrap());
+        Profile::remove_left(throwaway.path()).await;
+        Profile::remove_left(other.path()).await;
+        assert!(!throwaway.path().exists() && other.path().exists());
+    }
 }
