@@ -72,6 +72,17 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
+    async fn the_wait_for_a_turn_counts_towards_the_time_out() {
+        let (limits, start) = (Limits::new(1), Instant::now());
+        let call = async |seconds| {
+            let never = std::future::pending::<Result<(), _>>();
+            let failure = limits.within(Duration::from_secs(seconds), never).await.unwrap_err();
+            (failure.finding, start.elapsed().as_secs())
+        };
+        assert_eq!(tokio::join!(call(60), call(1)), ((Finding::Timeout, 60), (Finding::Timeout, 1)));
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn a_provider_that_keeps_failing_is_left_alone_and_then_tried_again() {
         let limits = Limits::new(1);
         let call = async |works: bool| {

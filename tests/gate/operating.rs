@@ -19,7 +19,7 @@ async fn metric(daemon: &Daemon, start: &str) -> u64 {
     lines.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
 }
 
-async fn reaches(daemon: &Daemon, start: &str, value: u64) {
+pub async fn reaches(daemon: &Daemon, start: &str, value: u64) {
     eventually(start, async || (metric(daemon, start).await == value).then_some(())).await;
 }
 

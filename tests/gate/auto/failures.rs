@@ -147,6 +147,12 @@ async fn an_answer_that_is_malformed_or_out_of_range_asks() {
 }
 
 #[tokio::test]
+async fn an_answer_of_over_8_mib_asks() {
+    let rig = Rig::new().await;
+    fails(&rig, "malformed", || rig.model.edits(|it| it["padding"] = "x".repeat(8 << 20).into())).await;
+}
+
+#[tokio::test]
 async fn after_five_failures_in_a_row_the_provider_is_left_alone() {
     let rig = Rig::new().await;
     let gate = rig.gate("").await;
@@ -203,5 +209,26 @@ async fn a_write_is_not_sent_once_its_session_has_ended() {
 
     assert!(!within("its end", waiting).await.unwrap().is_ok_and(|reply| reply.status == 200));
     daemon.stop().await;
+    rig.site.saw_nothing();
+}
+
+#[tokio::test]
+async fn a_write_is_not_sent_once_its_client_has_gone() {
+    let rig = Rig::new().await;
+    let daemon = Daemon::start(&rig.home, &[]).await;
+    let (session, save) = (daemon.open("auto", &rig.rules("timeout = 50")).await, rig.save());
+    session.send(&save).await.ok();
+    rig.site.only();
+    rig.model.stall(true);
+
+    let waiting = session.client().open(&rig.site.url("/")).await.start(save.clone(), body::full(save.body));
+    until("a second call", || (rig.model.calls() == 2).then_some(())).await;
+    waiting.abort();
+    crate::operating::reaches(&daemon, "writegate_connections", 0).await;
+    rig.model.stall(false);
+
+    until("its end", || (rig.home.ledger_states() == ["not_sent", "sent"]).then_some(())).await;
+    let write = json!({"reason": "client_gone", "judge": {"outcome": "cleared"}});
+    has(&daemon.report(&session).await["writes"][1], write);
     rig.site.saw_nothing();
 }

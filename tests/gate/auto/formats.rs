@@ -107,11 +107,13 @@ async fn a_calibration_holds_for_no_other_model_format_or_prompt() {
     let other = Model::new("openrouter-decisions", Wire::Plain).await;
     sends_nothing(format!("[judge]\n{}calibration = 'judge.json'", other.keys())).await;
 
-    let mut result: Value = rig.home.read("judge.json").parse().unwrap();
-    let prompt = &mut result["prompt"];
-    *prompt =
-        prompt.as_u64().map_or_else(|| json!(format!("{}0", prompt.as_str().unwrap())), |it| json!(it + 1));
-    for text in [result.to_string(), "not JSON".into()] {
+    let result: Value = rig.home.read("judge.json").parse().unwrap();
+    let edited = ["prompt", "version", "threshold"].map(|key| {
+        let mut result = result.clone();
+        result[key] = 2.into();
+        result.to_string()
+    });
+    for text in edited.into_iter().chain(["not JSON".into()]) {
         rig.home.write("judge.json", text);
         sends_nothing(rig.rules("")).await;
     }
