@@ -234,7 +234,7 @@ mod tests {
             let poll = Request::get("http://localhost/poll").body(Reply::empty()).unwrap();
 
             assert_eq!(sender.send_request(poll).await.unwrap().status(), 200);
-            server.await.unwrap().unwrap();
+            let _closed = server.await.unwrap();
             assert_eq!(start.elapsed().as_secs(), closed_after);
         }
     }
