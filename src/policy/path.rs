@@ -140,6 +140,9 @@ impl Readings {
             all.extend([split(path), split(&once), split(&decode(&once))]);
             // The URL standard parts a path at a backslash, but not at an escaped one.
             all.push(path.split(['/', '\\']).map(decode).collect());
+            // The `url` crate never lets `..` remove what looks like a drive, such as `c:`.
+            let parsed = url::Url::parse(&format!("http://host{path}"));
+            all.extend(parsed.map(|url| url.path().split('/').map(decode).collect()));
             // In the order in which servers apply them, with dot segments both before and after.
             let steps =
                 [end_at_nul, split_at_backslashes, resolve_dots, drop_params, drop_empty, resolve_dots];
@@ -271,5 +274,12 @@ mod tests {
         let path = r"/x%5Cy\..\%61dmin";
         assert_eq!(url::Url::parse(&format!("http://a.test{path}")).unwrap().path(), "/%61dmin");
         assert_eq!(matched("/admin", path), Match::Maybe);
+    }
+
+    #[test]
+    fn dots_may_spare_a_segment_that_looks_like_a_drive() {
+        let path = "/repos/c:/../delete";
+        assert_eq!(url::Url::parse(&format!("http://a.test{path}")).unwrap().path(), "/repos/c:/delete");
+        assert_eq!(matched("/repos/*/delete", path), Match::Maybe);
     }
 }
