@@ -4,6 +4,7 @@ import { cpus, loadavg, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { startBare, startGated } from './browsers.mjs';
+import { count } from './count.mjs';
 import { startOrigin } from './origin.mjs';
 import { measurePage } from './page.mjs';
 import { markdown } from './report.mjs';
@@ -14,12 +15,6 @@ const USAGE = `usage: node main.mjs --writegate FILE --out DIR [OPTION]...
   --sizes MB,MB  sizes of the uploads (30,200)
   --repeats N    uploads on each side, for each row (3)
   --timeout S    seconds after which an upload did not complete (60)`;
-
-/** @param {string} name @param {string} text */
-function count(name, text) {
-  if (!/^[1-9]\d*$/.test(text)) throw new Error(`--${name} takes a whole number above 0, not "${text}"`);
-  return Number(text);
-}
 
 async function main() {
   const { values } = parseArgs({

@@ -4,6 +4,7 @@ import { cpus, loadavg } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
+import { count } from '../browser/count.mjs';
 import { PATIENCE_MS, startGate } from './gate.mjs';
 import { approve, occupy } from './load.mjs';
 import { Log } from './log.mjs';
@@ -23,12 +24,6 @@ const USAGE = `usage: node main.mjs --writegate FILE --out DIR [OPTION]...
   --seed N      picks the load (1)`;
 /** The approver's stream, and the ledger's connections that open on first use. */
 const SPARE_DESCRIPTORS = 10;
-
-/** @param {string} name @param {string} text */
-function count(name, text) {
-  if (!/^[1-9]\d*$/.test(text)) throw new Error(`--${name} takes a whole number above 0, not "${text}"`);
-  return Number(text);
-}
 
 async function main() {
   const { values } = parseArgs({
