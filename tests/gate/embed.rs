@@ -27,9 +27,7 @@ async fn the_example_runs_its_tool_once_and_leaves_receipts() {
         says(&printed, line);
     }
     assert_eq!(home.ledger_states(), ["blocked", "denied", "replayed", "sent"]);
-    home.write("receipts", &home.run(&["receipts", "export"]).await.exits(0).stdout);
-    home.write("key", &home.run(&["receipts", "key"]).await.exits(0).stdout);
-    home.run(&["receipts", "verify", "receipts", "--key", "key"]).await.exits(0);
+    home.verified_export().await;
 }
 
 #[tokio::test]

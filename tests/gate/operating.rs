@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 
 use crate::{
-    fleet::{Waiting, comes_to, eventually, hold, receipts, stall},
+    fleet::{Waiting, comes_to, eventually, hold, receipts},
     support::*,
 };
 
@@ -43,7 +43,7 @@ async fn metrics_count_what_happens_and_name_no_url_or_agent() {
     let (origin, daemon) = (Origin::new(Wire::Plain).await, Daemon::new().await);
     let (ann, save) = (daemon.agent("annabel").await, post(origin.url("/invoices")).form("a=1"));
     let (record, ask, go) =
-        (daemon.api().open("record").await, ann.open("ask").await, stall(&origin, "/invoices"));
+        (daemon.api().open("record").await, ann.open("ask").await, origin.stalls("/invoices"));
     let requests = metric(&daemon, "writegate_requests_total").await;
     record.send(&get(origin.url("/"))).await.ok();
     let (id, held) = hold(&ann, &ask.client(), &save).await;
@@ -174,7 +174,7 @@ async fn an_open_session_obeys_a_changed_policy_and_a_bad_one_changes_nothing() 
 #[tokio::test]
 async fn sigterm_lets_a_write_in_flight_be_answered_and_abandons_a_held_one() {
     let ((origin, save), daemon) = (shop().await, Daemon::new().await);
-    let (api, home, go) = (daemon.api(), daemon.home.clone(), stall(&origin, "/save"));
+    let (api, home, go) = (daemon.api(), daemon.home.clone(), origin.stalls("/save"));
     let sending = Waiting::new(&api.open("record").await.client(), &save).await;
     origin.sees("the write", |seen| seen.whole.is_some()).await;
     let _held = hold(&api, &api.open("ask").await.client(), &post(origin.url("/pay"))).await;
@@ -196,7 +196,7 @@ async fn sigterm_lets_a_write_in_flight_be_answered_and_abandons_a_held_one() {
 #[tokio::test]
 async fn sigterm_records_a_write_that_is_never_answered_as_unknown() {
     let ((origin, save), daemon) = (shop().await, Daemon::new().await);
-    let (home, _never) = (daemon.home.clone(), stall(&origin, "/save"));
+    let (home, _never) = (daemon.home.clone(), origin.stalls("/save"));
     let _sending = Waiting::new(&daemon.api().open("record").await.client(), &save).await;
     origin.sees("the write", |seen| seen.whole.is_some()).await;
 

@@ -32,9 +32,7 @@ pub fn beside(home: &Home, program: &str) -> Command {
 
 /// The payloads of the home's receipts, which both verifiers have accepted.
 pub async fn receipts(home: &Home) -> Vec<Value> {
-    home.write("keys.pem", &home.run(&["receipts", "key"]).await.exits(0).stdout);
-    home.write("export", &home.run(&["receipts", "export"]).await.exits(0).stdout);
-    home.run(&["receipts", "verify", "export", "--key", "keys.pem"]).await.exits(0);
+    home.verified_export().await;
     let mut node = beside(home, "node");
     let theirs = node.arg(rig("verify-receipts.mjs")).args(["export", "keys.pem"]).output().await.unwrap();
     assert!(theirs.status.success(), "{theirs:?}");

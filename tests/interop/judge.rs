@@ -68,10 +68,7 @@ fn take_writes(origin: &Origin) -> Vec<String> {
 }
 
 async fn verified_receipts(home: &Home) -> Vec<Value> {
-    home.write("receipts.jsonl", &home.run(&["receipts", "export"]).await.exits(0).stdout);
-    home.write("keys.pem", &home.run(&["receipts", "key"]).await.exits(0).stdout);
-    home.run(&["receipts", "verify", "receipts.jsonl", "--key", "keys.pem"]).await.exits(0);
-    json_lines(&home.read("receipts.jsonl")).iter().map(|line| line["payload"].clone()).collect()
+    home.verified_export().await.iter().map(|line| line["payload"].clone()).collect()
 }
 
 #[tokio::test]

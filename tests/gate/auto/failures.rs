@@ -1,6 +1,7 @@
 //! Each failure of the provider asks. In each test the same write is sent while the provider works.
 
 use futures_util::future::join_all;
+use tokio::task::JoinHandle;
 
 use super::{FORMATS, MODEL, Rig, rig::outcomes};
 use crate::support::*;
@@ -193,9 +194,8 @@ async fn the_model_gets_no_more_calls_at_once_than_its_concurrency() {
     assert_eq!((rig.model.calls(), rig.site.lines().len()), (6, 6));
 }
 
-#[tokio::test]
-async fn a_write_is_not_sent_once_its_session_has_ended() {
-    let rig = Rig::new().await;
+/// Sends a write that arrives, and then the same again, for which the model does not answer yet.
+async fn stalled_at_the_judge(rig: &Rig) -> (Daemon, Session, JoinHandle<hyper::Result<Reply>>) {
     let daemon = Daemon::start(&rig.home, &[]).await;
     let (session, save) = (daemon.open("auto", &rig.rules("timeout = 50")).await, rig.save());
     session.send(&save).await.ok();
@@ -204,6 +204,13 @@ async fn a_write_is_not_sent_once_its_session_has_ended() {
 
     let waiting = session.client().open(&rig.site.url("/")).await.start(save.clone(), body::full(save.body));
     until("a second call", || (rig.model.calls() == 2).then_some(())).await;
+    (daemon, session, waiting)
+}
+
+#[tokio::test]
+async fn a_write_is_not_sent_once_its_session_has_ended() {
+    let rig = Rig::new().await;
+    let (daemon, session, waiting) = stalled_at_the_judge(&rig).await;
     daemon.api().post(&session.path("/close"), json!({})).await.data();
     rig.model.stall(false);
 
@@ -215,14 +222,7 @@ async fn a_write_is_not_sent_once_its_session_has_ended() {
 #[tokio::test]
 async fn a_write_is_not_sent_once_its_client_has_gone() {
     let rig = Rig::new().await;
-    let daemon = Daemon::start(&rig.home, &[]).await;
-    let (session, save) = (daemon.open("auto", &rig.rules("timeout = 50")).await, rig.save());
-    session.send(&save).await.ok();
-    rig.site.only();
-    rig.model.stall(true);
-
-    let waiting = session.client().open(&rig.site.url("/")).await.start(save.clone(), body::full(save.body));
-    until("a second call", || (rig.model.calls() == 2).then_some(())).await;
+    let (daemon, session, waiting) = stalled_at_the_judge(&rig).await;
     waiting.abort();
     crate::operating::reaches(&daemon, "writegate_connections", 0).await;
     rig.model.stall(false);

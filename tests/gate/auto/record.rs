@@ -49,13 +49,10 @@ async fn a_daemons_session_is_judged_and_its_receipts_keep_the_score() {
     let judge = json!({"outcome": "cleared", "provider": "openai-decisions", "model": MODEL, "score": 0.02, "threshold": 0.8});
     has(&write["judge"], judge);
     assert!(write["policy"].is_string() && !write["judge"]["prompt"].is_null(), "{write:#}");
-    home.write("keys.pem", &home.run(&["receipts", "key"]).await.exits(0).stdout);
-    home.write("export", &home.run(&["receipts", "export"]).await.exits(0).stdout);
-    home.run(&["receipts", "verify", "export", "--key", "keys.pem"]).await.exits(0);
     let receipt =
         |state| json!({"payload": {"state": state, "judge": write["judge"], "policy": write["policy"]}});
     has(
-        &json_lines(&home.read("export")).into(),
+        &home.verified_export().await.into(),
         json!([receipt("sending"), receipt("sent"), {"type": "heads"}]),
     );
 }

@@ -75,13 +75,13 @@ async fn following_the_home_shows_later_sessions_of_any_gate() {
 #[tokio::test]
 async fn a_write_comes_again_when_its_state_changes() {
     let (origin, daemon) = (Origin::new(Wire::Plain).await, Daemon::new().await);
-    let (open, go) = (daemon.open("rehearse", SIGN_IN).await, super::stall(&origin, "/session"));
+    let (open, go) = (daemon.open("rehearse", SIGN_IN).await, origin.stalls("/session"));
     let mut follower = daemon.home.spawn(&["events", "--json", "--follow"]);
     let _sent =
         open.client().open(&origin.url("/")).await.start(post(origin.url("/session")), body::full("a"));
     prints(&mut follower, |write| write["state"] == "sending").await;
 
-    go.notify_one();
+    go.cancel();
 
     prints(&mut follower, |write| write["state"] == "sent").await;
     let lines = follower.lines();

@@ -2,7 +2,7 @@
 
 use nix::sys::signal::Signal;
 
-use super::{session, stall};
+use super::session;
 use crate::support::*;
 
 async fn kill(daemon: Daemon) -> Home {
@@ -18,7 +18,7 @@ async fn its_open_sessions_are_lost_and_a_write_in_flight_is_unknown() {
         let (closed, open) = (daemon.open("rehearse", "").await, daemon.open("rehearse", SIGN_IN).await);
         session(&daemon.home, "close", &[&closed.id]).await.exits(0);
         open.send(&save).await.refused(403, "rehearse");
-        let _never = stall(&origin, "/session");
+        let _never = origin.stalls("/session");
         let _sent =
             open.client().open(&origin.url("/")).await.start(post(origin.url("/session")), body::full("a"));
         origin.sees("the sign-in", |seen| seen.whole.is_some()).await;

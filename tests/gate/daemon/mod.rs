@@ -9,10 +9,6 @@ mod person;
 mod serve;
 mod tokens;
 
-use std::sync::Arc;
-
-use tokio::sync::Notify;
-
 use crate::support::*;
 
 /// `writegate session VERB --json REST`.
@@ -53,19 +49,4 @@ impl Hosted {
     async fn list(&self) -> Value {
         session(&self.home, "list", &[]).await.exits(0).json()
     }
-}
-
-/// Takes a request at `path` whole, and answers only when told to.
-fn stall(origin: &Origin, path: &str) -> Arc<Notify> {
-    let go = Arc::new(Notify::new());
-    let wait = go.clone();
-    origin.on(path, move |request| {
-        let wait = wait.clone();
-        async move {
-            body::drain(request.into_body()).await?;
-            wait.notified().await;
-            Ok(response(200, &[], body::full("ok")))
-        }
-    });
-    go
 }

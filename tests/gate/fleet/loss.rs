@@ -82,7 +82,7 @@ async fn session_comes_to(api: &Api, open: &Session, state: &str) {
 
 /// A write that the origin has, and answers once the token is cancelled.
 async fn in_flight(origin: &Origin, open: &Session) -> (Request, Waiting, CancellationToken) {
-    let (write, go) = (post(origin.url("/slow")).form("sum=5"), stall(origin, "/slow"));
+    let (write, go) = (post(origin.url("/slow")).form("sum=5"), origin.stalls("/slow"));
     let waiting = Waiting::new(&open.client(), &write).await;
     origin.sees("the write", |seen| seen.path == "/slow" && seen.whole.is_some()).await;
     (write, waiting, go)

@@ -82,27 +82,9 @@ pub async fn hold(api: &Api, client: &Client, write: &Request) -> (String, Waiti
     (comes_to(api, write, "held").await, waiting)
 }
 
-/// The origin keeps each request at `path` waiting until the token is cancelled.
-pub fn stall(origin: &Origin, path: &str) -> CancellationToken {
-    let go = CancellationToken::new();
-    let theirs = go.clone();
-    origin.on(path, move |request| {
-        let go = theirs.clone();
-        async move {
-            body::drain(request.into_body()).await?;
-            go.cancelled().await;
-            Ok(response(200, &[], body::full("ok")))
-        }
-    });
-    go
-}
-
 /// The receipts of an export that verifies.
 pub async fn receipts(home: &Home) -> Vec<Value> {
-    home.write("keys.pem", &home.run(&["receipts", "key"]).await.exits(0).stdout);
-    home.write("export", &home.run(&["receipts", "export"]).await.exits(0).stdout);
-    home.run(&["receipts", "verify", "export", "--key", "keys.pem"]).await.exits(0);
-    let mut lines = json_lines(&home.read("export"));
+    let mut lines = home.verified_export().await;
     lines.pop();
     lines
 }

@@ -140,11 +140,7 @@ impl Rig {
 
     /// The state in each receipt of an export that verifies.
     pub async fn receipts(&self) -> Vec<String> {
-        let home = &self.home;
-        home.write("keys.pem", &home.run(&["receipts", "key"]).await.exits(0).stdout);
-        home.write("export", &home.run(&["receipts", "export"]).await.exits(0).stdout);
-        home.run(&["receipts", "verify", "export", "--key", "keys.pem"]).await.exits(0);
-        let lines = json_lines(&home.read("export"));
+        let lines = self.home.verified_export().await;
         lines.iter().filter_map(|it| it["payload"]["state"].as_str().map(Into::into)).collect()
     }
 

@@ -170,7 +170,7 @@ async fn killed_in_the_middle_of_an_upload_it_is_unknown() {
 async fn killed_with_the_answer_not_yet_recorded_it_is_unknown() {
     let (home, (origin, save)) = (Home::new(), shop().await);
     let gate = Gate::start(&home, "record", "").await;
-    let (lock, answer) = (home.ledger(), answers_when_told(&origin, "/save"));
+    let (lock, answer) = (home.ledger(), origin.stalls("/save"));
     let client = start(&gate.client(), &save).await;
     origin.sees("the write", |_| true).await;
     lock.execute_batch("BEGIN IMMEDIATE").unwrap();
@@ -196,21 +196,6 @@ async fn killed_with_the_answer_recorded_it_stays_sent() {
     origin.only();
     has(&ledger(&home).into(), json!([{"state": "sent", "status": 200}]));
     chain_verifies(&home).await;
-}
-
-/// The origin keeps each request at `path` waiting until the token is cancelled.
-pub fn answers_when_told(origin: &Origin, path: &str) -> tokio_util::sync::CancellationToken {
-    let told = tokio_util::sync::CancellationToken::new();
-    let theirs = told.clone();
-    origin.on(path, move |request| {
-        let told = theirs.clone();
-        async move {
-            body::drain(request.into_body()).await?;
-            told.cancelled().await;
-            Ok(response(200, &[], body::full("ok")))
-        }
-    });
-    told
 }
 
 /// Makes one write after another, and makes again the one that got no answer.

@@ -7,7 +7,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::crash::{answers_when_told, comes_to, ledger, route, start};
+use super::crash::{comes_to, ledger, route, start};
 use crate::support::*;
 
 /// A daemon whose home is on a tmpfs of 8 MiB. That is mounted in a user namespace of the daemon's
@@ -196,7 +196,7 @@ async fn an_approved_write_whose_intent_cannot_be_recorded_is_not_sent() {
 async fn an_answer_that_the_ledger_refused_is_in_it_when_the_session_ends() {
     let (home, (origin, save)) = (Home::new(), shop().await);
     let gate = Gate::start(&home, "record", "").await;
-    let answer = answers_when_told(&origin, "/save");
+    let answer = origin.stalls("/save");
     let waiting = start(&gate.client(), &save).await;
     origin.sees("the write", |_| true).await;
     home.ledger().execute_batch(UNWRITABLE).unwrap();

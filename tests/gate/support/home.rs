@@ -99,6 +99,14 @@ impl Home {
         query.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
     }
 
+    /// The lines of an export that verifies. It is left in `export`, and its keys in `keys.pem`.
+    pub async fn verified_export(&self) -> Vec<Value> {
+        self.write("keys.pem", &self.run(&["receipts", "key"]).await.exits(0).stdout);
+        self.write("export", &self.run(&["receipts", "export"]).await.exits(0).stdout);
+        self.run(&["receipts", "verify", "export", "--key", "keys.pem"]).await.exits(0);
+        json_lines(&self.read("export"))
+    }
+
     /// `writegate`, with nothing of the test's own environment but `PATH`.
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_writegate"));

@@ -31,6 +31,7 @@ use tokio_tungstenite::{
     WebSocketStream,
     tungstenite::{handshake::derive_accept_key, protocol::Role},
 };
+use tokio_util::sync::CancellationToken;
 
 use super::{
     Raw,
@@ -146,6 +147,21 @@ impl Origin {
     /// Takes the whole request at `path`, then drops it with no answer.
     pub fn hangs_up(&self, path: &str) {
         self.on(path, |request| body::drain(request.into_body()).map(|_| Err(io::Error::other("hung up"))));
+    }
+
+    /// Takes each request at `path` whole, and keeps it waiting until the token is cancelled.
+    pub fn stalls(&self, path: &str) -> CancellationToken {
+        let go = CancellationToken::new();
+        let theirs = go.clone();
+        self.on(path, move |request| {
+            let go = theirs.clone();
+            async move {
+                body::drain(request.into_body()).await?;
+                go.cancelled().await;
+                Ok(response(200, &[], body::full("ok")))
+            }
+        });
+        go
     }
 
     /// Answers each HTTP/1 request on later connections with exactly these bytes.
