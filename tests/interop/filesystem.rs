@@ -32,11 +32,10 @@ pub fn beside(home: &Home, program: &str) -> Command {
 
 /// The payloads of the home's receipts, which both verifiers have accepted.
 pub async fn receipts(home: &Home) -> Vec<Value> {
-    home.verified_export().await;
+    let lines = home.verified_export().await.into_iter();
     let mut node = beside(home, "node");
     let theirs = node.arg(rig("verify-receipts.mjs")).args(["export", "keys.pem"]).output().await.unwrap();
     assert!(theirs.status.success(), "{theirs:?}");
-    let lines = json_lines(&home.read("export")).into_iter();
     lines.map(|mut line| line["payload"].take()).filter(Value::is_object).collect()
 }
 

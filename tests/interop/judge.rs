@@ -6,7 +6,7 @@ use tokio::process::{Child, Command};
 
 use crate::{
     chromium::{Chromium, finish, rig},
-    support::{Home, LOOPBACK, Origin, Value, Wire, has, json, json_lines, until},
+    support::{Home, LOOPBACK, Origin, Value, Wire, has, json, until},
 };
 
 const TOOLS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/.tools");
