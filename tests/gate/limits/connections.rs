@@ -1,4 +1,6 @@
-//! How many connections the clients of one session may hold.
+//! How many connections the clients of one session may hold, and for how long.
+
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 
@@ -45,4 +47,19 @@ async fn a_connection_past_the_limit_is_told_so_and_sends_nothing() {
         .await;
     assert_eq!(origin.lines().len(), MOST + 1);
     trial.notes("max_connections").await;
+}
+
+#[tokio::test]
+async fn a_tls_handshake_that_stalls_is_closed_and_not_before_its_time() {
+    let (origin, trial) = (Origin::new(Wire::H2).await, Trial::new("record", "").await);
+    trial
+        .run(async |client| {
+            let (start, mut tunnel) = (Instant::now(), client.tunnel(&origin.url("/")).await);
+
+            tunnel.send(b"\x16\x03\x01").await;
+
+            assert_eq!(tunnel.rest().await, b"");
+            assert!(start.elapsed() >= Duration::from_secs(30));
+        })
+        .await;
 }
