@@ -24,6 +24,26 @@ async fn when_the_server_fails_to_start_the_retry_runs() {
 }
 
 #[tokio::test]
+async fn a_call_that_is_cancelled_while_the_server_starts_is_not_sent_and_the_retry_runs() {
+    let rig = Rig::new();
+    rig.set("late");
+    let client = rig.spawn(Era::Modern, "record", "", &[]);
+    let asked = client.start("write", note("a")).await;
+    // The gate answers an unknown method itself, and reads its messages in order.
+    client.request("no/such/method", json!({})).await;
+    rig.settles(&["sending"]).await;
+
+    client.cancel(asked).await;
+    client.request("no/such/method", json!({})).await;
+    rig.unset("late");
+
+    rig.settles(&["not_sent"]).await;
+    rig.ran(0);
+    client.call("write", note("a")).await.ran();
+    rig.ran(1);
+}
+
+#[tokio::test]
 async fn a_server_that_is_not_installed_gets_nothing() {
     let rig = Rig { server: vec!["./no-such-server".into()], ..Rig::new() };
     rig.gate("record", "", &[]).await.call("write", note("a")).await.is("not_sent", "origin_unreachable");

@@ -1,11 +1,13 @@
 // An MCP server: `node server.mjs [--modern] [--http] [--token TOKEN]`. It ends with its stdin.
 // It speaks the revisions with `initialize`, or with --modern only 2026-07-28.
-// In its working folder, `heard` gets each message as it was spelled, and `broken` keeps it from starting.
+// In its working folder, `heard` gets each message as it was spelled, `broken` keeps it from starting,
+// and `late` holds its start up.
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, existsSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { Fault, methods } from './methods.mjs';
 
@@ -140,6 +142,7 @@ async function serve(request, response) {
 }
 
 if (existsSync('broken')) process.exit(1);
+while (existsSync('late')) await sleep(10);
 const input = createInterface({ input: process.stdin }).on('close', () => process.exit(0));
 if (options.http) {
   const server = createServer(serve).listen(0, '127.0.0.1', () => {
