@@ -25,8 +25,13 @@ pub struct Server {
     pub endpoint: Endpoint,
 }
 
+/// The port is left in `TIME_WAIT`, so only a server that asks for it by number can get it.
 pub fn free_port() -> Result<u16> {
-    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port())
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+    let address = listener.local_addr()?;
+    let _closed_last = TcpStream::connect(address)?;
+    drop(listener.accept()?);
+    Ok(address.port())
 }
 
 /// What a command prints, if it succeeds.
