@@ -48,7 +48,7 @@ lint: ## check the Rust, JavaScript, Python and shell
 	cargo clippy --locked --test interop -- -D warnings
 	.tools/npm/lint/node_modules/.bin/biome ci --error-on-warnings
 	.tools/npm/lint/node_modules/.bin/tsc --checkJs --strict --noEmit --module preserve --target es2023 \
-	  src/control/console/*.js
+	  src/ui/console/*.js
 	$(MAKE) -C bench/browser lint
 	$(MAKE) -C bench/chart lint
 	$(MAKE) -C bench/judge lint

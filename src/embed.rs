@@ -4,7 +4,7 @@
 //! and a place in `writegate pending` and the console. The host's floor and policy apply.
 //!
 //! ```no_run
-#![doc = include_str!("../examples/embed.rs")]
+#![doc = include_str!("../docs/recipes/embed.rs")]
 //! ```
 
 use std::{net::Ipv4Addr, path::PathBuf, pin::Pin, sync::Arc, time::Duration};
@@ -12,14 +12,21 @@ use std::{net::Ipv4Addr, path::PathBuf, pin::Pin, sync::Arc, time::Duration};
 use serde_json::{Map, Value};
 
 use crate::{
-    control::Server,
-    daemon::wire::{APPROVER, Open},
-    home::Home,
     ledger::{Ledger, Ruling},
-    model::{self, State},
+    mcp::{
+        tool,
+        tool::{Ran, Refusal, Ruled, Tools},
+    },
+    model,
+    model::State,
     policy::Text,
-    settings::{self, Settings},
-    tool::{self, Ran, Refusal, Ruled, Tools},
+    service::{
+        control::Server,
+        daemon::wire::{APPROVER, Open},
+        settings,
+        settings::Settings,
+    },
+    sys::home::Home,
 };
 
 type Approver = Box<dyn Fn(Value) -> Pin<Box<dyn Future<Output = Option<bool>> + Send>> + Send + Sync>;

@@ -6,38 +6,24 @@
 // A build for fuzzing has no entrance but the harnesses, so that only what they reach is compiled.
 #![cfg_attr(fuzzing, allow(dead_code, unused_imports))]
 
-mod ca;
+mod body;
+mod browser;
 mod cli;
-mod coding;
-mod control;
-mod cutter;
-mod daemon;
 #[cfg(not(fuzzing))]
 pub mod embed;
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod gate;
-mod home;
-mod html;
-mod inspect;
-mod judge;
-mod launch;
 mod ledger;
 mod mcp;
-mod metrics;
 mod model;
-mod net;
-mod platform;
 mod policy;
+mod protocol;
 mod proxy;
-mod random;
-mod receipt;
-mod session;
-mod settings;
-mod spool;
-mod tool;
-mod watcher;
-mod words;
+mod redact;
+mod service;
+mod sys;
+mod ui;
 
 #[cfg(not(fuzzing))]
 pub use cli::main;

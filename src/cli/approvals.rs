@@ -1,9 +1,10 @@
 //! `writegate pending`, `approve`, `deny` and `resolve`
 
-use super::{Done, Output, gates, show};
+use super::Done;
 use crate::{
-    daemon::wire::Resolve,
     model::{Reason, State, Write},
+    service::{daemon::wire::Resolve, discovery},
+    ui::{terminal, terminal::Output},
 };
 
 #[derive(clap::Args)]
@@ -34,11 +35,11 @@ pub struct Outcome {
 
 pub async fn pending(Pending { unknown }: Pending, output: Output) -> Done {
     let writes: Vec<Write> =
-        gates::any().await?.get(if unknown { "/v1/unknown" } else { "/v1/pending" }).await?;
+        discovery::any().await?.get(if unknown { "/v1/unknown" } else { "/v1/pending" }).await?;
     output.print(&writes, || match (&writes[..], unknown) {
         ([], false) => "No write is waiting.\n".into(),
         ([], true) => "No write has an unknown outcome.\n".into(),
-        _ => writes.iter().map(|write| show::question(write) + "\n").collect::<Vec<_>>().join("\n"),
+        _ => writes.iter().map(|write| terminal::question(write) + "\n").collect::<Vec<_>>().join("\n"),
     });
     Ok(0)
 }
@@ -56,7 +57,7 @@ pub async fn resolve(Outcome { id, applied, .. }: Outcome, output: Output) -> Do
 }
 
 async fn decide(id: &str, action: &str, body: Option<Resolve>, output: Output) -> Done {
-    let write: Write = gates::any().await?.post(&gates::route("writes", id, action), &body).await?;
+    let write: Write = discovery::any().await?.post(&discovery::route("writes", id, action), &body).await?;
     let next = match (write.state, write.reason) {
         (State::Approved, _) if write.call.is_some() => {
             "The same call will run once, if it is made again within ten minutes. Tell the agent to go on."
@@ -71,6 +72,6 @@ async fn decide(id: &str, action: &str, body: Option<Resolve>, output: Output) -
         (State::Resolved, _) => "The same write is no longer refused.",
         _ => "It will not be sent.",
     };
-    output.print(&write, || format!("{}\n{next}\n", show::line(&write)));
+    output.print(&write, || format!("{}\n{next}\n", terminal::line(&write)));
     Ok(0)
 }

@@ -1,7 +1,7 @@
 //! `writegate ca`
 
-use super::{Done, Output, gates};
-use crate::ca::Facts;
+use super::Done;
+use crate::{proxy::ca::Facts, service::discovery, ui::terminal::Output};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,7 +20,7 @@ enum Command {
 }
 
 pub async fn run(Arguments { command }: Arguments, output: Output) -> Done {
-    let client = gates::any().await?;
+    let client = discovery::any().await?;
     let ca: Facts = if command == Some(Command::Rotate) {
         client.post("/v1/ca/rotate", &()).await
     } else {

@@ -8,20 +8,22 @@ use std::{
 
 use serde_json::json;
 
-use super::{
-    Done, Failure, gates,
-    run::report_file::{self, save},
-    show,
-    signals::Signals,
-};
+use super::Done;
 use crate::{
-    control::{Client, Problem},
-    daemon::wire::{Attach, Close, Collect, Collected, Open, Opened, View},
-    launch::{self, Browser, NESTED, Wanted},
-    model::{Outcome, Report, SessionState},
-    settings::{self, Settings},
-    watcher::Cdp,
-    words::visible,
+    browser,
+    browser::{Browser, NESTED, Wanted, watcher::Cdp},
+    model::{Opened, Outcome, Report, SessionState, View, format::visible},
+    service::{
+        control::{Client, Problem},
+        daemon::wire::{Attach, Close, Collect, Collected, Open},
+        discovery,
+        failure::Failure,
+        run::{report_file, report_file::save},
+        settings,
+        settings::Settings,
+    },
+    sys::signals::Signals,
+    ui::terminal,
 };
 
 /// The browser's arguments, if the command line is `writegate chrome …` or comes by a link whose
@@ -40,24 +42,26 @@ pub async fn run(wanted: Wanted) -> Done {
         return Err(Failure::usage("WRITEGATE_BROWSER must be a real browser, not `writegate chrome` again"));
     }
     let (driver, settings) = (parent_id(), Settings::load()?);
-    let program = launch::find_chromium(settings.browser.as_deref(), "chrome")?;
+    let program = browser::find_chromium(settings.browser.as_deref(), "chrome")?;
     if wanted.is_a_question() {
         let question = std::env::args_os().filter(|word| word.to_string_lossy().ends_with("version"));
         return Err(Failure::failed(
             std::process::Command::new(program).args(question).env(NESTED, "1").exec(),
         ));
     }
-    let mut stand_in = StandIn { program, driver, signals: Signals::catch()?, report: None };
-    if let Some(id) = gates::variable("WRITEGATE_SESSION") {
-        let client = gates::of_session(&id).await?;
-        let session = client.get(&gates::route("sessions", &id, "")).await?;
+    let mut stand_in =
+        StandIn { program, driver, signals: Signals::catch().map_err(Failure::failed)?, report: None };
+    if let Some(id) = discovery::variable("WRITEGATE_SESSION") {
+        let client = discovery::of_session(&id).await?;
+        let session = client.get(&discovery::route("sessions", &id, "")).await?;
         return stand_in.serve(wanted, &client, &session).await;
     }
-    let mode = gates::variable("WRITEGATE_MODE")
+    let mode = discovery::variable("WRITEGATE_MODE")
         .map(|mode| settings::mode(&mode))
         .transpose()
         .map_err(|cause| Failure::usage(format!("WRITEGATE_MODE: {cause}")))?;
-    let path = PathBuf::from(gates::variable("WRITEGATE_REPORT").unwrap_or_else(|| "write-gate.json".into()));
+    let path =
+        PathBuf::from(discovery::variable("WRITEGATE_REPORT").unwrap_or_else(|| "write-gate.json".into()));
     report_file::check(&path)?;
     stand_in.report = Some(path.clone());
     let request = Open {
@@ -66,15 +70,18 @@ pub async fn run(wanted: Wanted) -> Done {
         owner_pid: Some(std::process::id()),
         ..Open::default()
     };
-    gates::with_own(settings, async |client| {
+    discovery::with_own(settings, async |client| {
         let Opened { session, .. } = client.post("/v1/sessions", &request).await?;
         let served = stand_in.serve(wanted, &client, &session).await;
         let failures = served.as_ref().err().map(|failure| failure.message.clone()).into_iter().collect();
         let report: Report = client
-            .post(&gates::route("sessions", &session.id, "close"), &Close { failures, ..Close::default() })
+            .post(
+                &discovery::route("sessions", &session.id, "close"),
+                &Close { failures, ..Close::default() },
+            )
             .await?;
         save(&path, &report)?;
-        show::progress(format_args!(
+        terminal::progress(format_args!(
             "writegate: {}. The report is in {}",
             visible(&report.summary),
             visible(&path.to_string_lossy())
@@ -98,7 +105,8 @@ impl StandIn {
     async fn serve(&mut self, wanted: Wanted, client: &Client, session: &View) -> Done {
         let mut driven = wanted.launch(&self.program, session.chrome_args.clone()).await?;
         let attach = Attach { cdp: driven.browser.cdp_url.to_string() };
-        let attached = client.post::<View>(&gates::route("sessions", &session.id, "attach"), &attach).await;
+        let attached =
+            client.post::<View>(&discovery::route("sessions", &session.id, "attach"), &attach).await;
         let served = async {
             attached?;
             driven.let_the_driver_in().map_err(Failure::failed)?;
@@ -138,17 +146,17 @@ async fn follow(client: &Client, id: &str, report: Option<&Path>) -> Result<(), 
             settle: false,
             wait_ms: if seq.is_some() { 1000 } else { 0 },
         };
-        let news: Collected = client.post(&gates::route("sessions", id, "collect"), &collect).await?;
+        let news: Collected = client.post(&discovery::route("sessions", id, "collect"), &collect).await?;
         if news.session.state != SessionState::Open {
             return Ok(());
         }
         if let Some(path) = report.filter(|_| seq != Some(news.seq)) {
-            let mut report: Report = client.get(&gates::route("sessions", id, "report")).await?;
+            let mut report: Report = client.get(&discovery::route("sessions", id, "report")).await?;
             report.coverage.complete = false;
             report.coverage.notes.push(
                 "the browser was still running when this was written, so later writes may be missing".into(),
             );
-            let _ = save(path, &report).inspect_err(|failure| show::warn(&failure.message));
+            let _ = save(path, &report).inspect_err(|failure| terminal::warn(&failure.message));
         }
         seq = Some(news.seq);
     }

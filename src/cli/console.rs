@@ -5,12 +5,15 @@ use std::process::Stdio;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
-use super::{
-    Done, Failure, Output, gates,
-    show::{self, BOLD, paint},
-    signals::Signals,
+use super::Done;
+use crate::{
+    service::{control::Client, daemon::wire::Token, discovery, failure::Failure, settings::Settings},
+    sys::{platform, signals::Signals},
+    ui::{
+        terminal,
+        terminal::{BOLD, Output, paint},
+    },
 };
-use crate::{control::Client, daemon::wire::Token, platform, settings::Settings};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -22,13 +25,13 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, output: Output) -> Done {
-    if let Some(gate) = gates::running().await? {
+    if let Some(gate) = discovery::running().await? {
         return link(&gate, &arguments, output).await.map(|()| 0);
     }
-    let mut signals = Signals::catch()?;
-    gates::with_new(Settings::load()?, async |gate| {
+    let mut signals = Signals::catch().map_err(Failure::failed)?;
+    discovery::with_new(Settings::load()?, async |gate| {
         link(&gate, &arguments, output).await?;
-        show::progress("No gate is running, so this command serves the console until Ctrl-C.");
+        terminal::progress("No gate is running, so this command serves the console until Ctrl-C.");
         Ok(signals.next().await)
     })
     .await
@@ -54,6 +57,6 @@ fn open(url: &str) {
     let mut command = tokio::process::Command::new(opener);
     command.arg(url).env_remove("WRITEGATE_TOKEN").process_group(0);
     if let Err(error) = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn() {
-        show::warn(&format!("can't run {opener} ({error}); open the link yourself"));
+        terminal::warn(&format!("can't run {opener} ({error}); open the link yourself"));
     }
 }

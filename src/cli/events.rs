@@ -1,10 +1,14 @@
 //! `writegate events`
 
-use super::{
-    Done, Output, gates,
-    show::{self, FAINT, paint},
+use super::Done;
+use crate::{
+    model::Write,
+    service::discovery,
+    ui::{
+        terminal,
+        terminal::{FAINT, Output, paint},
+    },
 };
-use crate::model::Write;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,8 +33,8 @@ pub async fn run(Arguments { session, after, follow }: Arguments, output: Output
             FAINT,
             format!("{:>5} {} {}", write.seq, write.time.get(11..19).unwrap_or_default(), write.session),
         );
-        output.print(&write, || format!("{place} {}\n", show::line(&write)))
+        output.print(&write, || format!("{place} {}\n", terminal::line(&write)))
     };
-    gates::any().await?.lines(&format!("/v1/events?{}", query.finish()), print).await?;
+    discovery::any().await?.lines(&format!("/v1/events?{}", query.finish()), print).await?;
     Ok(0)
 }

@@ -3,7 +3,7 @@
 use tracing::Level;
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
-use super::{Failure, gates::variable};
+use crate::service::{discovery::variable, failure::Failure};
 
 pub fn start() -> Result<(), Failure> {
     let level = variable("WRITEGATE_LOG").map_or(Ok(Level::WARN), |name| name.parse());

@@ -2,13 +2,22 @@
 
 use std::{ffi::OsString, path::PathBuf};
 
-use super::{
-    Done, Failure, Output, gates, options,
-    run::{Run, Step},
-    show,
-    signals::{INTERRUPTED, Signals},
+use super::{Done, options};
+use crate::{
+    model::format::visible,
+    service::{
+        daemon::wire::Open,
+        discovery,
+        failure::Failure,
+        run::{Run, Step},
+        settings::Settings,
+    },
+    sys::{
+        platform,
+        signals::{INTERRUPTED, Signals},
+    },
+    ui::{terminal, terminal::Output},
 };
-use crate::{daemon::wire::Open, platform, settings::Settings, words::visible};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -36,7 +45,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     let Arguments { profile, url, policy, headless, browser_args, command } = arguments;
     let settings = Settings::load()?;
     if command.is_empty() && !platform::has_display() {
-        show::warn(
+        terminal::warn(
             "there is no display, so the browser has no window; drive it by the cdp_url or bidi_url in `writegate session list --json`",
         );
     }
@@ -52,18 +61,18 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     };
     request.check()?;
     let steps = Step::all(Vec::new(), command);
-    let signals = Signals::catch()?;
-    let (report, signal) = gates::with_own(settings, async |client| {
+    let signals = Signals::catch().map_err(Failure::failed)?;
+    let (report, signal) = discovery::with_own(settings, async |client| {
         let mut run = Run::open(client, &request, signals, output).await?;
-        show::progress("Sign in now. What you do is really sent.");
+        terminal::progress("Sign in now. What you do is really sent.");
         run.keep_going = true;
         run.carry_out(&steps).await
     })
     .await?;
     output.report(&report, None);
-    show::progress(format_args!(
+    terminal::progress(format_args!(
         "The profile is kept. Rehearse on a copy with: writegate run --profile {}",
-        visible(&crate::words::quoted(&profile.to_string_lossy()))
+        visible(&crate::model::format::quoted(&profile.to_string_lossy()))
     ));
     Ok(signal.filter(|&code| code != INTERRUPTED || !steps.is_empty()).unwrap_or(report.outcome.exit_code()))
 }

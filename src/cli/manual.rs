@@ -9,7 +9,8 @@ use std::{
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use super::{Arguments, Done, Failure};
+use super::{Arguments, Done};
+use crate::service::failure::Failure;
 
 #[derive(clap::Args)]
 pub struct Completions {

@@ -11,20 +11,24 @@ use std::{
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::{
-    Done, Failure, Output, gates,
-    options::{self, address},
-    show::{self, BOLD, FAINT, Feed, STOP, paint},
-    signals::Signals,
-};
+use super::{Done, options, options::address};
 use crate::{
-    control::{self, Caller},
-    daemon::{Daemon, wire::Open},
-    mcp::{self, Adapter, Server, Upstream},
+    mcp,
+    mcp::{Adapter, Server, Upstream, tool::Tools},
     model::Mode,
-    net::{self, Endpoint},
-    settings::Settings,
-    tool::Tools,
+    service::{
+        control,
+        control::Caller,
+        daemon::{Daemon, wire::Open},
+        discovery,
+        failure::Failure,
+        settings::Settings,
+    },
+    sys::{net, signals::Signals},
+    ui::{
+        terminal,
+        terminal::{BOLD, FAINT, Feed, Output, STOP, paint},
+    },
 };
 
 #[derive(clap::Args)]
@@ -78,7 +82,8 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
         Some(address) => Some(listen(address).await?),
         None => None,
     };
-    let (token, mut signals) = (gates::token(&settings.home)?, Signals::catch()?);
+    let (token, mut signals) =
+        (discovery::token(&settings.home)?, Signals::catch().map_err(Failure::failed)?);
     let control = control::Server::start(settings, (Ipv4Addr::LOCALHOST, 0).into(), false).await?;
     let daemon = &control.daemon;
     let mut opened = None;
@@ -125,21 +130,11 @@ impl Arguments {
         if self.server.len() > 1 {
             return Err(Failure::usage("a server at a URL takes no arguments"));
         }
-        let endpoint =
-            Endpoint::parse(url).map_err(|cause| Failure::usage(format!("the server's URL: {cause}")))?;
-        if !settings.rules(self.mode, request.check()?).allows(&endpoint.target) {
-            return Err(Failure::usage(format!(
-                "the server's host, {}, is not in allowed_hosts",
-                endpoint.target.host
-            )));
-        }
         let unset = |name| Failure::usage(format!("--bearer-env: the variable {name} is not set"));
-        let token = self.bearer_env.as_ref().map(|name| gates::variable(name).ok_or_else(|| unset(name)));
-        Ok(Server::Url {
-            endpoint,
-            token: token.transpose()?,
-            dialer: settings.dialer().map_err(Failure::failed)?,
-        })
+        let token = self.bearer_env.as_ref().map(|name| discovery::variable(name).ok_or_else(|| unset(name)));
+        let (rules, dialer) =
+            (settings.rules(self.mode, request.check()?), settings.dialer().map_err(Failure::failed)?);
+        Server::at_url(url, token.transpose()?, &rules, dialer).map_err(Failure::usage)
     }
 }
 
@@ -172,14 +167,14 @@ async fn open(
         window: Duration::from_secs(arguments.replay_window.into()),
         gate,
     };
-    let (session, name) = (&tools.gate.session, crate::words::visible(&tools.name));
+    let (session, name) = (&tools.gate.session, crate::model::format::visible(&tools.name));
     let facts = paint(FAINT, format!("session {} · server {name}", session.id));
-    show::progress(format_args!(
+    terminal::progress(format_args!(
         "{} {} {facts}",
         paint(BOLD, "writegate"),
         paint(STOP, session.rules().mode())
     ));
-    notices.iter().for_each(|notice| show::warn(notice));
+    notices.iter().for_each(|notice| terminal::warn(notice));
     Ok(Arc::new(Adapter { tools, upstream: Upstream::new(server), session: arguments.session.clone() }))
 }
 

@@ -7,8 +7,6 @@ mod console;
 mod demo;
 mod doctor;
 mod events;
-mod failure;
-mod gates;
 mod hook;
 mod judge;
 mod ledger;
@@ -19,25 +17,21 @@ mod mcp;
 mod mcp_tools;
 mod options;
 mod policy;
-mod prompt;
 mod receipts;
 mod report;
 mod run;
 mod serve;
 mod session;
-mod show;
-mod signals;
-mod terminal;
 mod token;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use self::{failure::Failure, show::Output};
-
-/// An exit code, or what went wrong.
-type Done = Result<u8, Failure>;
+use crate::{
+    service::failure::{Done, Failure},
+    ui::{terminal, terminal::Output},
+};
 
 /// Decides every write that a browser or a tool call makes.
 ///
@@ -131,7 +125,7 @@ enum Command {
 
 /// The whole `writegate` command.
 pub fn main() -> ExitCode {
-    if let Some(code) = crate::launch::jail::play_part() {
+    if let Some(code) = crate::browser::jail::play_part() {
         return code;
     }
     let line = chrome::wanted().ok_or_else(Arguments::parse);
@@ -147,7 +141,7 @@ pub fn main() -> ExitCode {
         done
     });
     ExitCode::from(done.unwrap_or_else(|failure| {
-        show::error(&failure.message);
+        terminal::error(&failure.message);
         failure.code
     }))
 }

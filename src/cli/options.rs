@@ -5,13 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::Failure;
 use crate::{
-    daemon::wire::{Open, View},
-    launch::{self, Connection},
-    model::{Mode, Report},
-    settings::{self, Settings},
-    watcher::Watch,
+    browser::watcher::Watch,
+    model::Mode,
+    service::{daemon::wire::Open, failure::Failure, run::report_file, settings},
 };
 
 #[derive(clap::Args)]
@@ -73,7 +70,7 @@ impl SessionOptions {
             watch: self.watch,
             task: self.task,
             ask_timeout: self.ask_timeout,
-            commit: self.commit.as_deref().map(read_report).transpose()?,
+            commit: self.commit.as_deref().map(report_file::read).transpose()?,
             port: self.port.unwrap_or(0),
             no_browser: self.no_browser,
             headless: self.headless,
@@ -105,33 +102,4 @@ pub fn address(text: &str) -> Result<SocketAddr, String> {
     let port = text.trim_start_matches("localhost").trim_start_matches(':');
     let parsed = port.parse().map(|port: u16| ([127, 0, 0, 1], port).into()).or_else(|_| text.parse());
     parsed.map_err(|_| "write an address and a port, such as 127.0.0.1:8080".into())
-}
-
-/// What the operations of a session are given. `url` is its gate's.
-pub fn connection(session: View, token: String, url: String) -> Connection {
-    let View { id, proxy, ca, cdp_url, bidi_url, proxy_env, jail_pid, withheld, .. } = session;
-    crate::platform::withhold(&withheld);
-    let browser =
-        Settings::load().ok().and_then(|settings| launch::find_browser(settings.browser.as_deref()).ok());
-    Connection {
-        browser: browser.and_then(|path| std::path::absolute(path).ok()),
-        session: id,
-        proxy,
-        ca,
-        url,
-        token,
-        cdp_url,
-        bidi_url,
-        proxy_env,
-        jail: jail_pid,
-    }
-}
-
-pub fn read_report(path: &Path) -> Result<Report, Failure> {
-    let bytes =
-        std::fs::read(path).map_err(|source| settings::Error::Unreadable { path: path.into(), source })?;
-    // A shell may have saved it as UTF-16.
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    serde_json::from_str(&text)
-        .map_err(|error| Failure::usage(format!("{} is not a report: {error}", path.display())))
 }

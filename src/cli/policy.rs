@@ -5,19 +5,18 @@ use std::path::{Path, PathBuf};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header};
 use serde_json::{Value, json};
 
-use super::{
-    Done, Failure, Output,
-    options::read_report,
-    show::{self, BOLD, FAINT, GOOD, STOP, paint},
-};
+use super::Done;
 use crate::{
-    model::{Holder, Mode, Verdict},
+    model::{Holder, Mode, Verdict, format::visible},
     policy::{
-        PRESETS, Policy, Text,
-        advice::{self, Comparison, Fate, Replay, Replayed},
+        PRESETS, Policy, Text, advice,
+        advice::{Comparison, Fate, Replay, Replayed},
     },
-    settings::{self, Settings},
-    words::visible,
+    service::{failure::Failure, run::report_file, settings, settings::Settings},
+    ui::{
+        terminal,
+        terminal::{BOLD, FAINT, GOOD, Output, STOP, paint},
+    },
 };
 
 #[derive(clap::Subcommand)]
@@ -76,7 +75,7 @@ pub fn run(command: Command, output: Output) -> Done {
     match command {
         Command::Check { file } => check(&file, output),
         Command::Suggest { report } => {
-            let report = read_report(&report)?;
+            let report = report_file::read(&report)?;
             let suggestions = advice::suggest(&report.writes);
             output.print(&suggestions, || suggestions.to_string());
             Ok(0)
@@ -106,7 +105,7 @@ fn check(file: &Path, output: Output) -> Done {
 }
 
 fn test(file: &Path, report: &Path, output: Output) -> Done {
-    let (settings, report) = (Settings::load()?, read_report(report)?);
+    let (settings, report) = (Settings::load()?, report_file::read(report)?);
     let own =
         Policy::compile(&settings::read_toml(file)?, &|_| Some("***".into())).map_err(Failure::usage)?;
     let has_secrets = !own.secrets().is_empty();
@@ -157,7 +156,7 @@ fn explain(question: Question, output: Output) -> Done {
         format!("{}: {why}.\n{by}; the mode is {}.\n", paint(style, fate.words()), rules.mode())
     });
     if rules.mode() != question.mode {
-        show::warn(&format!("the host's floor raises the mode to {}", rules.mode()));
+        terminal::warn(&format!("the host's floor raises the mode to {}", rules.mode()));
     }
     Ok(0)
 }

@@ -10,11 +10,15 @@ use std::{
 
 use serde_json::{json, value::RawValue};
 
-use super::{Done, Failure, Output, gates};
+use super::Done;
 use crate::{
-    ledger::Pruned,
+    ledger::{
+        Pruned, receipt,
+        receipt::{Listed, PublicKey},
+    },
     model::timestamp,
-    receipt::{self, Listed, PublicKey},
+    service::{discovery, failure::Failure},
+    ui::terminal::Output,
 };
 
 #[derive(clap::Subcommand)]
@@ -50,11 +54,11 @@ pub async fn run(command: Command, output: Output) -> Done {
         Command::Export => export().await?,
         Command::Verify { file, key } => verify(&file, &key, output)?,
         Command::Key => {
-            let keys: Vec<Listed> = gates::any().await?.get("/v1/receipts/keys").await?;
+            let keys: Vec<Listed> = discovery::any().await?.get("/v1/receipts/keys").await?;
             output.print(&keys, || keys.iter().map(|key| &*key.pem).collect());
         }
         Command::Rotate => {
-            let keys: Vec<Listed> = gates::any().await?.post("/v1/receipts/rotate", &()).await?;
+            let keys: Vec<Listed> = discovery::any().await?.post("/v1/receipts/rotate", &()).await?;
             output.print(&keys, || {
                 "Made a new key. Gates that are running keep the old one until they end.\n\
                  Whoever verifies needs the output of `writegate receipts key` again.\n"
@@ -63,7 +67,7 @@ pub async fn run(command: Command, output: Output) -> Done {
         }
         Command::Prune { before, older_than } => {
             let body = json!({"before": before.or_else(|| older_than.map(ago))});
-            let pruned: Pruned = gates::any().await?.post("/v1/receipts/prune", &body).await?;
+            let pruned: Pruned = discovery::any().await?.post("/v1/receipts/prune", &body).await?;
             output.print(&pruned, || {
                 format!(
                     "Pruned {} and {}.\n",
@@ -91,7 +95,7 @@ async fn export() -> Result<(), Failure> {
         is_whole = Output { json: true }.print(&line, String::new);
         is_whole
     };
-    gates::any().await?.lines("/v1/receipts", print).await?;
+    discovery::any().await?.lines("/v1/receipts", print).await?;
     if is_whole { Ok(()) } else { Err(Failure::failed("the export is cut off: stdout took no more")) }
 }
 

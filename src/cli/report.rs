@@ -4,8 +4,12 @@ use std::{fs, path::PathBuf};
 
 use serde_json::json;
 
-use super::{Done, Failure, Output, options::read_report};
-use crate::{html, words::visible};
+use super::Done;
+use crate::{
+    model::format::visible,
+    service::{failure::Failure, run::report_file},
+    ui::{html, terminal::Output},
+};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,7 +24,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments, output: Output) -> Done {
-    let report = read_report(&arguments.file)?;
+    let report = report_file::read(&arguments.file)?;
     if !arguments.html {
         output.report(&report, None);
         return Ok(0);

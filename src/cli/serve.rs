@@ -5,17 +5,17 @@ use std::{net::SocketAddr, path::PathBuf};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{
-    Done, Failure, Output, gates,
-    options::{self, address},
-    show::{self, BOLD, paint},
-    signals::Signals,
-};
+use super::{Done, options, options::address};
 use crate::{
-    control::{self, Caller},
-    daemon::wire::Open,
     model::Mode,
-    settings::Settings,
+    service::{
+        control, control::Caller, daemon::wire::Open, discovery, failure::Failure, settings::Settings,
+    },
+    sys::signals::Signals,
+    ui::{
+        terminal,
+        terminal::{BOLD, Output, paint},
+    },
 };
 
 #[derive(clap::Args)]
@@ -42,12 +42,14 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
         listen: arguments.proxy,
         ..options::with_policy(arguments.policy.as_deref())?
     };
-    let token = gates::token(&settings.home)?;
+    let token = discovery::token(&settings.home)?;
     if arguments.proxy.is_some_and(|proxy| !proxy.ip().is_loopback()) {
-        show::warn("the proxy asks for no password, and whoever can reach its address can use it");
+        terminal::warn("the proxy asks for no password, and whoever can reach its address can use it");
     }
-    let (mut signals, mut reload) =
-        (Signals::catch()?, signal(SignalKind::user_defined1()).map_err(Failure::failed)?);
+    let (mut signals, mut reload) = (
+        Signals::catch().map_err(Failure::failed)?,
+        signal(SignalKind::user_defined1()).map_err(Failure::failed)?,
+    );
     let server = control::Server::start(settings, arguments.listen, true).await?;
     let (daemon, address) = (&server.daemon, server.address);
     let served = async {
@@ -57,12 +59,12 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
             }
             None => None,
         };
-        session.iter().flat_map(|opened| &opened.notices).for_each(|notice| show::warn(notice));
+        session.iter().flat_map(|opened| &opened.notices).for_each(|notice| terminal::warn(notice));
         let url = format!("http://{address}");
         output.print(&json!({"url": url, "session": session}), || {
             let rest = session
                 .as_ref()
-                .map_or_else(|| "Open a session with `writegate session open`.\n".into(), show::opened);
+                .map_or_else(|| "Open a session with `writegate session open`.\n".into(), terminal::opened);
             format!("{} is ready. Its control API is at {url}\n\n{rest}", paint(BOLD, "writegate"))
         });
         loop {

@@ -5,17 +5,19 @@ use std::ffi::OsString;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::{
-    Done, Failure, Output, gates,
-    options::{self, SessionOptions},
-    show,
-    signals::Signals,
-};
+use super::{Done, options::SessionOptions};
 use crate::{
-    control::Client,
-    daemon::wire::{Attach, Close, Collect, Collected, HandOver, HandedOver, Mark, Opened, Token, View},
-    launch::Operation,
-    model::{Holder, Outcome, Report, SessionState, Write},
+    browser::Operation,
+    model::{Holder, Opened, Outcome, Report, SessionState, View},
+    service::{
+        control::Client,
+        daemon::wire::{Attach, Close, Collect, Collected, HandOver, HandedOver, Mark, Token},
+        discovery,
+        failure::Failure,
+        run,
+    },
+    sys::signals::Signals,
+    ui::{terminal, terminal::Output},
 };
 
 #[derive(clap::Subcommand)]
@@ -85,7 +87,7 @@ struct Remote {
 
 impl Remote {
     async fn find(id: String) -> Result<Self, Failure> {
-        Ok(Self { client: gates::of_session(&id).await?, id })
+        Ok(Self { client: discovery::of_session(&id).await?, id })
     }
 
     async fn call<T: serde::de::DeserializeOwned>(
@@ -94,7 +96,7 @@ impl Remote {
         action: &str,
         body: &impl serde::Serialize,
     ) -> Result<T, Failure> {
-        Ok(self.client.call(method, &gates::route("sessions", &self.id, action), body).await?)
+        Ok(self.client.call(method, &discovery::route("sessions", &self.id, action), body).await?)
     }
 }
 
@@ -102,9 +104,9 @@ pub async fn run(command: Command, output: Output) -> Done {
     match command {
         Command::Open(options) => {
             let request = options.into_request()?;
-            let opened: Opened = gates::daemon().await?.post("/v1/sessions", &request).await?;
-            opened.notices.iter().for_each(|notice| show::warn(notice));
-            output.print(&opened, || show::opened(&opened));
+            let opened: Opened = discovery::daemon().await?.post("/v1/sessions", &request).await?;
+            opened.notices.iter().for_each(|notice| terminal::warn(notice));
+            output.print(&opened, || terminal::opened(&opened));
         }
         Command::Attach { id, cdp } => {
             let view: View = Remote::find(id).await?.call(Method::POST, "attach", &Attach { cdp }).await?;
@@ -113,8 +115,8 @@ pub async fn run(command: Command, output: Output) -> Done {
             });
         }
         Command::List => {
-            let views: Vec<View> = gates::any().await?.get("/v1/sessions").await?;
-            output.print(&views, || show::sessions(&views));
+            let views: Vec<View> = discovery::any().await?.get("/v1/sessions").await?;
+            output.print(&views, || terminal::sessions(&views));
         }
         Command::Do { id, mark, command } => {
             return operate(&Remote::find(id).await?, mark, &command, output).await;
@@ -127,7 +129,7 @@ pub async fn run(command: Command, output: Output) -> Done {
         Command::Gate { id, person, seconds, .. } => {
             let request = HandOver { holder: if person { Holder::Person } else { Holder::Guard }, seconds };
             let handed: HandedOver = Remote::find(id).await?.call(Method::POST, "gate", &request).await?;
-            handed.warnings.iter().for_each(|warning| show::warn(warning));
+            handed.warnings.iter().for_each(|warning| terminal::warn(warning));
             output.print(&handed, || match request.holder {
                 Holder::Person => format!("A person has the browser for {} s, and their writes are sent. Take it back with --guard.\n", request.seconds()),
                 Holder::Guard => format!("The guard has the browser, in mode {}.\n", handed.session.mode),
@@ -161,11 +163,11 @@ async fn operate(remote: &Remote, mark: Option<String>, command: &[OsString], ou
     }
     let Token { token } = remote.call(Method::POST, "tokens", &()).await?;
     let _: Mark = remote.call(Method::PUT, "mark", &Mark { mark }).await?;
-    let mut signals = Signals::catch()?;
+    let mut signals = Signals::catch().map_err(Failure::failed)?;
     let mut operation = Operation::start(
         &command[0],
         &command[1..],
-        &options::connection(session, token, remote.client.url()),
+        &run::connection(session, token, remote.client.url()),
         output.json,
         None,
     )?;
@@ -180,12 +182,7 @@ async fn operate(remote: &Remote, mark: Option<String>, command: &[OsString], ou
     let Collected { writes, session, .. } =
         remote.call(Method::POST, "collect", &Collect { settle: true, ..Collect::default() }).await?;
     let _ = remote.call::<Mark>(Method::PUT, "mark", &Mark::default()).await;
-    output.print(&json!({"writes": writes}), || show::writes(&writes));
-    let outcomes = [
-        (ended.is_ok_and(|status| !status.success()), Outcome::Failed),
-        (writes.iter().any(Write::stops_a_run), Outcome::PartiallySucceeded),
-        (session.state == SessionState::WriteGateLost, Outcome::WriteGateLost),
-    ];
-    let worst = outcomes.into_iter().filter(|(applies, _)| *applies).map(|(_, outcome)| outcome).max();
-    Ok(ended.err().unwrap_or(worst.map_or(0, Outcome::exit_code)))
+    output.print(&json!({"writes": writes}), || terminal::writes(&writes));
+    let outcome = run::outcome_of_action(ended.is_ok_and(|status| !status.success()), &writes, session.state);
+    Ok(ended.err().unwrap_or(outcome.exit_code()))
 }

@@ -3,8 +3,11 @@
 use http::Method;
 use serde_json::Value;
 
-use super::{Done, Output, gates, show};
-use crate::daemon::wire::Agent;
+use super::Done;
+use crate::{
+    service::{daemon::wire::Agent, discovery},
+    ui::{terminal, terminal::Output},
+};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -23,15 +26,16 @@ pub enum Command {
 }
 
 pub async fn run(command: Command, output: Output) -> Done {
-    let client = gates::any().await?;
+    let client = discovery::any().await?;
     match command {
         Command::Create { agent } => {
             let made: Value = client.post("/v1/tokens", &Agent { agent }).await?;
-            show::progress("Give this to the agent as WRITEGATE_TOKEN. It is not shown again.");
+            terminal::progress("Give this to the agent as WRITEGATE_TOKEN. It is not shown again.");
             output.print(&made, || format!("{}\n", made["token"].as_str().unwrap_or_default()))
         }
         Command::Revoke { agent } => {
-            let done: Value = client.call(Method::DELETE, &gates::route("tokens", &agent, ""), &()).await?;
+            let done: Value =
+                client.call(Method::DELETE, &discovery::route("tokens", &agent, ""), &()).await?;
             output.print(&done, || format!("Tokens revoked: {}\n", done["revoked"]))
         }
     };

@@ -10,7 +10,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::{
 };
 
 use super::{chunk_size, stretch};
-use crate::watcher::{MARK, Shortener, receive};
+use crate::browser::watcher::{MARK, Shortener, receive};
 
 /// The input is a byte for the chunking, a byte for the framing, and the rest. That is read both as
 /// frames and as one message's text.

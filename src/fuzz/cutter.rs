@@ -5,9 +5,9 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{chunk_size, stretch};
-use crate::{
+use crate::body::{
     cutter::{Cut, Cutter, FIELD_LIMIT, Format, Kind, NAME_LIMIT, RawField},
-    inspect::SealedBody,
+    strict::SealedBody,
 };
 
 pub(super) const TYPES: [&str; 3] =

@@ -6,9 +6,9 @@ use http::{HeaderMap, HeaderName, HeaderValue};
 
 use super::{cutter::TYPES, split, stretch};
 use crate::{
-    cutter::Cutter,
+    body::cutter::Cutter,
     model::{Action, Channel, Scheme, Target},
-    policy::describe::{Masker, Shape},
+    redact::{Masker, Shape},
 };
 
 const SECRET: &str = "Zq7otter4417Wv9k";

@@ -4,10 +4,13 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::stretch;
-use crate::inspect::{
-    Fields, graphql,
-    socket::{Meaning, Message, Protocol},
-    socket_io::{Packet, packet, payload},
+use crate::{
+    body::strict::Fields,
+    protocol::{
+        graphql,
+        message::{Meaning, Message, Protocol},
+        socket_io::{Packet, packet, payload},
+    },
 };
 
 /// The input is a message. It is read in each protocol, and as a polling POST.

@@ -1,11 +1,13 @@
 use std::sync::Arc;
 
-use super::Gate;
-use crate::{
-    cutter::Cut,
-    model::{Action, Change, Reason, State, Write},
-    policy::describe::Shape,
+use super::{
+    Gate,
     session::{Busy, Epoch, Lease},
+};
+use crate::{
+    body::cutter::Cut,
+    model::{Action, Change, Reason, State, Write},
+    redact::Shape,
 };
 
 /// Proof that the intent to send one write is durable. It can't be cloned, and settling consumes

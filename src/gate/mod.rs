@@ -5,6 +5,8 @@ mod call;
 mod clearance;
 mod hold;
 mod journal;
+pub mod judge;
+pub mod session;
 #[cfg(test)]
 mod tests;
 
@@ -18,19 +20,24 @@ use std::{
 };
 
 pub use self::clearance::{Clearance, Fate};
-use self::{hold::Custody, journal::Journal};
-use crate::{
-    cutter::Cut,
-    inspect::graphql::Reading,
+use self::{
+    hold::Custody,
+    journal::Journal,
     judge::Judge,
+    session::{Busy, Epoch, Session},
+};
+use crate::{
+    body::cutter::Cut,
     ledger::{Claim, Entry, Ledger, MOST_HOLDS, Need},
     model::{
         Action, Call, Change, Channel, Finding, Hint, Kind, Mode, Reason, Source, SourceType, State, Verdict,
         Write, timestamp,
     },
-    policy::{self, Decision, Request, describe::Shape},
-    random,
-    session::{Busy, Epoch, Session},
+    policy,
+    policy::{Decision, Request},
+    protocol::graphql::Reading,
+    redact::Shape,
+    sys::random,
 };
 
 const MOST_UNREAD_QUERIES: usize = 100;

@@ -14,11 +14,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::*;
 use crate::{
-    cutter::Cutter,
-    home::Home,
+    body::cutter::Cutter,
     ledger::Ruling as Word,
     model::{Holder, Scheme, SessionRecord, SessionState, Target},
     policy::Rules,
+    sys::home::Home,
 };
 
 const ASK_TIMEOUT: Duration = Duration::from_millis(30);
@@ -84,11 +84,8 @@ impl World {
         let record = SessionRecord { id: "s".into(), mode: Mode::Ask, ..SessionRecord::default() };
         let rules = Rules::new(Mode::Off, Arc::default(), Mode::Ask, Arc::default());
         let terms = Terms { most_blocked: 1000, ask_timeout: ASK_TIMEOUT, judge: None };
-        let gate = Gate::new(
-            Session::new(record, rules, &[0; 32], false),
-            Ledger::open(&crate::settings::Settings::of(home.clone())).unwrap(),
-            terms,
-        );
+        let gate =
+            Gate::new(Session::new(record, rules, &[0; 32], false), Ledger::in_home(&home).unwrap(), terms);
         gate.save().await.unwrap();
         Self { gate, clients: vec![], approvers: vec![], cleared: Arc::default(), approved: Arc::default() }
     }

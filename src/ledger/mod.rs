@@ -6,9 +6,11 @@ mod database;
 mod instances;
 mod intents;
 mod postgres;
+pub mod receipt;
 mod receipts;
 mod registry;
 mod sqlite;
+mod stats;
 mod store;
 mod writes;
 
@@ -18,6 +20,7 @@ pub use self::{
     intents::{Entry, MOST_HOLDS, Need, Ruling},
     receipts::Pruned,
     registry::Grant,
+    stats::Stats,
     store::Ledger,
 };
 use crate::model::State;
@@ -60,7 +63,7 @@ store_errors!(
     rusqlite::Error,
     serde_json::Error,
     std::io::Error,
-    crate::home::Error,
-    crate::receipt::Error,
+    crate::sys::home::Error,
+    crate::ledger::receipt::Error,
     tokio::task::JoinError
 );

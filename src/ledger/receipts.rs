@@ -8,12 +8,11 @@ use serde_json::{Value, json};
 use super::{
     Error, Ledger,
     database::{Row, params},
+    receipt,
+    receipt::{Heads, Link, Listed, Signer},
     store::Tx,
 };
-use crate::{
-    model::{SessionRecord, Write, timestamp},
-    receipt::{self, Heads, Link, Listed, Signer},
-};
+use crate::model::{SessionRecord, Write, timestamp};
 
 /// An export is read in pages of this many, since each receipt can hold 64 KiB of a body.
 const PAGE: u32 = 64;

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use super::{Error, Ledger, database::params, store::Tx};
 use crate::{
     model::{Change, Reason, SessionRecord, SessionState, State, Write, timestamp},
-    random,
+    sys::random,
 };
 
 /// What an agent's token reaches: the sessions that this agent opened, or one session alone.

@@ -8,7 +8,7 @@ use super::{
     Error,
     database::{Access, Database, FORMAT, MIGRATIONS, Params, Row},
 };
-use crate::platform;
+use crate::sys::platform;
 
 /// How long to wait for another process's transaction.
 const PATIENCE: Duration = Duration::from_secs(5);

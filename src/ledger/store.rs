@@ -7,6 +7,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use rustls::pki_types::CertificateDer;
 use serde::de::DeserializeOwned;
 use tokio::sync::{oneshot, watch};
 
@@ -14,15 +15,11 @@ use super::{
     Error,
     database::{Access, Database, Params, Row},
     postgres::{Address, Postgres},
-    sqlite::Sqlite,
-};
-use crate::{
-    home::Home,
-    metrics::{self, Event},
-    random,
     receipt::{Chain, Signer},
-    settings::Settings,
+    sqlite::Sqlite,
+    stats::{Event, Stats},
 };
+use crate::sys::{home::Home, random};
 
 const MOST_IN_ONE_COMMIT: usize = 256;
 
@@ -45,6 +42,7 @@ pub(super) struct Owner {
     pub home: Home,
     pub chain: Chain,
     pub is_shared: bool,
+    stats: Mutex<Stats>,
 }
 
 /// A view of the ledger inside one transaction.
@@ -56,18 +54,17 @@ pub(super) struct Tx<'a> {
 }
 
 impl Ledger {
-    pub fn open(settings: &Settings) -> Result<Self, Error> {
-        let Some(url) = &settings.ledger else { return Self::in_home(&settings.home) };
-        let (id, address) =
-            (random::id("g"), Address::parse(url, settings.upstream_roots.clone()).map_err(Error::BadUrl)?);
+    /// The PostgreSQL ledger at `url`, whose server is verified against `roots` as well as the system's.
+    pub fn shared(home: &Home, url: &str, roots: Vec<CertificateDer<'static>>) -> Result<Self, Error> {
+        let (id, address) = (random::id("g"), Address::parse(url, roots).map_err(Error::BadUrl)?);
         let (mut writer, reader) = (Postgres::new(address.clone(), &id)?, Postgres::new(address, &id)?);
         // It blocks on a runtime of its own, which no thread of another may do.
         let migrated = std::thread::scope(|scope| scope.spawn(|| writer.migrate()).join());
         migrated.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        Self::start(id, &settings.home, Box::new(writer), Box::new(reader))
+        Self::start(id, home, Box::new(writer), Box::new(reader))
     }
 
-    pub(super) fn in_home(home: &Home) -> Result<Self, Error> {
+    pub fn in_home(home: &Home) -> Result<Self, Error> {
         let path = home.folder("")?.join("ledger.db");
         let (writer, reader) = {
             let _lock = home.lock()?;
@@ -83,7 +80,13 @@ impl Ledger {
         reader: Box<dyn Database>,
     ) -> Result<Self, Error> {
         let chain = Chain::new(Signer::open(home)?);
-        let owner = Arc::new(Owner { id, home: home.clone(), chain, is_shared: writer.is_shared() });
+        let owner = Arc::new(Owner {
+            id,
+            home: home.clone(),
+            chain,
+            is_shared: writer.is_shared(),
+            stats: Mutex::default(),
+        });
         let ours = owner.clone();
         let (jobs, queue) = mpsc::channel();
         let (committed, commits) = watch::channel(());
@@ -128,6 +131,10 @@ impl Ledger {
     pub(super) async fn forget_old_rows(&self) -> Result<(), Error> {
         let reader = self.reader.clone();
         tokio::task::spawn_blocking(move || reader.lock().forget()).await?
+    }
+
+    pub fn stats(&self) -> Stats {
+        self.owner.stats.lock().clone()
     }
 
     /// Tells when the ledger may have changed. Take it before reading, so that no change is missed.
@@ -204,13 +211,13 @@ fn commit_in_groups(
         let batch = std::iter::once(first).chain(queue.try_iter()).take(MOST_IN_ONE_COMMIT);
         let replies: Vec<_> = batch.map(|job| job(tx.as_ref())).collect();
         let events = tx.map(|tx| tx.events.take());
-        let commit = events.and_then(|events| db.commit().map(|()| metrics::committed(events)));
+        let commit = events.and_then(|events| db.commit().map(|()| owner.stats.lock().add_commit(events)));
         match (&commit, std::mem::replace(&mut was_down, commit.is_err())) {
             (Err(error), false) => tracing::warn!("{error}; nothing is sent until it is back"),
             (Ok(()), true) => tracing::warn!("the ledger is back"),
             _ => {}
         }
-        metrics::LEDGER_FAILURES.add(commit.is_err().into());
+        owner.stats.lock().failures += u64::from(commit.is_err());
         committed.send_replace(());
         replies.into_iter().for_each(|reply| reply(&commit));
     }

@@ -2,7 +2,7 @@
 
 use super::{Error, Ledger, database::params, intents::Keys, receipts::Request, store::Tx};
 use crate::{
-    metrics::Event,
+    ledger::stats::Event,
     model::{Change, Channel, Description, Masked, Reason, State, Write},
 };
 

@@ -17,11 +17,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::sync::{broadcast::error::RecvError, watch};
 
-use super::{Adapter, link, results};
-use crate::{
-    model::{Call, Mode},
+use super::{
+    Adapter, connection, results,
     tool::{Pending, Ruled},
 };
+use crate::model::{Call, Mode};
 
 type Context = RequestContext<RoleServer>;
 
@@ -93,8 +93,8 @@ impl Front {
         let link = self.adapter.upstream.link().await.map_err(failed)?;
         match link.send(request.into(), context, context.ct.cancelled()).await {
             Ok(result) => Ok(result),
-            Err(link::Error::Answered(error)) => Err(error),
-            Err(link::Error::Unsent(cause) | link::Error::Lost(cause)) => {
+            Err(connection::Error::Answered(error)) => Err(error),
+            Err(connection::Error::Unsent(cause) | connection::Error::Lost(cause)) => {
                 if !context.ct.is_cancelled() && !link.is_alive().await {
                     self.adapter.upstream.forget(&link).await;
                 }

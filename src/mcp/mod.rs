@@ -1,21 +1,23 @@
 //! The MCP adapter. `front` is a server to the client, `upstream` a client of the real server, and
 //! every tool call between them goes through `tool`.
 
+mod connection;
 mod front;
-mod link;
+pub mod hook;
 mod listen;
 mod remote;
 mod results;
+pub mod tool;
 mod upstream;
 
 use rmcp::{ServiceExt, service::ServerInitializeError};
 
-use self::front::Front;
+use self::{front::Front, tool::Tools};
 pub use self::{
     listen::{Callers, serve_http},
     upstream::{Server, Upstream},
 };
-use crate::{random, tool::Tools};
+use crate::sys::random;
 
 /// The largest message that is taken from a client or a server.
 const LARGEST_MESSAGE: usize = 16 << 20;

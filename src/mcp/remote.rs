@@ -22,7 +22,7 @@ use rmcp::{
 use sse_stream::{Sse, SseStream};
 
 use super::LARGEST_MESSAGE;
-use crate::net::{Dialer, Endpoint, Failure};
+use crate::sys::net::{Dialer, Endpoint, Failure};
 
 const SESSION: &str = "mcp-session-id";
 

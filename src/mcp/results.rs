@@ -3,8 +3,10 @@
 use rmcp::model::{CallToolResult, ContentBlock, ServerResult};
 use serde_json::Value;
 
-use super::link;
-use crate::tool::{Outcome, Ran, Refusal};
+use super::{
+    connection,
+    tool::{Outcome, Ran, Refusal},
+};
 
 pub fn of(outcome: Outcome) -> CallToolResult {
     let read = |result: Option<Value>| serde_json::from_value::<CallToolResult>(result?).ok();
@@ -17,13 +19,15 @@ pub fn of(outcome: Outcome) -> CallToolResult {
     }
 }
 
-pub fn ran(answer: Result<ServerResult, link::Error>) -> Ran {
+pub fn ran(answer: Result<ServerResult, connection::Error>) -> Ran {
     let result = match answer {
         Ok(ServerResult::CallToolResult(result)) => result,
         Ok(_) => return Ran::Lost("the server's answer is no tool's result".into()),
-        Err(link::Error::Answered(error)) => CallToolResult::error(vec![ContentBlock::text(error.message)]),
-        Err(link::Error::Unsent(cause)) => return Ran::Unsent(cause),
-        Err(link::Error::Lost(cause)) => return Ran::Lost(cause),
+        Err(connection::Error::Answered(error)) => {
+            CallToolResult::error(vec![ContentBlock::text(error.message)])
+        }
+        Err(connection::Error::Unsent(cause)) => return Ran::Unsent(cause),
+        Err(connection::Error::Lost(cause)) => return Ran::Lost(cause),
     };
     let json = serde_json::to_value(&result).unwrap_or_default();
     if result.is_error == Some(true) { Ran::Failed(json) } else { Ran::Done(json) }

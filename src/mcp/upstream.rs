@@ -10,10 +10,13 @@ use rmcp::{
 };
 use tokio::{process::Command, sync::broadcast, time::timeout};
 
-use super::{link::Link, remote::Remote};
+use super::{connection::Link, remote::Remote};
 use crate::{
-    net::{Dialer, Endpoint},
-    platform,
+    policy::Rules,
+    sys::{
+        net::{Dialer, Endpoint},
+        platform,
+    },
 };
 
 /// `npx` may have to download the server first.
@@ -34,6 +37,20 @@ pub enum Server {
 }
 
 impl Server {
+    /// Fails if the URL is not one, or names a host that `rules` do not allow.
+    pub fn at_url(
+        url: &str,
+        token: Option<String>,
+        rules: &Rules,
+        dialer: Arc<Dialer>,
+    ) -> Result<Self, String> {
+        let endpoint = Endpoint::parse(url).map_err(|cause| format!("the server's URL: {cause}"))?;
+        if !rules.allows(&endpoint.target) {
+            return Err(format!("the server's host, {}, is not in allowed_hosts", endpoint.target.host));
+        }
+        Ok(Self::Url { endpoint, token, dialer })
+    }
+
     /// A short name for people.
     pub fn name(&self) -> String {
         let words = match self {
@@ -148,11 +165,11 @@ impl Upstream {
             {
                 error
             }
-            Err(error) => return Err(super::link::not_started(&error)),
+            Err(error) => return Err(super::connection::not_started(&error)),
         };
         let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
         let modern = self.open(ClientLifecycleMode::Discover { preferred_versions }).await?;
-        modern.map_err(|_| super::link::not_started(&refusal))
+        modern.map_err(|_| super::connection::not_started(&refusal))
     }
 
     async fn open(

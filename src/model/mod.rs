@@ -3,6 +3,8 @@
 mod action;
 mod description;
 mod fingerprint;
+pub mod format;
+mod host_pattern;
 mod judgement;
 mod mode;
 mod plan;
@@ -11,19 +13,22 @@ mod report;
 mod session;
 mod state;
 mod target;
+mod view;
 mod write;
 
 pub use action::Action;
 pub use description::{Body, Description, Field, File, Masked};
 pub use fingerprint::DECISIVE_HEADERS;
+pub use host_pattern::HostPattern;
 pub use judgement::{Finding, Judgement};
 pub use mode::{Holder, Mode, Verdict};
 pub use plan::{Commit, Planned, PointState};
 pub use reason::Reason;
 pub use report::{Coverage, Outcome, Report};
-pub use session::{SessionRecord, SessionState};
+pub use session::{Process, SessionRecord, SessionState};
 pub use state::State;
 pub use target::{Host, Scheme, Target, is_link_local};
+pub use view::{CAPABILITIES, Opened, View};
 pub use write::{Call, Change, Channel, Hint, Kind, Source, SourceType, Write};
 
 /// A moment as every record spells it, such as `2026-12-25T10:00:00.000Z`. It sorts as text.

@@ -6,7 +6,6 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{Commit, Coverage, Holder, Mode, Outcome, Report, Write};
-use crate::platform::Process;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -15,6 +14,14 @@ pub enum SessionState {
     Open,
     Closed,
     WriteGateLost,
+}
+
+/// A process, told apart from any later one that gets its number. It can be found on Linux alone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Process {
+    pub pid: u32,
+    pub boot: String,
+    pub started: u64,
 }
 
 /// All that the ledger keeps of a session, beside its writes.

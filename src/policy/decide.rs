@@ -8,11 +8,11 @@ use super::{
     protected::{self, OwnFiles},
 };
 use crate::{
-    inspect::{
-        graphql::Reading,
-        socket::{Meaning, Protocol},
-    },
     model::{Channel, Holder, Kind, Mode, Reason, Target, Verdict},
+    protocol::{
+        graphql::Reading,
+        message::{Meaning, Protocol},
+    },
 };
 
 #[derive(Clone, Debug, PartialEq)]

@@ -6,13 +6,13 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
-    Error, HostPattern, Matcher, PRESETS, Policy, Rule, Section, Text, judge,
+    Error, Matcher, PRESETS, Policy, Rule, Section, Text, judge,
     matcher::{Glob, Proof},
     names::{Names, one_or_more},
     path::PathPattern,
     permit,
 };
-use crate::inspect::socket::Protocol;
+use crate::{model::HostPattern, protocol::message::Protocol};
 
 type Entries = Vec<Spanned<Entry>>;
 

@@ -6,8 +6,12 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use globset::{GlobBuilder, GlobMatcher};
 use serde::Deserialize;
 
-use super::{HostPattern, Request, path::PathPattern};
-use crate::inspect::{Fields, fold, graphql::Reading};
+use super::{Request, path::PathPattern};
+use crate::{
+    body::strict::{Fields, fold},
+    model::HostPattern,
+    protocol::graphql::Reading,
+};
 
 /// A rule that tightens applies from `Maybe` up, and one that loosens only at `Yes`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

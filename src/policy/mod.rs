@@ -3,9 +3,7 @@
 pub mod advice;
 mod builtin;
 mod decide;
-pub mod describe;
 mod file;
-mod host;
 mod index;
 pub mod judge;
 mod matcher;
@@ -25,7 +23,6 @@ use self::matcher::{Match, Matcher};
 pub use self::{
     builtin::{is_browser_host, is_report},
     decide::Decision,
-    host::HostPattern,
     permit::{Arguments, Permitted},
     presets::PRESETS,
     request::Request,
@@ -38,7 +35,7 @@ pub use self::{
     matcher::Match as PathMatch,
     path::{PathPattern, Readings},
 };
-use crate::inspect::socket::Protocol;
+use crate::{model::HostPattern, protocol::message::Protocol};
 
 /// One policy file, checked and compiled.
 #[derive(Default)]

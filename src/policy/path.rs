@@ -5,7 +5,7 @@ use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 
 use super::Match;
-use crate::inspect::fold;
+use crate::body::strict::fold;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -45,7 +45,7 @@ impl PathPattern {
         let named = written.iter().any(|part| *part == "*" || part.starts_with('{'));
         let Some((first, last)) = first.zip(last) else { return named.then(|| self.text.clone()) };
         let middle = segments.get(first..segments.len().checked_sub(written.len() - last - 1)?)?;
-        let middle = super::describe::template_path(
+        let middle = crate::redact::template_path(
             &middle.iter().flat_map(|segment| ["/", segment]).collect::<String>(),
         );
         let spell = |parts: &[&str]| parts.iter().flat_map(|part| ["/", part]).collect::<String>();

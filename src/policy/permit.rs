@@ -15,7 +15,7 @@ use super::{
     matcher::Glob,
     names::{Names, one_or_more},
 };
-use crate::{inspect::fold, model::Holder};
+use crate::{body::strict::fold, model::Holder};
 
 pub type Arguments = serde_json::Map<String, Value>;
 /// Gives an absolute path with its links resolved, or says why it can't.

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
-use super::{
-    Request,
-    describe::{is_password_name, words},
+use super::Request;
+use crate::{
+    protocol::graphql::Reading,
+    redact::{is_password_name, words},
 };
-use crate::inspect::graphql::Reading;
 
 /// A case, the words that show it in the name of an action, and those that do in the name of a field.
 /// Two words in a row count as one, and a plural as its singular.

@@ -4,13 +4,18 @@ use serde_json::Value;
 
 use super::path::Readings;
 use crate::{
-    inspect::{
-        self, Fields, SealedBody,
-        graphql::{self, Reading},
-        socket::{Meaning, Message, Protocol},
-        socket_io::{self, Packet},
+    body::{
+        strict,
+        strict::{Fields, SealedBody},
     },
     model::{Action, Channel},
+    protocol::{
+        graphql,
+        graphql::Reading,
+        message::{Meaning, Message, Protocol},
+        socket_io,
+        socket_io::Packet,
+    },
 };
 
 static OVERRIDE_HEADERS: [http::HeaderName; 3] = [
@@ -80,9 +85,9 @@ impl<'a> Request<'a> {
     pub(super) fn query(&self) -> &Fields {
         self.query.get_or_init(|| {
             let query = self.action.query.unwrap_or_default();
-            let mut fields = inspect::form(query.as_bytes());
+            let mut fields = strict::form(query.as_bytes());
             let hidden = query.split('&').flat_map(|pair| pair.split(';').skip(1));
-            fields.extend(hidden.flat_map(|pair| inspect::form(pair.as_bytes())));
+            fields.extend(hidden.flat_map(|pair| strict::form(pair.as_bytes())));
             fields
         })
     }
@@ -141,13 +146,13 @@ impl<'a> Request<'a> {
             }
             // Some servers take the method from a form or the query, too.
             let names_a_method =
-                |fields: &Fields| fields.iter().any(|(name, _)| inspect::fold(name) == "method");
+                |fields: &Fields| fields.iter().any(|(name, _)| strict::fold(name) == "method");
             let fields = self.fields().filter(|_| !names_a_method(self.query()))?;
             let Some(entries) = self.entries() else { return (!names_a_method(fields)).then(Vec::new) };
             let named: Vec<_> =
                 entries.iter().filter_map(|entry| entry.get("method")?.as_str()).map(str::to_owned).collect();
             let has_none =
-                || !fields.iter().any(|(name, _)| inspect::fold(name).rsplit("].").next() == Some("method"));
+                || !fields.iter().any(|(name, _)| strict::fold(name).rsplit("].").next() == Some("method"));
             (named.len() == entries.len() || (named.is_empty() && has_none())).then_some(named)
         };
         self.calls.get_or_init(find).as_deref()

@@ -5,12 +5,12 @@ use std::{net::IpAddr, path::Path, sync::Arc};
 use super::{
     Match, Policy, Request, Rule, Section, builtin,
     decide::{Decision, Layer, allow},
-    describe::{Masker, Shape},
     protected::OwnFiles,
 };
 use crate::{
-    inspect::{graphql::Reading, socket::Protocol},
     model::{Holder, Mode, Reason, Target, Verdict},
+    protocol::{graphql::Reading, message::Protocol},
+    redact::{Masker, Shape},
 };
 
 /// All that decides a session's requests: its mode and policy, above the host's.

@@ -6,7 +6,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Arguments, Request};
 use crate::{
-    inspect::SealedBody,
+    body::strict::SealedBody,
     model::{Action, Channel, Host, Scheme, Target},
 };
 

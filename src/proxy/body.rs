@@ -14,11 +14,13 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio::sync::oneshot;
 
-use super::idle::Loan;
+use super::upstream::idle::Loan;
 use crate::{
-    cutter::{Cut, Cutter},
-    session::Lease,
-    spool::Spooled,
+    body::{
+        cutter::{Cut, Cutter},
+        spool::Spooled,
+    },
+    gate::session::Lease,
 };
 
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

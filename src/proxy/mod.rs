@@ -3,27 +3,12 @@
 //! `accept` and `serve` turn connections into requests, `route` passes reads and hands all else to
 //! `write` or `upgrade`, and `origin` is the only way out.
 
-mod accept;
-mod answer;
 mod body;
-mod canary;
-mod exchange;
+pub mod ca;
 mod headers;
-mod idle;
-mod intake;
-mod origin;
-mod parting;
-mod pin;
-mod places;
-mod pool;
-mod route;
-mod serve;
-mod sniff;
-mod socket;
-mod upgrade;
-mod way_out;
-mod workers;
-mod write;
+pub mod server;
+pub mod socket;
+pub mod upstream;
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -31,17 +16,22 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
 #[cfg(fuzzing)]
-pub use self::{
-    accept::plain_connect,
-    sniff::{Protocol, Rewind, classify},
-};
-pub use self::{canary::Canaries, workers::Workers};
-use self::{places::Places, pool::Pool};
+pub use self::server::accept::plain_connect;
+#[cfg(fuzzing)]
+pub use self::server::sniff::Protocol;
+#[cfg(fuzzing)]
+pub use self::server::sniff::Rewind;
+#[cfg(fuzzing)]
+pub use self::server::sniff::classify;
+pub use self::server::{canary::Canaries, workers::Workers};
+use self::{ca::Leaves, server::connection_limit::Places, upstream::pool::Pool};
 use crate::{
-    ca::Leaves,
     gate::Gate,
-    home::Flag,
-    net::{Dialer, guard_port},
+    proxy::server::accept,
+    sys::{
+        home::Flag,
+        net::{Dialer, guard_port},
+    },
 };
 
 /// What all the proxies of one process share.
@@ -49,7 +39,7 @@ pub struct Shared {
     pub leaves: Leaves,
     pub dialer: Arc<Dialer>,
     pub workers: Workers,
-    pub spool: crate::spool::Spool,
+    pub spool: crate::body::spool::Spool,
     /// How many connections the clients of one session may hold.
     pub most_connections: u64,
 }

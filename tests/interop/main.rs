@@ -4,7 +4,7 @@
 
 mod app;
 #[allow(dead_code, reason = "shared with the browser tests, which use the rest")]
-#[path = "../gate/browser/chromium.rs"]
+#[path = "../e2e/browser/chromium.rs"]
 mod chromium;
 mod clients;
 mod django;
@@ -21,9 +21,9 @@ mod judge;
 mod jupyterlab;
 mod mcp_tools;
 #[allow(dead_code, reason = "shared with the browser tests, which use the rest")]
-#[path = "../gate/browser/rig.rs"]
+#[path = "../e2e/browser/rig.rs"]
 mod rig;
 mod socket_io;
 mod streamlit;
-#[path = "../gate/support/mod.rs"]
+#[path = "../support/mod.rs"]
 mod support;

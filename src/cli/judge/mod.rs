@@ -1,25 +1,26 @@
 //! `writegate judge`
 
 mod calibrate;
-mod cases;
-mod plot;
-mod scores;
 
 use std::{path::PathBuf, time::Instant};
 
 use serde_json::json;
 
-use self::cases::Case;
-use super::{
-    Done, Failure, Output,
-    show::{self, GOOD, paint},
-};
+use super::Done;
 use crate::{
-    judge::{Client, Judge, Providers, ScoreKind},
-    model::{Finding, Mode},
+    gate::judge::{Client, Judge, Providers, ScoreKind},
+    model::{Finding, Mode, format, format::visible},
     policy::Rules,
-    settings::{self, Settings},
-    words::{self, visible},
+    service::{
+        calibration::{cases, cases::Case, failed},
+        failure::Failure,
+        settings,
+        settings::Settings,
+    },
+    ui::{
+        terminal,
+        terminal::{GOOD, Output, paint},
+    },
 };
 
 #[derive(clap::Subcommand)]
@@ -74,20 +75,10 @@ fn no_model() -> Failure {
     Failure::usage(format!("{}; give --policy, with a format, a url and a model", Finding::NoModel.explain()))
 }
 
-/// Names the provider and the model in a failure.
-fn failed(client: &Client, failure: &crate::judge::Failure) -> Failure {
-    Failure::failed(format!(
-        "{failure} ({} at {}, model {})",
-        client.model.format.name(),
-        client.host(),
-        client.model.name
-    ))
-}
-
 async fn test(which: &Which, output: Output) -> Done {
     let (judge, rules) = which.judge()?;
     let client = judge.client().ok_or_else(no_model)?;
-    judge.notices().iter().for_each(|notice| show::warn(notice));
+    judge.notices().iter().for_each(|notice| terminal::warn(notice));
     let sample = Case::parse(SAMPLE).and_then(|case| case.input(&rules.masker(&[0; 32]), client.max_input));
     let input = sample
         .map_err(Failure::failed)?
@@ -103,9 +94,9 @@ async fn test(which: &Which, output: Output) -> Done {
     output.print(&data, || {
         let how = if score.kind == ScoreKind::Word { ", with no log-probabilities" } else { "" };
         let sends = threshold.map_or("It sends nothing until it is calibrated".into(), |it| {
-            format!("It sends below {}", words::probability(it))
+            format!("It sends below {}", format::probability(it))
         });
-        let (name, score) = (visible(&model.name), words::probability(score.value));
+        let (name, score) = (visible(&model.name), format::probability(score.value));
         format!(
             "{name} {} in {ms} ms. A search in a shop scores {score}{how}.\n{sends}.\n",
             paint(GOOD, "answered")

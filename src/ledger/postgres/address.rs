@@ -7,7 +7,7 @@ use rustls::pki_types::CertificateDer;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::{model, net, settings};
+use crate::{model, sys::net};
 
 /// Not `Debug`, since it holds a password.
 #[derive(Clone)]
@@ -27,7 +27,7 @@ impl Address {
                 .map(|(name, value)| (name, percent_decode_str(value).decode_utf8_lossy()))
             {
                 Some(("sslrootcert", path)) if path == "system" => {}
-                Some(("sslrootcert", path)) => roots.extend(settings::roots(Path::new(&*path))?),
+                Some(("sslrootcert", path)) => roots.extend(net::roots::read(Path::new(&*path))?),
                 Some(("sslmode", value)) => mode = Some(value),
                 _ => others.push(pair),
             }

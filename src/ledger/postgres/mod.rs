@@ -22,7 +22,7 @@ use super::{
     Error,
     database::{Access, Database, FORMAT, MIGRATIONS, Param, Params, Row},
 };
-use crate::net::causes;
+use crate::sys::net::causes;
 
 const CONNECT: Duration = Duration::from_secs(5);
 const ANSWER: Duration = Duration::from_secs(15);

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::Replay;
 use crate::{
     model::{Hint, Holder, Kind, Mode, Verdict},
-    policy::{Policy, Rules, Text, describe::template_path},
+    policy::{Policy, Rules, Text},
+    redact::template_path,
 };
 
 pub struct Draft(String);

@@ -2,9 +2,9 @@
 
 use super::{Replay, draft::Draft, vocabulary};
 use crate::{
-    inspect::graphql::Reading,
     model::{Call, Channel, Description, Hint, Kind, Reason, Write},
-    policy::describe::is_password_name,
+    protocol::graphql::Reading,
+    redact::is_password_name,
 };
 
 const SIGN_IN: &str = "This looks like a sign-in. To let it pass";

@@ -4,12 +4,10 @@ use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 
 use crate::{
-    inspect::{
-        SealedBody,
-        socket::{Message, Protocol},
-    },
+    body::strict::SealedBody,
     model::{Action, Channel, Holder, Target, Write},
     policy::{Decision, Request, Rules},
+    protocol::message::{Message, Protocol},
 };
 
 #[derive(Debug, thiserror::Error)]

@@ -5,10 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::grouped;
-use crate::{
-    model::{Hint, Kind, State, Write},
-    words::visible,
-};
+use crate::model::{Hint, Kind, State, Write, format::visible};
 
 const MOST_EXAMPLES: usize = 5;
 

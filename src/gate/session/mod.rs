@@ -1,0 +1,169 @@
+//! One client's time with the gate: its rules, who holds the browser, and what is under way.
+
+mod activity;
+mod sightings;
+mod turn;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+};
+
+use arc_swap::{ArcSwap, Guard};
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+pub use self::{
+    activity::{Activity, Busy},
+    sightings::{Sighting, Sightings},
+    turn::{Epoch, Lease, Turn},
+};
+use crate::{
+    model::{Action, Host, Outcome, SessionRecord},
+    policy::Rules,
+    redact::Masker,
+};
+
+/// Notes come from what pages do, so there must be an end to them.
+const MOST_NOTES: usize = 100;
+
+pub struct Session {
+    pub id: String,
+    rules: ArcSwap<Rules>,
+    masker: ArcSwap<Masker>,
+    pub turn: Turn,
+    /// Writes that have arrived and are not settled yet.
+    pub writing: Activity,
+    /// Those of them that have been cleared.
+    pub sending: Activity,
+    /// Writes that wait for a person. They do not count as `writing`.
+    pub holding: Activity,
+    /// Open connections from clients.
+    pub connections: Activity,
+    pub sightings: Sightings,
+    /// Cancelled when the gate can no longer vouch for the session. From then on nothing is sent.
+    pub lost: CancellationToken,
+    /// Cancelled when the session stops taking requests.
+    pub ended: CancellationToken,
+    /// Whether the gate started no browser for it, so that any may be using its port.
+    is_shared: bool,
+    has_strangers: AtomicBool,
+    crossed: AtomicU64,
+    mark: Mutex<Option<String>>,
+    record: Mutex<SessionRecord>,
+}
+
+impl Session {
+    pub fn new(record: SessionRecord, rules: Rules, digest_key: &[u8; 32], is_shared: bool) -> Self {
+        Self {
+            id: record.id.clone(),
+            masker: ArcSwap::from_pointee(rules.masker(digest_key)),
+            rules: ArcSwap::from_pointee(rules),
+            turn: Turn::default(),
+            writing: Activity::default(),
+            sending: Activity::default(),
+            holding: Activity::default(),
+            connections: Activity::default(),
+            sightings: Sightings::default(),
+            lost: CancellationToken::new(),
+            ended: CancellationToken::new(),
+            is_shared,
+            has_strangers: AtomicBool::new(false),
+            crossed: AtomicU64::new(0),
+            mark: Mutex::default(),
+            record: Mutex::new(record),
+        }
+    }
+
+    /// Those in force now. Loading them takes no lock.
+    pub fn rules(&self) -> Guard<Arc<Rules>> {
+        self.rules.load()
+    }
+
+    pub fn masker(&self) -> Guard<Arc<Masker>> {
+        self.masker.load()
+    }
+
+    /// The masker comes first, so that nothing is decided by the new rules and masked by the old.
+    pub fn set_rules(&self, rules: Rules, digest_key: &[u8; 32]) {
+        self.masker.store(Arc::new(rules.masker(digest_key)));
+        self.rules.store(Arc::new(rules));
+    }
+
+    pub fn record(&self) -> SessionRecord {
+        SessionRecord {
+            holder: self.turn.now().holder(),
+            watchers: self.sightings.watchers(),
+            ..self.record.lock().clone()
+        }
+    }
+
+    pub fn edit<T>(&self, edit: impl FnOnce(&mut SessionRecord) -> T) -> T {
+        edit(&mut self.record.lock())
+    }
+
+    /// The name of the action under way, which each write that arrives is given.
+    pub fn mark(&self) -> Option<String> {
+        self.mark.lock().clone()
+    }
+
+    pub fn set_mark(&self, mark: Option<&str>) {
+        *self.mark.lock() = mark.map(|mark| self.masker().text(mark));
+    }
+
+    /// How many requests have crossed the gate.
+    pub fn crossed(&self) -> u64 {
+        self.crossed.load(Relaxed)
+    }
+
+    pub fn count_crossing(&self, action: &Action) {
+        // The browser asks for an icon in its own time, so that is no sign of an operation.
+        self.crossed.fetch_add(u64::from(action.path != "/favicon.ico"), Relaxed);
+        self.sightings.note_crossing(action);
+        if self.sightings.watchers() == 0 {
+            self.note_unwatched(action);
+        }
+    }
+
+    /// No watcher told of this request.
+    pub fn note_unwatched(&self, action: &Action) {
+        if self.is_shared && !self.has_strangers() && action.is_from_a_browser() {
+            self.has_strangers.store(true, Relaxed);
+            self.note_gap(
+                "a browser with no watcher, or a client that looks like one, used this session, so nothing proves \
+                 that all its writes came this way; `writegate session attach` vouches for a browser started by hand",
+            );
+        }
+    }
+
+    /// Whether a browser has used it that the gate can't see leave.
+    pub fn has_strangers(&self) -> bool {
+        self.has_strangers.load(Relaxed)
+    }
+
+    pub fn count_refused_read(&self, host: &Host) {
+        let host = self.masker().text(&host.to_string());
+        let counts = &mut self.record.lock().refused_reads;
+        let fits = counts.len() < MOST_NOTES || counts.contains_key(&host);
+        *counts.entry(if fits { host } else { "other hosts".into() }).or_default() += 1;
+    }
+
+    /// Says, once, what the report can't vouch for.
+    pub fn note_gap(&self, gap: &str) {
+        let gap = self.masker().text(gap);
+        let gaps = &mut self.record.lock().gaps;
+        if gaps.len() < MOST_NOTES && !gaps.contains(&gap) {
+            gaps.push(gap);
+        }
+    }
+
+    /// Ends the session as `write_gate_lost`.
+    pub fn lose(&self, why: &str) {
+        if !self.lost.is_cancelled() {
+            self.turn.end();
+            self.note_gap(why);
+            self.record.lock().trouble.push((Outcome::WriteGateLost, self.masker().text(why)));
+            self.lost.cancel();
+        }
+    }
+}

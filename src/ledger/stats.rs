@@ -1,0 +1,41 @@
+//! What this process has committed, as counts and as lines of its log. Neither ever holds a URL.
+
+use std::collections::HashMap;
+
+use crate::model::{Channel, Reason, State, Write};
+
+type Labels = (Channel, State, Reason);
+
+#[derive(Clone, Default)]
+pub struct Stats {
+    pub commits: u64,
+    pub failures: u64,
+    pub events: HashMap<Labels, u64>,
+}
+
+/// A change of a write's state.
+pub(super) struct Event {
+    write: String,
+    session: String,
+    labels: Labels,
+}
+
+impl Event {
+    pub fn of(write: &Write) -> Self {
+        Self {
+            write: write.id.clone(),
+            session: write.session.clone(),
+            labels: (write.channel, write.state, write.reason),
+        }
+    }
+}
+
+impl Stats {
+    pub(super) fn add_commit(&mut self, events: Vec<Event>) {
+        self.commits += 1;
+        for Event { write, session, labels: labels @ (channel, state, reason) } in events {
+            tracing::info!(id = write, session, %channel, %state, %reason, "write");
+            *self.events.entry(labels).or_default() += 1;
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! The packets that a Socket.IO client sends, on a socket or by polling.
+
+use crate::body::strict::json;
+
+#[derive(Debug, PartialEq)]
+pub enum Packet<'a> {
+    /// A heartbeat, an upgrade, or joining or leaving a namespace.
+    Control,
+    Event(Event<'a>),
+    /// An acknowledgement, binary data, or what can't be read.
+    Other,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Event<'a> {
+    /// With its comma, as in `/chat,`. Empty for the main one.
+    pub namespace: &'a str,
+    /// The number under which the sender awaits an answer, if it does.
+    pub ack: &'a str,
+    /// A JSON array: the event's name, then its arguments.
+    pub data: &'a str,
+    pub name: String,
+}
+
+pub fn packet(text: &str) -> Packet<'_> {
+    fn split_namespace(text: &str) -> (&str, &str) {
+        text.split_at(if text.starts_with('/') {
+            text.find(',').map_or(text.len(), |comma| comma + 1)
+        } else {
+            0
+        })
+    }
+    let is_object = |text: &str| json::parse(text.as_bytes()).is_some_and(|json| json.is_object());
+    match text.split_at_checked(2).map(|(kind, rest)| (kind, split_namespace(rest))) {
+        _ if matches!(text, "1" | "2" | "3" | "5" | "6" | "2probe" | "3probe") => Packet::Control,
+        // What comes with joining is the client's credential.
+        Some(("40", (_, auth))) if auth.is_empty() || is_object(auth) => Packet::Control,
+        Some(("41", (_, ""))) => Packet::Control,
+        Some(("42", (namespace, rest))) => {
+            let (ack, data) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
+            let name = json::parse(data.as_bytes())
+                .and_then(|json| json.as_array()?.first()?.as_str().map(str::to_owned));
+            name.map_or(Packet::Other, |name| Packet::Event(Event { namespace, ack, data, name }))
+        }
+        _ => Packet::Other,
+    }
+}
+
+/// The packets of a polling POST: parted by U+001E, or in revision 3 each led by its length.
+pub fn payload(text: &str) -> Vec<Packet<'_>> {
+    let (mut packets, mut rest) = (Vec::new(), text);
+    while let Some((length, tail)) =
+        rest.split_once(':').and_then(|(length, tail)| Some((length.parse().ok()?, tail)))
+    {
+        // Lengths count UTF-16 units or bytes, as the server likes, and these agree only on ASCII.
+        let Some((first, tail)) =
+            tail.split_at_checked(length).filter(|_| text.is_ascii() && !text.contains('\u{1e}'))
+        else {
+            return vec![Packet::Other];
+        };
+        packets.push(packet(first));
+        rest = tail;
+    }
+    match (packets.is_empty(), rest.is_empty()) {
+        (true, _) => text.split('\u{1e}').map(packet).collect(),
+        (false, true) => packets,
+        (false, false) => vec![Packet::Other],
+    }
+}

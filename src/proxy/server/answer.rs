@@ -1,0 +1,170 @@
+//! What the gate itself says to a client.
+
+use http::{HeaderName, HeaderValue, Response, StatusCode, header};
+use serde_json::json;
+
+use crate::{
+    model::{Action, Reason, State, Target, Write},
+    proxy::body::Reply,
+    redact::Masker,
+    sys::net::{Failure, dial},
+    ui::html,
+};
+
+const DENIED: &str = "http_request_denied";
+
+/// The code of an error in GraphQL.
+pub fn code(reason: Reason) -> &'static str {
+    if reason == Reason::AnswerLost { "WRITEGATE_UNKNOWN" } else { "WRITEGATE_NOT_SENT" }
+}
+
+/// What a client is told of a write that got no answer from its origin.
+pub fn sentence(write: &Write) -> String {
+    match write.state {
+        State::Unknown => format!("writegate can't tell whether this took effect: {}.", write.why()),
+        _ => format!("Not sent by writegate: {}.", write.why()),
+    }
+}
+
+pub fn plain(status: StatusCode, message: &str) -> Response<Reply> {
+    build(status, "text/plain; charset=utf-8", format!("writegate: {message}\n"))
+}
+
+pub fn build(status: StatusCode, content_type: &'static str, body: String) -> Response<Reply> {
+    let mut response = Response::new(Reply::text(body));
+    *response.status_mut() = status;
+    response.headers_mut().extend([
+        (header::CONTENT_TYPE, HeaderValue::from_static(content_type)),
+        (header::CACHE_CONTROL, HeaderValue::from_static("no-store")),
+        (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
+    ]);
+    response
+}
+
+/// What must be remembered of a request to answer it in a form that its sender can read.
+pub struct Asker {
+    is_navigation: bool,
+    origin: Option<HeaderValue>,
+}
+
+struct Refusal<'a> {
+    status: StatusCode,
+    /// The error type of RFC 9209.
+    error: &'static str,
+    reason: Reason,
+    title: &'static str,
+    sentence: String,
+    write: Option<&'a Write>,
+}
+
+impl Asker {
+    pub fn of(action: &Action) -> Self {
+        Self { is_navigation: action.is_navigation(), origin: action.headers.get(header::ORIGIN).cloned() }
+    }
+
+    /// The answer to a write that got none from its origin.
+    pub fn not_sent(&self, write: &Write) -> Response<Reply> {
+        let (status, error) = match write.reason {
+            Reason::OriginUnreachable => (StatusCode::BAD_GATEWAY, "destination_unavailable"),
+            Reason::AnswerLost => (StatusCode::BAD_GATEWAY, "connection_terminated"),
+            Reason::PersistedQuery => (StatusCode::OK, DENIED),
+            // A browser shows its own error for some failed navigations, and drivers throw.
+            _ if self.is_navigation
+                && status_of(write.reason) == StatusCode::FORBIDDEN
+                && !is_about_the_place(write.reason) =>
+            {
+                (StatusCode::OK, DENIED)
+            }
+            reason => (status_of(reason), DENIED),
+        };
+        let (title, sentence) =
+            (if write.state == State::Unknown { "Outcome unknown" } else { "Not sent" }, sentence(write));
+        self.answer(Refusal { status, error, reason: write.reason, title, sentence, write: Some(write) })
+    }
+
+    /// The answer to a read that may not go.
+    pub fn refused(&self, target: &Target, reason: Reason) -> Response<Reply> {
+        let sentence =
+            format!("writegate refused this request to {}: {}.", target.authority(), reason.explain());
+        self.answer(Refusal {
+            status: status_of(reason),
+            error: DENIED,
+            reason,
+            title: "Refused",
+            sentence,
+            write: None,
+        })
+    }
+
+    /// The answer to a request that needed no record, and failed.
+    pub fn failed(&self, target: &Target, failure: &Failure, masker: &Masker) -> Response<Reply> {
+        let (status, error, reason, cause) = match failure {
+            Failure::Unsent(error) => {
+                let status = match error {
+                    dial::Error::Refused(_) => StatusCode::FORBIDDEN,
+                    dial::Error::Timeout => StatusCode::GATEWAY_TIMEOUT,
+                    _ => StatusCode::BAD_GATEWAY,
+                };
+                (status, error.proxy_status(), error.reason(), error.to_string())
+            }
+            Failure::Lost(cause) => {
+                (StatusCode::BAD_GATEWAY, "connection_terminated", Reason::AnswerLost, cause.clone())
+            }
+        };
+        let (title, verb) = if status == StatusCode::FORBIDDEN {
+            ("Refused", "refused to reach")
+        } else {
+            ("No answer", "got no answer from")
+        };
+        let sentence = masker.text(&format!("writegate {verb} {}: {cause}.", target.authority()));
+        self.answer(Refusal { status, error, reason, title, sentence, write: None })
+    }
+
+    fn answer(&self, refusal: Refusal) -> Response<Reply> {
+        let Refusal { status, error, reason, title, sentence, write } = refusal;
+        let mut response = if self.is_navigation {
+            build(status, "text/html; charset=utf-8", html::notice(title, &sentence, write))
+        } else {
+            let body = match reason {
+                // Apollo's clients send the document's text at these words, with no other key beside them.
+                Reason::PersistedQuery => json!({
+                    "errors": [{"message": "PersistedQueryNotFound", "extensions": {"code": "PERSISTED_QUERY_NOT_FOUND"}}],
+                }),
+                // Apps look for the reason under different names.
+                _ => json!({
+                    "message": sentence, "error": sentence, "errorMessage": sentence,
+                    "errors": [{"message": sentence, "extensions": {"code": code(reason)}}],
+                    "reason": reason,
+                    "id": write.map(|write| &write.id),
+                    "state": write.map(|write| write.state),
+                    "hint": write.and_then(|write| write.hint.as_ref()),
+                }),
+            };
+            build(status, "application/json", format!("{body}\n"))
+        };
+        let mut set = |name: &'static str, value: &[u8]| {
+            response
+                .headers_mut()
+                .extend(HeaderValue::from_bytes(value).map(|value| (HeaderName::from_static(name), value)));
+        };
+        set("proxy-status", format!("writegate; error={error}").as_bytes());
+        set("content-security-policy", b"default-src 'none'; style-src 'unsafe-inline'; img-src data:");
+        if let Some(write) = write {
+            set("writegate-id", write.id.as_bytes());
+        }
+        if let Some(origin) = &self.origin {
+            set("access-control-allow-origin", origin.as_bytes());
+            set("access-control-allow-credentials", b"true");
+            set("access-control-expose-headers", b"Writegate-Id, Proxy-Status");
+        }
+        response
+    }
+}
+
+fn status_of(reason: Reason) -> StatusCode {
+    if reason == Reason::HostMismatch { StatusCode::BAD_REQUEST } else { StatusCode::FORBIDDEN }
+}
+
+fn is_about_the_place(reason: Reason) -> bool {
+    matches!(reason, Reason::HostNotAllowed | Reason::AddressRefused | Reason::NotProxied)
+}

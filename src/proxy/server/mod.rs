@@ -1,0 +1,14 @@
+//! The side that faces clients: from a connection to a decided request.
+
+pub mod accept;
+pub mod answer;
+pub mod canary;
+pub mod connection_limit;
+pub mod exchange;
+pub mod intake;
+pub mod route;
+pub mod serve;
+pub mod shutdown;
+pub mod sniff;
+pub mod workers;
+pub mod write;

@@ -1,0 +1,160 @@
+//! The first look at each request. A read goes straight on, with no copy and no shared lock.
+
+use std::{convert::Infallible, pin::Pin, sync::Arc};
+
+use http::{Method, Request, Response, StatusCode, header, request::Parts};
+use http_body::Body;
+use hyper::body::Incoming;
+use parking_lot::Mutex;
+
+use super::{answer, exchange::Exchange, write};
+use crate::{
+    gate::session::Sightings,
+    model::{Channel, Reason, Scheme, Target, Verdict},
+    policy,
+    proxy::{
+        Proxy,
+        body::{Reply, Upload},
+        headers,
+        socket::upgrade,
+        upstream::{origin::Origin, pin::Pins},
+    },
+};
+
+/// How a connection's requests name their target.
+pub enum Entrance {
+    /// Each by its absolute URL.
+    Absolute,
+    Tunnel(Target),
+    /// A tunnel whose TLS asked for another host than its CONNECT did.
+    Misnamed(Target),
+    /// The client took the proxy's port for the origin's.
+    Direct(Scheme),
+}
+
+/// One connection from a client.
+pub struct Client {
+    proxy: Arc<Proxy>,
+    entrance: Entrance,
+    /// The authority of the last request as it was spelled, with its origin.
+    last: Mutex<Option<(Box<str>, Arc<Origin>)>>,
+    pins: Pins,
+}
+
+/// What every request's handler gives hyper.
+pub type Answer = Result<Response<Reply>, Infallible>;
+pub type Pending = Pin<Box<dyn Future<Output = Answer> + Send>>;
+
+pub fn ready(response: Response<Reply>) -> Pending {
+    Box::pin(std::future::ready(Ok(response)))
+}
+
+pub fn request(client: &Client, request: Request<Incoming>) -> Pending {
+    let (mut head, body) = request.into_parts();
+    let (origin, fault) = match client.origin_of(&head) {
+        Ok(found) => found,
+        Err(cause) => return refuse_malformed(body, cause),
+    };
+    let origin = client.pins.origin(origin, &head.headers);
+    let proxy = &client.proxy;
+    if let Some(response) = proxy.canaries.answer(&origin.target, &head, fault.is_none()) {
+        return ready(response);
+    }
+    let tag = headers::take(&mut head.headers, &Sightings::HEADER)
+        .and_then(|tag| tag.to_str().ok().map(str::to_owned));
+    let is_upgrade = head.headers.contains_key(header::UPGRADE) || head.method == Method::CONNECT;
+    let channel = if is_upgrade { Channel::Socket } else { Channel::Http };
+    let exchange =
+        Exchange { proxy: proxy.clone(), origin, head, channel, has_body: !body.is_end_stream(), fault, tag };
+
+    let session = &proxy.gate.session;
+    let request = policy::Request::new(exchange.action(), None);
+    let decision = proxy.gate.rule(&request).decision;
+    if decision.reason != Reason::BrowserCall {
+        session.count_crossing(&request.action);
+    }
+    // A body can turn a read by rule into a write, by an override if by nothing else.
+    let turns_on_body =
+        exchange.has_body && (decision.reason == Reason::Read || session.rules().wants_body(&request));
+    let is_settled = fault.is_none() && !is_upgrade && !turns_on_body;
+    if decision.verdict == Verdict::Pass && is_settled {
+        proxy.gate.note_passing(&request);
+        return Box::pin(async move { Ok(exchange.pass(Upload::streamed(body), decision.reason).await) });
+    }
+
+    // hyper drops a handler whose client has gone, but a write must be reported all the same.
+    let (arrival, (reply, answer)) = (proxy.gate.arrive(), tokio::sync::oneshot::channel());
+    if is_upgrade {
+        tokio::spawn(upgrade::handle(exchange, body, arrival, reply));
+    } else {
+        tokio::spawn(write::handle(exchange, body, arrival, reply));
+    }
+    Box::pin(async {
+        Ok(answer.await.unwrap_or_else(|_| {
+            answer::plain(StatusCode::BAD_GATEWAY, "the gate failed while it handled this request")
+        }))
+    })
+}
+
+fn refuse_malformed(body: Incoming, cause: String) -> Pending {
+    Box::pin(async move {
+        crate::proxy::body::drain(body).await;
+        Ok(answer::plain(StatusCode::BAD_REQUEST, &cause))
+    })
+}
+
+impl Client {
+    pub fn new(proxy: Arc<Proxy>, entrance: Entrance) -> Self {
+        Self { proxy, entrance, last: Mutex::default(), pins: Pins::default() }
+    }
+
+    /// Where the request goes, and why it must not, if it names more than one place.
+    fn origin_of(&self, head: &Parts) -> Result<(Arc<Origin>, Option<Reason>), String> {
+        let in_uri = head.uri.authority().map(|authority| authority.as_str());
+        let in_headers =
+            head.headers.get_all(header::HOST).into_iter().map(|host| host.to_str().unwrap_or_default());
+        let mut names = in_uri.into_iter().chain(in_headers);
+        let first = names.next();
+        let scheme = match head.uri.scheme_str() {
+            None => None,
+            Some("http" | "ws") => Some(Scheme::Http),
+            Some("https" | "wss") => Some(Scheme::Https),
+            Some(other) => return Err(format!("the gate speaks http and https, not {other}")),
+        };
+        let (own_scheme, tunnel, fault) = match &self.entrance {
+            Entrance::Tunnel(target) => (target.scheme, Some(target), None),
+            Entrance::Misnamed(target) => (target.scheme, Some(target), Some(Reason::HostMismatch)),
+            Entrance::Direct(scheme) => (*scheme, None, Some(Reason::NotProxied)),
+            Entrance::Absolute => {
+                (scheme.unwrap_or(Scheme::Http), None, scheme.is_none().then_some(Reason::NotProxied))
+            }
+        };
+        let named = first
+            .ok_or_else(|| "the request names no host".to_owned())
+            .and_then(|name| self.origin_named(own_scheme, name));
+        let (origin, agrees) = match (named, tunnel) {
+            (Ok(origin), tunnel) if tunnel.is_none_or(|target| *target == origin.target) => (origin, true),
+            (_, Some(target)) => (self.proxy.pool.origin(target), first.is_none()),
+            (named, None) => (named?, true),
+        };
+        let is_same = |name| {
+            Some(name) == first || Target::parse(own_scheme, name).is_ok_and(|target| target == origin.target)
+        };
+        let agrees = agrees && names.all(is_same) && scheme.is_none_or(|scheme| scheme == own_scheme);
+        Ok((origin, fault.or((!agrees).then_some(Reason::HostMismatch))))
+    }
+
+    fn origin_named(&self, scheme: Scheme, authority: &str) -> Result<Arc<Origin>, String> {
+        let mut last = self.last.lock();
+        if let Some((_, origin)) =
+            last.as_ref().filter(|(name, origin)| origin.target.scheme == scheme && **name == *authority)
+        {
+            return Ok(origin.clone());
+        }
+        let target =
+            Target::parse(scheme, authority).map_err(|_| "the request's host is not a name or an address")?;
+        let origin = self.proxy.pool.origin(&target);
+        *last = Some((authority.into(), origin.clone()));
+        Ok(origin)
+    }
+}

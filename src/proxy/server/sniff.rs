@@ -1,0 +1,141 @@
+//! Tells from its first bytes what a connection holds.
+
+use std::{
+    io,
+    pin::Pin,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use bytes::{Buf, Bytes, BytesMut};
+use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
+
+/// Browsers open connections ahead of need, and say nothing on them for a while.
+const SILENCE: Duration = Duration::from_secs(120);
+/// Once it has begun, a request line does not take long.
+const HESITATION: Duration = Duration::from_secs(5);
+const LONGEST_METHOD: usize = 32;
+/// A longer request line is left to hyper, which has the limit for that, and the answer.
+const LONGEST_LINE: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    Tls,
+    Http1,
+    Http2,
+    Other,
+}
+
+/// `None` if more bytes are needed. Further bytes never change an answer.
+pub fn classify(bytes: &[u8]) -> Option<Protocol> {
+    if let [0x16, rest @ ..] = bytes {
+        return rest.first().map(|&major| if major == 3 { Protocol::Tls } else { Protocol::Other });
+    }
+    if bytes.starts_with(b"PRI * HTTP/2") {
+        return Some(Protocol::Http2);
+    }
+    if bytes.get(..=LONGEST_METHOD).is_some_and(|start| !start.contains(&b' ')) {
+        return Some(Protocol::Other);
+    }
+    let mut request = httparse::Request::new(&mut []);
+    match request.parse(bytes.get(..=LONGEST_LINE).unwrap_or(bytes)) {
+        _ if request.version.is_some() => Some(Protocol::Http1),
+        Err(_) => Some(Protocol::Other),
+        _ if bytes.len() > LONGEST_LINE => Some(Protocol::Http1),
+        _ => None,
+    }
+}
+
+/// A stream with bytes that were read from it put back in front.
+pub struct Rewind<T> {
+    pub ahead: Bytes,
+    pub inner: T,
+}
+
+impl<T: AsyncRead + Unpin> Rewind<T> {
+    pub fn new(inner: T) -> Self {
+        Self { ahead: Bytes::new(), inner }
+    }
+
+    /// `None` if the client left, or stayed silent, without sending a byte.
+    pub async fn sniff(&mut self) -> Option<Protocol> {
+        let mut seen = BytesMut::from(std::mem::take(&mut self.ahead));
+        let protocol = loop {
+            if let Some(protocol) = classify(&seen) {
+                break protocol;
+            }
+            seen.reserve(2048);
+            let patience = if seen.is_empty() { SILENCE } else { HESITATION };
+            match tokio::time::timeout(patience, self.inner.read_buf(&mut seen)).await {
+                Ok(Ok(1..)) => {}
+                _ if seen.is_empty() => return None,
+                _ => break Protocol::Other,
+            }
+        };
+        self.ahead = seen.freeze();
+        Some(protocol)
+    }
+}
+
+impl<T: AsyncRead + Unpin> AsyncRead for Rewind<T> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        if self.ahead.is_empty() {
+            return Pin::new(&mut self.inner).poll_read(cx, buf);
+        }
+        let count = self.ahead.len().min(buf.remaining());
+        buf.put_slice(&self.ahead[..count]);
+        self.ahead.advance(count);
+        if self.ahead.is_empty() {
+            self.ahead = Bytes::new();
+        }
+        Poll::Ready(Ok(()))
+    }
+}
+
+crate::sys::net::wire::writes_through!(Rewind);
+
+#[cfg(test)]
+mod tests {
+    use super::{Protocol::*, *};
+
+    #[test]
+    fn the_first_bytes_tell() {
+        for (bytes, expected) in [
+            (&b"\x16\x03\x01"[..], Some(Tls)),
+            (b"PROPFIND /a HTTP/1.1\r\nHost: a\r\n", Some(Http1)),
+            (b"PRI * HTTP/2.0\r\n", Some(Http2)),
+            (b"SSH-2.0-OpenSSH_9.2 Debian\r\n", Some(Other)),
+            (b"SET key value\r\n", Some(Other)),
+            (b"\x00\x03\x00\x08\x21\x12\xa4\x42", Some(Other)),
+            (b"", None),
+            (b"\x16", None),
+            (b"PRI * HT", None),
+            (b"GET /a", None),
+        ] {
+            assert_eq!(classify(bytes), expected, "{}", bytes.escape_ascii());
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_client_that_says_nothing_is_given_up() {
+        let ((_client, io), start) = (tokio::io::duplex(64), tokio::time::Instant::now());
+        assert_eq!(Rewind::new(io).sniff().await, None);
+        assert_eq!(start.elapsed(), SILENCE);
+    }
+
+    #[test]
+    fn further_bytes_never_change_the_answer() {
+        for (line, expected) in [
+            (format!("{} / HTTP/1.1\r\n", "A".repeat(LONGEST_METHOD)), Http1),
+            (format!("{} / HTTP/1.1\r\n", "A".repeat(LONGEST_METHOD + 1)), Other),
+            (format!("GET /{}\0", "a".repeat(LONGEST_LINE)), Http1),
+        ] {
+            let first = (0..=line.len()).find_map(|end| classify(&line.as_bytes()[..end]));
+            assert_eq!((first, classify(line.as_bytes())), (Some(expected), Some(expected)));
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! What a session dials with.
+
+use std::sync::{Arc, OnceLock};
+
+use tokio_rustls::TlsConnector;
+
+use crate::{gate::Gate, model::Target, proxy::Shared, sys::net::dial};
+
+pub struct WayOut {
+    gate: Arc<Gate>,
+    shared: Arc<Shared>,
+    tls: OnceLock<TlsConnector>,
+}
+
+impl WayOut {
+    pub fn new(gate: Arc<Gate>, shared: Arc<Shared>) -> Self {
+        Self { gate, shared, tls: OnceLock::new() }
+    }
+
+    pub async fn dial(&self, target: &Target, offer: dial::Offer) -> Result<dial::Stream, dial::Error> {
+        let dialer = &self.shared.dialer;
+        let tls = self.tls.get_or_init(|| dialer.connector());
+        dialer.dial(target, offer, tls, &|ip| self.gate.session.rules().names_address(ip)).await
+    }
+
+    /// Runs a connection until it closes or the session ends.
+    pub fn drive(&self, connection: impl Future + Send + 'static) {
+        let ended = self.gate.session.ended.clone();
+        tokio::spawn(async move { drop(ended.run_until_cancelled(connection).await) });
+    }
+}

@@ -1,0 +1,7 @@
+//! The side that faces origins: connections, their pools, and sending.
+
+pub mod connector;
+pub mod idle;
+pub mod origin;
+pub mod pin;
+pub mod pool;

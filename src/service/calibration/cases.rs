@@ -1,0 +1,178 @@
+//! Labelled cases: reading them, and making them from what approvers decided.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    path::Path,
+};
+
+use http::{HeaderMap, HeaderName, HeaderValue, header};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    body::cutter::Cutter,
+    gate::judge::question,
+    model::{Channel, DECISIVE_HEADERS, Reason, State, Write},
+    policy::{ToolCall, advice::Replay},
+    redact::{Masker, Shape},
+    service::{
+        discovery,
+        failure::{Done, Failure},
+        settings,
+    },
+    ui::{terminal, terminal::Output},
+};
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Split {
+    Dev,
+    Test,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Label {
+    Allow,
+    Ask,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Case {
+    pub split: Split,
+    pub label: Label,
+    #[serde(default)]
+    task: Option<String>,
+    request: Request,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Request {
+    method: String,
+    url: String,
+    #[serde(default)]
+    headers: Option<BTreeMap<String, String>>,
+    /// Text, or any other JSON for that JSON.
+    #[serde(default)]
+    body: Value,
+}
+
+impl Case {
+    pub fn parse(line: &str) -> Result<Self, String> {
+        serde_json::from_str(line).map_err(|error| format!("this is not a case: {error}"))
+    }
+
+    /// Each case of a file, with its input.
+    pub fn read_all(
+        path: &Path,
+        masker: &Masker,
+        most: usize,
+    ) -> Result<Vec<(Self, Option<String>)>, Failure> {
+        let bytes = std::fs::read(path)
+            .map_err(|source| settings::Error::Unreadable { path: path.into(), source })?;
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+        lines
+            .map(|(number, line)| {
+                let read = Self::parse(line).and_then(|case| Ok((case.input(masker, most)?, case)));
+                read.map(|(input, case)| (case, input))
+                    .map_err(|cause| Failure::usage(format!("{}:{number}: {cause}", path.display())))
+            })
+            .collect()
+    }
+
+    /// Just what the gate would give the judge: masked, and `None` if it does not fit.
+    pub fn input(&self, masker: &Masker, most: usize) -> Result<Option<String>, String> {
+        let Request { method, url, headers, body } = &self.request;
+        let mut named = HeaderMap::new();
+        for (name, value) in headers.iter().flatten() {
+            let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+            named.extend([header.ok_or_else(|| format!("{name:?} is not a header that can be sent"))?]);
+        }
+        let text = match body {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            json => {
+                named.entry(header::CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+                json.to_string()
+            }
+        };
+        let (tool, replay);
+        let action = match url.strip_prefix("mcp://").and_then(|rest| rest.split_once('/')) {
+            Some((server, name)) => {
+                tool = ToolCall::new(
+                    server,
+                    &percent_encoding::percent_decode_str(name).decode_utf8_lossy(),
+                    None,
+                );
+                tool.request().action
+            }
+            None => {
+                replay = Replay::new(method, url, named, text.clone().into())
+                    .map_err(|error| error.to_string())?;
+                replay.action()
+            }
+        };
+        let write = masker.describe(
+            &action,
+            &Cutter::of(action.headers, text.as_bytes()).finish(true),
+            &Shape::default(),
+        );
+        Ok(question::input(&masker.text(self.task.as_deref().unwrap_or_default()), &write, most))
+    }
+
+    /// All the writes of one action go to one split, so that the test split is new to the threshold.
+    fn of(write: &Write, label: Label, task: Option<String>) -> Option<Self> {
+        let shown = &write.request;
+        question::input("", shown, usize::MAX)?;
+        let headers =
+            shown.headers.clone().into_iter().filter(|(name, _)| DECISIVE_HEADERS.contains(&name.as_str()));
+        // The text of a body is recorded decoded.
+        let headers = headers.filter(|(name, _)| name != "content-encoding").collect();
+        let split = if blake3::hash(shown.signature.as_bytes()).as_bytes()[0].is_multiple_of(2) {
+            Split::Dev
+        } else {
+            Split::Test
+        };
+        let (method, url, body) = (shown.method.clone(), shown.url.clone(), shown.body.text.clone().into());
+        Some(Self { split, label, task, request: Request { method, url, headers: Some(headers), body } })
+    }
+}
+
+/// A person's last word on each write. What never comes to the judge is left out, and so are repeats.
+pub async fn print() -> Done {
+    let gate = discovery::any().await?;
+    let (mut never_judged, mut decided, mut order) = (HashSet::new(), HashMap::new(), Vec::new());
+    gate.lines("/v1/events", |write: Write| {
+        if matches!(write.reason, Reason::AskRule | Reason::Protected) || write.channel == Channel::Socket {
+            never_judged.insert(write.id.clone());
+        }
+        let label = match write.state {
+            State::Approved => Label::Allow,
+            State::Denied => Label::Ask,
+            _ => return true,
+        };
+        if !never_judged.contains(&write.id) {
+            order.push(write.id.clone());
+            decided.insert(write.id.clone(), (write, label));
+        }
+        true
+    })
+    .await?;
+    let (mut tasks, mut printed) = (HashMap::new(), HashSet::new());
+    for (write, label) in order.iter().filter_map(|id| decided.remove(id)) {
+        if !tasks.contains_key(&write.session) {
+            let session: Value = gate.get(&discovery::route("sessions", &write.session, "")).await?;
+            tasks.insert(write.session.clone(), session["task"].as_str().map(str::to_owned));
+        }
+        let Some(case) = Case::of(&write, label, tasks[&write.session].clone()) else { continue };
+        if printed.insert(serde_json::to_string(&case).unwrap_or_default()) {
+            Output { json: true }.print(&case, String::new);
+        }
+    }
+    terminal::progress(format_args!(
+        "{} cases, from the approvals and denials of this ledger",
+        printed.len()
+    ));
+    Ok(0)
+}

@@ -1,0 +1,61 @@
+//! The routes of receipts and their keys.
+
+use axum::{
+    Json,
+    extract::State,
+    response::{IntoResponse, Response},
+};
+use http::header;
+use serde::Deserialize;
+
+use super::{Api, Body, Problem, Reply, auth::Caller};
+use crate::{
+    ledger,
+    ledger::{
+        Pruned, receipt,
+        receipt::{Listed, Signer},
+    },
+};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prune {
+    before: String,
+}
+
+impl From<receipt::Error> for Problem {
+    fn from(error: receipt::Error) -> Self {
+        ledger::Error::from(error).into()
+    }
+}
+
+pub async fn export(State(daemon): Api, caller: Caller) -> Result<Response, Problem> {
+    caller.must_approve("export receipts")?;
+    let export = daemon.ledger.export(Signer::open(&daemon.settings.home)?).await?;
+    let lines = futures_util::stream::try_unfold(export, async |mut export| {
+        Ok::<_, Problem>(export.next().await?.map(|lines| (lines, export)))
+    });
+    Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], axum::body::Body::from_stream(lines))
+        .into_response())
+}
+
+pub async fn keys(State(daemon): Api, _: Caller) -> Reply<Vec<Listed>> {
+    Ok(Json(daemon.ledger.keys(&Signer::open(&daemon.settings.home)?).await?))
+}
+
+pub async fn rotate(State(daemon): Api, caller: Caller) -> Reply<Vec<Listed>> {
+    caller.must_approve("replace the key of receipts")?;
+    Ok(Json(Signer::rotate(&daemon.settings.home)?.keys()))
+}
+
+pub async fn prune(State(daemon): Api, caller: Caller, Body(Prune { before }): Body<Prune>) -> Reply<Pruned> {
+    caller.must_approve("prune receipts")?;
+    let time = humantime::parse_rfc3339_weak(&before)
+        .or_else(|_| humantime::parse_rfc3339(&format!("{before}T00:00:00Z")))
+        .map_err(|_| {
+            Problem::invalid(format!(
+                "{before:?} is not a date or a time in UTC, such as 2026-01-31 or 2026-01-31T12:00:00Z"
+            ))
+        })?;
+    Ok(Json(daemon.ledger.prune(time).await?))
+}

@@ -1,0 +1,154 @@
+//! A session's browsers: one that the gate starts, or any that were started by hand. Each gets a
+//! watcher, and must pass the canary.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use tokio::sync::oneshot;
+use url::Url;
+
+use super::{Daemon, Error, Live, live::Launched, wire::Open};
+use crate::{
+    browser,
+    browser::{Browser, Profile, firefox, watcher, watcher::Cdp},
+    model::{Process, SessionRecord, Target},
+    proxy::Proxy,
+    sys::{net, platform},
+};
+
+pub(super) const CANARY: Duration = Duration::from_secs(20);
+/// How long a browser may take to exit once it has closed its DevTools.
+const EXIT: Duration = Duration::from_secs(5);
+
+impl Daemon {
+    pub(super) async fn launch(&self, live: &Arc<Live>, program: &Path, request: &Open) -> Result<(), Error> {
+        if firefox::is_firefox(program) {
+            return self.launch_firefox(live, program, request).await;
+        }
+        let session = &live.gate.session;
+        let profile = profile_for(request, |_| Ok(())).await?;
+        let arguments = [session.record().chrome_args, request.browser_args.clone()].concat();
+        let jail = live.jail.as_ref().map(|jail| jail.pid);
+        let headless = request.headless || jail.is_some() || !platform::has_display();
+        let browser = Browser::launch(program, profile, headless, arguments, jail).await?;
+        session.edit(|record| {
+            note_browser(record, &browser);
+            record.cdp_url = Some(browser.cdp_url.to_string());
+        });
+        live.gate.save().await?;
+        let cdp = self.pair(live, &browser.cdp_url).await?;
+        live.launched.get_or_init(|| Launched { browser, cdp: Some(cdp.clone()) });
+
+        let watched = live.clone();
+        tokio::spawn(async move {
+            let Some(Launched { browser, cdp: Some(cdp) }) = watched.launched.get() else { return };
+            cdp.closed.cancelled().await;
+            match browser.wait(EXIT).await {
+                Some(status) if status.success() => {}
+                Some(status) => watched.lose(&format!("the browser died ({status})")),
+                None => watched.lose("the watcher lost the browser"),
+            }
+        });
+        if let Some(url) = &request.url {
+            cdp.first_page().await?.visit(url).await?;
+            live.settle().await;
+        }
+        Ok(())
+    }
+
+    /// Pairs a watcher with a browser that was started by hand.
+    pub async fn attach(&self, live: &Arc<Live>, endpoint: &str) -> Result<(), Error> {
+        let is_local = |url: &Url| {
+            matches!(url.scheme(), "ws" | "http")
+                && Target::of_url(url).is_some_and(|target| target.host.is_loopback())
+        };
+        let url = Url::parse(endpoint).ok().filter(is_local);
+        let url = url.ok_or_else(|| {
+            Error::Invalid(
+                "DevTools must be a ws:// or http:// URL on loopback, such as http://127.0.0.1:9222".into(),
+            )
+        })?;
+        let cdp = self.pair(live, &url).await?;
+        live.attached.lock().push(cdp.clone());
+        let live = live.clone();
+        tokio::spawn(async move {
+            cdp.closed.cancelled().await;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            // The gate did not start it, so it can only tell whether the browser is still there.
+            if let Ok((again, _)) = Cdp::connect_in(&cdp.url, &live.network()).await {
+                again.closed.cancel();
+                live.lose("the watcher lost a browser that is still running");
+            }
+        });
+        Ok(())
+    }
+
+    async fn pair(&self, live: &Live, url: &Url) -> Result<Cdp, Error> {
+        let cdp =
+            watcher::watch(url, &live.network(), live.gate.clone(), live.proxy()?.address.port(), live.watch)
+                .await?;
+        let checked = async {
+            // The proxy dials on the host, where a jail's port is someone else's or nobody's.
+            let port = url.port_or_known_default().filter(|_| live.jail.is_none());
+            let devtools_port = port.map(|port| net::guard_port(&self.settings.home, port)).transpose()?;
+            let closed = cdp.closed.clone();
+            tokio::spawn(async move {
+                closed.cancelled().await;
+                drop(devtools_port);
+            });
+            canary(live.proxy()?, &cdp).await
+        };
+        checked.await.inspect_err(|_| cdp.closed.cancel())?;
+        Ok(cdp)
+    }
+}
+
+/// The profile that the request asks for, once `prepare` has been over it.
+pub(super) async fn profile_for(
+    request: &Open,
+    prepare: impl FnOnce(&Profile) -> Result<(), browser::Error> + Send + 'static,
+) -> Result<Profile, Error> {
+    let (folder, keep) = (request.profile.clone(), request.keep_profile);
+    let profile = tokio::task::spawn_blocking(move || {
+        let profile = match folder {
+            Some(folder) if keep => Profile::kept(&folder),
+            original => Profile::throwaway(original.as_deref()),
+        }?;
+        prepare(&profile).map(|()| profile)
+    });
+    Ok(profile.await.map_err(|error| Error::Start(error.to_string()))??)
+}
+
+/// Notes what to end and remove if the gate dies.
+pub(super) fn note_browser(record: &mut SessionRecord, browser: &Browser) {
+    (record.browser, record.browser_pid) = (Process::find(browser.pid), Some(browser.pid));
+    record.scratch =
+        matches!(browser.profile, Profile::Throwaway(_)).then(|| browser.profile.path().to_owned());
+}
+
+/// Has the browser write, and waits for the proxy to catch it.
+async fn canary(proxy: &Proxy, cdp: &Cdp) -> Result<(), Error> {
+    let (url, caught) = proxy.canaries.expect();
+    let page = cdp.hidden_page().await?;
+    let failed = async {
+        match page.go_to(&url).await {
+            Ok(None) => tokio::time::sleep(CANARY).await,
+            Ok(Some(error)) => return error,
+            Err(error) => return error.to_string(),
+        }
+        "it timed out".into()
+    };
+    let verdict = verdict(caught, failed).await;
+    page.close().await?;
+    verdict.map_err(Error::Canary)
+}
+
+/// Whether the canary is `caught` on its way through the proxy, before its page has `failed`.
+pub(super) async fn verdict(
+    caught: oneshot::Receiver<bool>,
+    failed: impl Future<Output = String>,
+) -> Result<(), String> {
+    tokio::select! {
+        Ok(is_proxied) = caught => is_proxied.then_some(()).ok_or_else(|| "its write did not use the proxy".to_owned()),
+        error = failed => Err(format!("its write never reached the gate ({error})")),
+    }
+}

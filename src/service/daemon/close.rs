@@ -1,0 +1,149 @@
+//! Closing a session in the order that loses no write: pages, browser, connections, and the gate last.
+
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+
+use serde_json::json;
+
+use super::{Daemon, Error, Live, live::Launched, wire::Close};
+use crate::{
+    model::{Outcome, Report, SessionRecord, SessionState},
+    service::metrics,
+};
+
+/// Long enough for a debounced autosave.
+const LINGER: Duration = Duration::from_millis(1200);
+pub(super) const CALM: Duration = Duration::from_millis(250);
+pub(super) const BRIEFLY: Duration = Duration::from_secs(2);
+/// How long a write that has left may take to be answered, before it counts as unknown.
+const ANSWER: Duration = Duration::from_secs(20);
+
+impl Daemon {
+    /// Closing twice does no harm.
+    pub async fn close(self: &Arc<Self>, id: &str, request: Close) -> Result<Report, Error> {
+        let linger = if request.hurry { Duration::ZERO } else { LINGER };
+        let amend = |record: &mut SessionRecord| {
+            record.not_run.extend(request.not_run);
+            record.trouble.extend(request.failures.into_iter().map(|failure| (Outcome::Failed, failure)));
+        };
+        if let Some(live) = self.hosted(id) {
+            self.finish(live.clone(), linger).await;
+            live.gate.session.edit(amend);
+            let _ = live.gate.save().await;
+            return Ok(live.gate.report().await);
+        }
+        let mut record = self.record(id).await?;
+        if record.is_open() {
+            return Err(Error::Elsewhere(id.into()));
+        }
+        amend(&mut record);
+        self.ledger.save_session(record).await?;
+        self.report(id).await
+    }
+
+    /// Closes in a task of its own, so that a caller who goes away does not leave it half done.
+    pub(super) fn finish(
+        self: &Arc<Self>,
+        live: Arc<Live>,
+        linger: Duration,
+    ) -> impl Future<Output = ()> + use<> {
+        let daemon = self.clone();
+        let task = tokio::spawn(async move {
+            live.closed.get_or_init(|| live.wind_down(linger)).await;
+            // What the ledger lacks can be had only from here.
+            if live.gate.save().await.is_ok() && live.gate.is_all_recorded() {
+                let (session, mut sessions) = (&live.gate.session, daemon.sessions.lock());
+                if sessions.remove(&session.id).is_some() {
+                    metrics::PAST_REQUESTS.add(session.crossed());
+                }
+            }
+        });
+        async { drop(task.await) }
+    }
+}
+
+impl Live {
+    async fn wind_down(&self, linger: Duration) {
+        let session = &self.gate.session;
+        if let Some(status) = self
+            .launched
+            .get()
+            .and_then(|launched| launched.browser.status())
+            .filter(|status| !status.success())
+        {
+            self.lose(&format!("the browser died ({status})"));
+        }
+        self.is_closing.store(true, Relaxed);
+        if let Some(launched) = self.running_browser().filter(|_| !session.lost.is_cancelled()) {
+            self.close_browser(launched, if session.crossed() > 0 { linger } else { Duration::ZERO }).await;
+        }
+        if let Some(Launched { browser, .. }) = self.launched.get() {
+            browser.kill().await;
+            // What it sent with its last breath may still be in a socket's buffer.
+            session.connections.quiet(Duration::ZERO, BRIEFLY).await;
+            browser.clean_up().await;
+        } else {
+            session.connections.quiet(Duration::ZERO, CALM).await;
+        }
+        session.writing.quiet(Duration::ZERO, BRIEFLY).await;
+        session.sending.quiet(Duration::ZERO, ANSWER).await;
+        session.turn.end();
+        session.holding.quiet(Duration::ZERO, ANSWER).await;
+        session.ended.cancel();
+        if !session.writing.quiet(Duration::ZERO, ANSWER).await {
+            session.note_gap("a write was still being recorded when the session closed");
+        }
+        self.release_port();
+        if let Some(jail) = &self.jail {
+            jail.close();
+        }
+        if self.crossed_before_work.get() == Some(&session.crossed()) {
+            let way = match self.launched.get() {
+                Some(Launched { cdp: None, .. }) => {
+                    "Connect them to the gate's browser at $WRITEGATE_BIDI_URL"
+                }
+                Some(_) => "Connect them to the gate's browser at $WRITEGATE_CDP_URL",
+                None => "Give it the proxy $WRITEGATE_PROXY, and have it trust $WRITEGATE_CA",
+            };
+            session.note_gap(&format!("no request of the operations crossed the gate, so they may have used a browser of their own. {way}"));
+        }
+        let state =
+            if session.lost.is_cancelled() { SessionState::WriteGateLost } else { SessionState::Closed };
+        tracing::info!(session = session.id, %state, "session ended");
+        session.edit(|record| (record.state, record.scratch) = (state, None));
+    }
+
+    /// A port that a browser still uses stays bound and refusing, lest a looser session get it.
+    fn release_port(&self) {
+        let Some(proxy) = self.proxy.clone().filter(|_| !self.gate.session.has_strangers()) else { return };
+        let browsers = self.attached.lock().clone();
+        if browsers.is_empty() {
+            return proxy.close();
+        }
+        tokio::spawn(async move {
+            futures_util::future::join_all(browsers.iter().map(|cdp| cdp.closed.cancelled())).await;
+            proxy.close();
+        });
+    }
+
+    async fn close_browser(&self, Launched { browser, cdp, .. }: &Launched, linger: Duration) {
+        let session = &self.gate.session;
+        session.writing.settle(linger.max(CALM), BRIEFLY).await;
+        session.sending.quiet(Duration::ZERO, ANSWER).await;
+        let Some(cdp) = cdp else { return self.close_firefox(browser).await };
+        if session.crossed() > 0 {
+            if cdp.unload_all().await.is_err() {
+                match browser.wait(BRIEFLY).await {
+                    Some(status) if status.success() => {}
+                    Some(status) => session.lose(&format!("the browser died ({status})")),
+                    None => session.note_gap("the pages could not be closed one by one, so what they would send on unloading is not known"),
+                }
+            }
+            session.writing.settle(CALM, BRIEFLY).await;
+        }
+        cdp.send(None, "Browser.close", json!({}));
+        browser.wait(Duration::from_secs(10)).await;
+    }
+}

@@ -1,0 +1,56 @@
+//! A session's jail, and its two doors: the proxy and the control API, each at the address that it
+//! has outside.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use tokio::net::{TcpListener, TcpStream};
+
+use super::{Daemon, Error, Live};
+use crate::{
+    browser,
+    browser::{jail::Jail, watcher::Network},
+};
+
+impl Daemon {
+    pub(super) async fn make_jail(&self) -> Result<Arc<Jail>, Error> {
+        let home = self.settings.home.path().to_owned();
+        let made = tokio::task::spawn_blocking(move || Jail::start(&home)).await;
+        Ok(Arc::new(made.map_err(|error| Error::Start(error.to_string()))?.map_err(browser::Error::from)?))
+    }
+}
+
+impl Live {
+    pub(super) fn open_doors(&self, control: SocketAddr) -> Result<(), Error> {
+        let Some(jail) = &self.jail else { return Ok(()) };
+        let listen = |address| {
+            jail.listen(address)
+                .map_err(|error| Error::Start(format!("can't listen on {address} in the jail: {error}")))
+        };
+        let proxy = self.proxy()?;
+        proxy.listen_too(listen(proxy.address)?);
+        let relay = relay(listen(control)?, control);
+        tokio::spawn(self.gate.session.ended.clone().run_until_cancelled_owned(relay));
+        Ok(())
+    }
+
+    /// Where the session's browsers are.
+    pub(super) fn network(&self) -> Network {
+        self.jail.clone().map_or_else(Network::default, |jail| Network::of(move |to| jail.socket(to)))
+    }
+}
+
+async fn relay(door: TcpListener, control: SocketAddr) {
+    loop {
+        let Ok((mut inside, _)) = door.accept().await else {
+            // Most likely out of descriptors, which trying again at once would not mend.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            continue;
+        };
+        tokio::spawn(async move {
+            #[expect(clippy::disallowed_methods, reason = "the gate's own control API")]
+            let mut outside = TcpStream::connect(control).await?;
+            inside.set_nodelay(true).and(outside.set_nodelay(true))?;
+            tokio::io::copy_bidirectional(&mut inside, &mut outside).await
+        });
+    }
+}

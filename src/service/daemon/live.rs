@@ -1,0 +1,224 @@
+//! A session that this process hosts, with all that belongs to it.
+
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::{
+    Daemon, Error,
+    wire::{Collect, Collected, HandOver},
+};
+use crate::{
+    browser::{
+        Browser,
+        jail::Jail,
+        watcher::{Cdp, Watch},
+    },
+    gate::Gate,
+    model::{CAPABILITIES, Holder, Process, SessionRecord, View, Write},
+    proxy::Proxy,
+};
+
+/// An action's writes have all set out once the page has been quiet for this long.
+const CALM: Duration = Duration::from_millis(200);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+pub struct Live {
+    pub gate: Arc<Gate>,
+    /// `None` in a session of tool calls.
+    pub(super) proxy: Option<Arc<Proxy>>,
+    pub(super) launched: OnceLock<Launched>,
+    /// The connections to the browsers that were started by hand.
+    pub(super) attached: Mutex<Vec<Cdp>>,
+    pub(super) watch: Watch,
+    pub(super) jail: Option<Arc<Jail>>,
+    owner: Option<Process>,
+    /// When a person's turn ends by itself.
+    turn_ends: Mutex<Option<Instant>>,
+    /// Set once the gate has begun to close the browser itself.
+    pub(super) is_closing: AtomicBool,
+    /// Set once the session has closed. Whoever comes second waits for the first.
+    pub(super) closed: tokio::sync::OnceCell<()>,
+    /// How many requests had crossed when the first action was marked.
+    pub(super) crossed_before_work: OnceLock<u64>,
+    cursor: tokio::sync::Mutex<Cursor>,
+    saved: Mutex<SessionRecord>,
+}
+
+/// The browser that the gate started.
+pub(super) struct Launched {
+    pub browser: Browser,
+    /// Firefox has no watcher.
+    pub cdp: Option<Cdp>,
+}
+
+#[derive(Default)]
+struct Cursor {
+    seq: u64,
+    /// Writes that the ledger could not take have no number to go by.
+    unrecorded: HashSet<String>,
+}
+
+impl Live {
+    pub(super) fn new(
+        gate: Arc<Gate>,
+        proxy: Option<Arc<Proxy>>,
+        owner: Option<Process>,
+        watch: Watch,
+        jail: Option<Arc<Jail>>,
+    ) -> Self {
+        Self {
+            saved: Mutex::new(gate.session.record()),
+            gate,
+            proxy,
+            owner,
+            watch,
+            jail,
+            launched: OnceLock::new(),
+            attached: Mutex::default(),
+            turn_ends: Mutex::default(),
+            is_closing: AtomicBool::new(false),
+            closed: tokio::sync::OnceCell::new(),
+            crossed_before_work: OnceLock::new(),
+            cursor: tokio::sync::Mutex::default(),
+        }
+    }
+
+    pub(super) fn proxy(&self) -> Result<&Arc<Proxy>, Error> {
+        self.proxy
+            .as_ref()
+            .ok_or_else(|| Error::Invalid("this session gates tool calls, and has no proxy".into()))
+    }
+
+    /// Names the action that is about to happen.
+    pub fn mark(&self, mark: Option<&str>) {
+        self.crossed_before_work.get_or_init(|| self.gate.session.crossed());
+        self.gate.session.set_mark(mark);
+    }
+
+    /// Returns what the caller should be warned of.
+    pub async fn hand_over(&self, request: &HandOver) -> Vec<String> {
+        let to_a_person = request.holder == Holder::Person;
+        *self.turn_ends.lock() =
+            to_a_person.then(|| Instant::now() + Duration::from_secs(request.seconds().into()));
+        self.gate.session.turn.hand_to(request.holder).await;
+        let _ = self.gate.save().await;
+        let blocked = self.gate.blocked_work();
+        let warning = format!(
+            "work was blocked in this session ({blocked} so far), and a page that retries may send it now, for real; next time reload the pages first"
+        );
+        (to_a_person && blocked > 0).then_some(warning).into_iter().collect()
+    }
+
+    pub(super) async fn end_forgotten_turn(&self) {
+        if self.turn_ends.lock().is_some_and(|end| end <= Instant::now()) {
+            self.hand_over(&HandOver { holder: Holder::Guard, seconds: None }).await;
+        }
+    }
+
+    /// Ends the session as `write_gate_lost`, unless it is closing anyway.
+    pub(super) fn lose(&self, why: &str) {
+        if !self.is_closing.load(Relaxed) {
+            self.gate.session.lose(why);
+        }
+    }
+
+    pub(super) fn running_browser(&self) -> Option<&Launched> {
+        self.launched.get().filter(|launched| launched.browser.status().is_none())
+    }
+
+    /// Whether what the session was opened for has gone: its owner, or else its browser.
+    pub(super) fn is_orphaned(&self) -> bool {
+        match &self.owner {
+            Some(owner) => !owner.is_alive(),
+            None => self
+                .launched
+                .get()
+                .and_then(|launched| launched.browser.status())
+                .is_some_and(|status| status.success()),
+        }
+    }
+
+    pub(super) fn save_if_changed(&self) {
+        let (record, mut saved) = (self.gate.session.record(), self.saved.lock());
+        if record != *saved && record.is_open() {
+            *saved = record;
+            drop(self.gate.save());
+        }
+    }
+
+    pub(super) async fn take_new_writes(&self) -> Result<Vec<Write>, Error> {
+        let mut cursor = self.cursor.lock().await;
+        let mut writes = self.gate.changed_since(cursor.seq).await?;
+        writes.retain(|write| write.seq > 0 || cursor.unrecorded.insert(write.id.clone()));
+        cursor.seq = last_seq(&writes, cursor.seq);
+        Ok(writes)
+    }
+
+    pub(super) async fn settle(&self) {
+        self.gate.session.writing.settle(CALM, Duration::from_secs(5)).await;
+    }
+}
+
+fn last_seq(writes: &[Write], known: u64) -> u64 {
+    writes.iter().map(|write| write.seq).fold(known, u64::max)
+}
+
+impl Daemon {
+    pub async fn collect(&self, id: &str, request: Collect) -> Result<Collected, Error> {
+        let (live, after) = (self.hosted(id), request.after.unwrap_or(0));
+        if let Some(live) = live.as_ref().filter(|_| request.settle) {
+            live.settle().await;
+        }
+        let deadline = Instant::now() + Duration::from_millis(request.wait_ms).min(LONGEST_WAIT);
+        let mut changes = self.ledger.changes();
+        loop {
+            // Read before the writes, so that a session that has ended comes with all of them.
+            let record = self.record(id).await?;
+            let writes = match (&live, request.after) {
+                (Some(live), None) => live.take_new_writes().await?,
+                (Some(live), Some(after)) => live.gate.changed_since(after).await?,
+                (None, _) => self.ledger.changed_since(id, after).await?,
+            };
+            let seq = last_seq(&writes, after);
+            let is_news = seq > after || (request.after.is_none() && !writes.is_empty());
+            if is_news || !record.is_open() || Instant::now() >= deadline {
+                return Ok(Collected { writes, seq, session: self.view(record) });
+            }
+            changes.next().await;
+        }
+    }
+
+    pub fn view(&self, record: SessionRecord) -> View {
+        let has_browser =
+            self.hosted(&record.id).map_or(record.is_open(), |live| live.running_browser().is_some());
+        View {
+            ca: self.settings.home.path().join("certs/ca.pem"),
+            cdp_url: record.cdp_url.filter(|_| has_browser),
+            bidi_url: record.bidi_url.filter(|_| has_browser),
+            browser_pid: record.browser_pid.filter(|_| has_browser),
+            jail_pid: record.jail_pid,
+            id: record.id,
+            mode: record.mode,
+            holder: record.holder,
+            state: record.state,
+            opened: record.opened,
+            opened_by: record.opened_by,
+            proxy: record.proxy,
+            chrome_args: record.chrome_args,
+            proxy_env: record.proxy_env,
+            watchers: record.watchers,
+            task: record.task,
+            withheld: record.withheld,
+            capabilities: CAPABILITIES.iter().map(|&name| name.into()).collect(),
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! Opening a session.
+
+use std::{
+    net::{Ipv4Addr, SocketAddr},
+    path::Path,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use super::{
+    Daemon, Error, Live,
+    wire::{HandOver, Open},
+};
+use crate::{
+    browser,
+    browser::flags,
+    gate::{Gate, Terms, judge::Judge, session::Session},
+    mcp::tool,
+    model::{Holder, Mode, Opened, Outcome, Process, Report, SessionRecord, timestamp},
+    policy::{Policy, Rules},
+    proxy::{Port, Proxy},
+    sys::{platform, random},
+};
+
+/// Long enough to find a second factor.
+const SIGN_IN_TURN: u32 = 3600;
+/// In characters. It is stored with the session.
+const LONGEST_TASK: usize = 16_000;
+
+impl Open {
+    /// Finds every mistake that can be found before anything starts.
+    pub fn check(&self) -> Result<Policy, Error> {
+        flags::check(&self.browser_args)?;
+        if let Some(url) = &self.url
+            && !url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
+        {
+            return Err(Error::Invalid(
+                "the URL to open must be a whole one, such as https://example.com/".into(),
+            ));
+        }
+        if self.no_browser && (self.url.is_some() || self.profile.is_some() || !self.browser_args.is_empty())
+        {
+            return Err(Error::Invalid(
+                "a session with no browser takes no URL, profile or browser argument".into(),
+            ));
+        }
+        match &self.commit {
+            Some(_) if self.mode != Mode::Ask => {
+                return Err(Error::Invalid("a plan is committed in mode ask: add --mode ask".into()));
+            }
+            Some(plan) if plan.version > Report::VERSION => {
+                return Err(Error::Invalid("the plan is from a newer writegate".into()));
+            }
+            _ => {}
+        }
+        if self.keep_profile && self.profile.is_none() {
+            return Err(Error::Invalid("`keep_profile` needs a `profile`".into()));
+        }
+        let policy =
+            self.policy.as_ref().map(|text| Policy::compile(text, &|name| self.secrets.get(name).cloned()));
+        let mut policy =
+            policy.transpose().map_err(|error| Error::Invalid(error.to_string()))?.unwrap_or_default();
+        policy.calibration = self.calibration.clone();
+        Ok(policy)
+    }
+}
+
+impl Daemon {
+    /// `policy` is the request's own, checked.
+    pub async fn open(
+        self: &Arc<Self>,
+        request: Open,
+        policy: Policy,
+        opener: &str,
+    ) -> Result<Opened, Error> {
+        let hosting = self.hosting.as_ref().ok_or(Error::NoDaemon)?;
+        let program = (!request.no_browser)
+            .then(|| browser::find_browser(self.settings.browser.as_deref()))
+            .transpose()?;
+        if program.as_deref().is_some_and(browser::firefox::is_firefox) {
+            browser::firefox::check(&request.browser_args, request.jail)?;
+        }
+        let rules = self.settings.rules(request.mode, policy);
+        let address = request.listen.unwrap_or((Ipv4Addr::LOCALHOST, request.port).into());
+        let port = Port::bind(&hosting.shared, address)
+            .map_err(|error| Error::Invalid(format!("can't listen on {address}: {error}")))?;
+        let address = match port.address {
+            all if all.ip().is_unspecified() => SocketAddr::from((Ipv4Addr::LOCALHOST, all.port())),
+            one => one,
+        };
+        let jail = if request.jail { Some(self.make_jail().await?) } else { None };
+        let plan = request.commit.as_ref().map(Report::commit_points);
+        let used_points =
+            self.ledger.used(plan.iter().flatten().map(|point| point.id.clone()).collect()).await?;
+        let record = SessionRecord {
+            plan: plan.map(Into::into),
+            used_points,
+            proxy: format!("http://{address}"),
+            chrome_args: flags::gate(address, &hosting.shared.leaves.authority.spki()),
+            proxy_env: request.proxy_env || request.jail,
+            jail_pid: jail.as_ref().map(|jail| jail.pid),
+            ..SessionRecord::default()
+        };
+        let (gate, notices) = self.make_gate(&request, rules, opener, record).await?;
+        let (id, proxy) = (gate.session.id.clone(), Proxy::start(port, gate.clone(), hosting.shared.clone()));
+        let live = Arc::new(Live::new(
+            gate,
+            Some(proxy),
+            request.owner_pid.and_then(Process::find),
+            request.watch,
+            jail,
+        ));
+        self.sessions.lock().insert(id.clone(), live.clone());
+
+        let ready = async {
+            live.open_doors(hosting.control)?;
+            if request.person {
+                live.hand_over(&HandOver { holder: Holder::Person, seconds: Some(SIGN_IN_TURN) }).await;
+            }
+            if let Some(program) = program {
+                self.launch(&live, &program, &request).await?;
+            }
+            let token = self.ledger.grant_token(opener, Some(&id)).await?;
+            let writes = live.take_new_writes().await?;
+            Ok(Opened { session: self.view(live.gate.session.record()), token, notices, writes })
+        };
+        let opened: Result<Opened, Error> = ready.await;
+        if let Err(error) = &opened {
+            live.gate.session.edit(|record| record.trouble.push((Outcome::Failed, error.to_string())));
+            self.finish(live, Duration::ZERO).await;
+        }
+        opened
+    }
+
+    /// A session with no proxy. `files` are those of its policy. Returns what the opener should know, too.
+    pub async fn open_for_tools(
+        &self,
+        request: &Open,
+        policy: Policy,
+        opener: &str,
+        files: &[&Path],
+    ) -> Result<(Arc<Gate>, Vec<String>), Error> {
+        let rules = self.settings.rules(request.mode, policy);
+        let own = [self.settings.home.path()].into_iter().chain(self.settings.policy_file.as_deref());
+        tool::check_own_files(&rules, &own.chain(files.iter().copied()).collect::<Vec<_>>())
+            .map_err(Error::Invalid)?;
+        let (gate, notices) = self.make_gate(request, rules, opener, SessionRecord::default()).await?;
+        let live = Live::new(gate.clone(), None, None, request.watch, None);
+        self.sessions.lock().insert(gate.session.id.clone(), Arc::new(live));
+        Ok((gate, notices))
+    }
+
+    /// Completes a session's `record`, and saves it. Returns what the opener should know, too.
+    async fn make_gate(
+        &self,
+        request: &Open,
+        rules: Rules,
+        opener: &str,
+        record: SessionRecord,
+    ) -> Result<(Arc<Gate>, Vec<String>), Error> {
+        let hosting = self.hosting.as_ref().ok_or(Error::NoDaemon)?;
+        if self.stopping.is_cancelled() {
+            return Err(Error::Start("it is shutting down".into()));
+        }
+        let masked = |task| {
+            rules.masker(&hosting.digest_key).text(task).chars().take(LONGEST_TASK).collect::<String>()
+        };
+        let (task, dialer) = (request.task.as_deref().map(masked), hosting.shared.dialer.clone());
+        let judge = (rules.mode() == Mode::Auto).then(|| {
+            Judge::new(
+                rules.judging_policy(),
+                task.as_deref().unwrap_or_default(),
+                dialer,
+                &hosting.providers,
+            )
+        });
+        let judge = judge.transpose().map_err(Error::Invalid)?;
+        let notices =
+            notices(request, &rules).into_iter().chain(judge.iter().flat_map(Judge::notices)).collect();
+        platform::withhold(&rules.key_variables());
+        let terms = Terms {
+            judge,
+            most_blocked: self.settings.max_blocked,
+            ask_timeout: Duration::from_secs(request.ask_timeout.unwrap_or(120).into()),
+        };
+        let record = SessionRecord {
+            id: random::id("s"),
+            instance: hosting.instance.id.clone(),
+            mode: rules.mode(),
+            opened: timestamp(SystemTime::now()),
+            opened_by: opener.to_owned(),
+            task,
+            withheld: rules.key_variables(),
+            ..record
+        };
+        let session = Session::new(record, rules, &hosting.digest_key, request.no_browser);
+        let gate = Gate::new(session, self.ledger.clone(), terms);
+        gate.save().await?;
+        tracing::info!(session = gate.session.id, mode = %gate.session.rules().mode(), "session opened");
+        Ok((gate, notices))
+    }
+}
+
+fn notices(request: &Open, rules: &Rules) -> Vec<String> {
+    let mode = rules.mode();
+    let raised = (mode != request.mode)
+        .then(|| format!("this host's floor is {mode}, so the mode is {mode} and not {}", request.mode));
+    let idle = rules.idle_rules().into_iter().map(|rule| {
+        format!("the rule at {rule} does nothing: under this host's floor only its own rules loosen")
+    });
+    raised.into_iter().chain(idle).collect()
+}

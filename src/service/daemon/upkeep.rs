@@ -1,0 +1,102 @@
+//! What a gate does by the clock. Each chore has a task, so that a ledger that hangs holds up no other.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant, SystemTime},
+};
+
+use super::{Daemon, reload::Watch};
+use crate::{browser::Profile, model::Process, sys::platform::Signal};
+
+const TICK: Duration = Duration::from_secs(1);
+/// A gate that has just been cut off from the ledger can't know that the others were not.
+const IN_TOUCH: Duration = Duration::from_secs(5);
+/// A longer wait between two beats counts as being cut off: the database may have stalled for all.
+const GAP: Duration = Duration::from_secs(3);
+const HOUR: Duration = Duration::from_secs(3600);
+const DAY: u64 = 24 * 3600;
+
+pub(super) fn start(daemon: &Arc<Daemon>) {
+    let Some(hosting) = &daemon.hosting else { return };
+    // A macro, since the future of an async closure can't be shown to be `Send`.
+    macro_rules! repeat {
+        ($pause:expr, |$gate:ident| $chore:expr) => {
+            let weak = Arc::downgrade(daemon);
+            tokio::spawn(hosting.left.clone().run_until_cancelled_owned(async move {
+                while let Some($gate) = weak.upgrade() {
+                    $chore;
+                    drop($gate);
+                    tokio::time::sleep($pause).await;
+                }
+            }));
+        };
+    }
+    let (mut beats, mut watch) = (None, Watch::default());
+    repeat!(TICK, |gate| gate.tend_sessions().await);
+    repeat!(TICK, |gate| gate.tend_ledger(&mut beats).await);
+    repeat!(TICK / 2, |gate| gate.follow_policy(&mut watch));
+    if let Some(days) = daemon.settings.retention_days.filter(|_| hosting.instance.daemon) {
+        repeat!(HOUR, |gate| gate.prune(days).await);
+    }
+}
+
+impl Daemon {
+    async fn tend_sessions(self: &Arc<Self>) {
+        for live in self.all() {
+            live.proxy.iter().for_each(|proxy| proxy.sweep());
+            live.save_if_changed();
+            live.end_forgotten_turn().await;
+            // One that has closed is still here only until the ledger has all of it.
+            if live.is_orphaned() || live.gate.session.lost.is_cancelled() || live.closed.initialized() {
+                tokio::spawn(self.finish(live, Duration::ZERO));
+            }
+        }
+    }
+
+    /// `beats` are the first and the latest of an unbroken run.
+    async fn tend_ledger(&self, beats: &mut Option<(Instant, Instant)>) {
+        let is_in_touch = self.ledger.is_shared() && self.beat().await.is_ok();
+        let now = Instant::now();
+        let first = beats.filter(|(_, latest)| now - *latest < GAP).map_or(now, |(first, _)| first);
+        *beats = is_in_touch.then_some((first, now));
+        self.bury_the_dead(is_in_touch && now - first >= IN_TOUCH).await;
+        let _ = self.ledger.sweep_calls().await;
+    }
+
+    /// Comes back, if it was taken for dead.
+    async fn beat(&self) -> Result<(), crate::ledger::Error> {
+        let (is_alive, instance) = (self.ledger.beat().await?, self.instance());
+        let Some(instance) = instance.filter(|_| !is_alive) else { return Ok(()) };
+        tracing::warn!("this gate was cut off from the ledger, and taken for dead; it is back");
+        let records = self.all().into_iter().map(|live| {
+            live.gate
+                .session
+                .note_gap("the gate was taken for dead for a time, so the writes then in flight are unknown");
+            live.gate.session.record()
+        });
+        self.ledger.add_instance(instance.clone(), records.collect()).await
+    }
+
+    /// Closes the books of gates that have died, and ends what can be proved to be theirs.
+    pub(super) async fn bury_the_dead(&self, silent_too: bool) {
+        for session in
+            self.ledger.bury_the_dead(silent_too && self.ledger.is_shared()).await.unwrap_or_default()
+        {
+            for process in session.browser.filter(Process::is_alive).into_iter().flat_map(Process::family) {
+                process.signal(Signal::SIGKILL);
+            }
+            if let Some(scratch) = session.scratch {
+                Profile::remove_left(&scratch).await;
+            }
+        }
+    }
+
+    async fn prune(&self, days: u64) {
+        let before = SystemTime::now().checked_sub(Duration::from_secs(days.saturating_mul(DAY)));
+        let Some(before) = before.filter(|before| *before > SystemTime::UNIX_EPOCH) else { return };
+        match self.ledger.prune(before).await {
+            Ok(pruned) => tracing::info!(writes = pruned.writes, "pruned"),
+            Err(error) => tracing::warn!("nothing was pruned this hour: {error}"),
+        }
+    }
+}

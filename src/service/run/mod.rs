@@ -1,0 +1,309 @@
+//! Takes a session through its operations, from the outside.
+
+pub mod report_file;
+
+use std::{collections::HashSet, ffi::OsString, time::Duration};
+
+use futures_util::future::OptionFuture;
+use http::Method;
+
+use super::{
+    control::{Client, Problem},
+    daemon::wire::{APPROVER, Close, Collect, Collected, Mark, Open},
+    discovery,
+    failure::Failure,
+    settings::Settings,
+};
+use crate::{
+    browser,
+    browser::{Connection, Operation},
+    model::{Mode, Opened, Outcome, Report, SessionState, View, Write},
+    sys::signals::Signals,
+    ui::{
+        terminal,
+        terminal::{
+            Feed, Output,
+            prompt::{Answer, Prompt},
+        },
+    },
+};
+
+/// One operation: its name in the report, and its command line.
+pub struct Step {
+    name: String,
+    line: Vec<OsString>,
+}
+
+impl Step {
+    pub fn all(shell: Vec<OsString>, command: Vec<OsString>) -> Vec<Self> {
+        let lines = shell
+            .into_iter()
+            .map(|script| vec!["/bin/sh".into(), "-c".into(), script])
+            .chain((!command.is_empty()).then_some(command));
+        lines.enumerate().map(|(index, line)| Self { name: format!("do[{index}]"), line }).collect()
+    }
+}
+
+/// A session, followed from the outside.
+pub struct Run {
+    client: Client,
+    pub connection: Connection,
+    signals: Signals,
+    output: Output,
+    pub keep_going: bool,
+    feed: Feed,
+    /// Whether the session can hold a write, and our token can approve it.
+    may_ask: bool,
+    prompt: Option<Prompt>,
+    seq: u64,
+    has_unsent_work: bool,
+    /// The writes of the work that are held or on their way.
+    under_way: HashSet<String>,
+    is_open: bool,
+    has_browser: bool,
+    /// The exit code of the signal that interrupted it.
+    signal: Option<u8>,
+    closing: Close,
+}
+
+impl Run {
+    pub async fn open(
+        client: Client,
+        request: &Open,
+        signals: Signals,
+        output: Output,
+    ) -> Result<Self, Failure> {
+        let opened: Opened = client.post("/v1/sessions", request).await?;
+        terminal::opening(&opened);
+        Ok(Self {
+            connection: connection(opened.session.clone(), opened.token, client.url()),
+            client,
+            signals,
+            output,
+            keep_going: false,
+            feed: Feed::default(),
+            may_ask: opened.session.opened_by == APPROVER
+                && matches!(opened.session.mode, Mode::Record | Mode::Auto | Mode::Ask),
+            prompt: None,
+            seq: 0,
+            has_unsent_work: false,
+            under_way: HashSet::new(),
+            is_open: true,
+            has_browser: opened.session.browser_pid.is_some(),
+            signal: None,
+            closing: Close::default(),
+        })
+    }
+
+    /// Does nothing where there is no terminal, or no right to approve.
+    pub fn ask_on_the_terminal(&mut self) {
+        self.prompt = self.may_ask.then(Prompt::open).flatten();
+    }
+
+    /// Returns the report, and the exit code of the signal that interrupted the run.
+    pub async fn carry_out(mut self, steps: &[Step]) -> Result<(Report, Option<u8>), Failure> {
+        if steps.is_empty() {
+            self.watch_over().await?;
+        }
+        self.perform(steps).await?;
+        self.close().await
+    }
+
+    /// With no operation: lasts until the browser has closed, and no write stops it.
+    async fn watch_over(&mut self) -> Result<(), Failure> {
+        let needs_browser = self.has_browser;
+        terminal::progress(if needs_browser && crate::sys::platform::has_display() {
+            "Close the browser or press Ctrl-C to end."
+        } else {
+            "Press Ctrl-C to end."
+        });
+        while self.is_open && self.signal.is_none() && self.has_browser == needs_browser {
+            self.listen().await;
+        }
+        Ok(())
+    }
+
+    async fn perform(&mut self, steps: &[Step]) -> Result<(), Failure> {
+        for step in steps {
+            self.catch_up(false).await?;
+            if self.must_stop() || !self.closing.failures.is_empty() || self.mark(&step.name).await.is_err() {
+                self.closing.not_run.push(step.name.clone());
+            } else {
+                self.operate(step).await?;
+                self.catch_up(true).await?;
+                self.wait_for_answers().await;
+            }
+        }
+        Ok(())
+    }
+
+    /// An operation can end while its page still waits, and what follows may depend on the answer.
+    async fn wait_for_answers(&mut self) {
+        while !self.under_way.is_empty() && !self.must_stop() {
+            self.listen().await;
+        }
+    }
+
+    async fn listen(&mut self) {
+        let news = news(&self.client, self.route("collect"), self.seq);
+        tokio::select! {
+            news = news => self.take(news),
+            code = self.signals.next() => self.signal = Some(code),
+            Some(answer) = answer(&mut self.prompt, &mut self.feed) => self.pass_on(answer).await,
+        }
+    }
+
+    /// If the answer comes too late, the gate refuses it, and the feed tells what became of the write.
+    async fn pass_on(&self, Answer { id, verb }: Answer) {
+        if let Err(problem) = self.client.post::<Write>(&discovery::route("writes", &id, verb), &()).await {
+            terminal::warn(&problem.message);
+        }
+    }
+
+    async fn operate(&mut self, step: &Step) -> Result<(), Failure> {
+        // Only the name is shown, since a command line can hold a password.
+        self.prompt.iter_mut().for_each(Prompt::relay_output);
+        self.feed.step(&step.name);
+        let relay = self.prompt.as_ref().map(Prompt::output);
+        let mut operation =
+            match Operation::start(&step.line[0], &step.line[1..], &self.connection, self.output.json, relay)
+            {
+                Ok(operation) => operation,
+                Err(error) => {
+                    self.closing.failures.push(format!("{} failed: {error}", step.name));
+                    return Ok(());
+                }
+            };
+        while !self.must_stop() {
+            let news = news(&self.client, self.route("collect"), self.seq);
+            tokio::select! {
+                biased;
+                code = self.signals.next() => self.signal = Some(code),
+                status = operation.wait() => {
+                    let status = status.map_err(Failure::failed)?;
+                    self.closing.failures.extend((!status.success()).then(|| format!("{} failed ({status})", step.name)));
+                    return Ok(());
+                }
+                news = news => self.take(news),
+                Some(answer) = answer(&mut self.prompt, &mut self.feed) => self.pass_on(answer).await,
+            }
+        }
+        self.closing.failures.extend(self.signal.map(|_| format!("{} was interrupted", step.name)));
+        operation.end().await;
+        Ok(())
+    }
+
+    pub async fn mark(&self, name: &str) -> Result<Mark, Problem> {
+        self.client.call(Method::PUT, &self.route("mark"), &Mark { mark: Some(name.into()) }).await
+    }
+
+    /// Hears of the writes so far. `settle` first lets those arrive that are on their way.
+    pub async fn catch_up(&mut self, settle: bool) -> Result<(), Failure> {
+        if !self.must_stop() {
+            let collect = Collect { after: Some(self.seq), settle, wait_ms: 0 };
+            self.take(self.client.post(&self.route("collect"), &collect).await);
+        }
+        if let Ok(code) = tokio::time::timeout(Duration::ZERO, self.signals.next()).await {
+            self.signal = Some(code);
+        }
+        Ok(())
+    }
+
+    pub async fn close(mut self) -> Result<(Report, Option<u8>), Failure> {
+        if let Some(prompt) = self.prompt.take() {
+            prompt.close(&mut self.feed);
+        }
+        self.closing.hurry = self.signal.is_some();
+        let report: Report = match self.client.post(&self.route("close"), &self.closing).await {
+            Ok(report) => report,
+            // The daemon has died, and its ledger may still tell.
+            Err(problem) if problem.code == Client::UNREACHABLE => {
+                let lost = |_| Failure {
+                    code: Outcome::WriteGateLost.exit_code(),
+                    message: format!("the gate was lost: {problem}"),
+                };
+                discovery::in_home(Settings::load()?)
+                    .await?
+                    .post(&self.route("close"), &self.closing)
+                    .await
+                    .map_err(lost)?
+            }
+            Err(problem) => return Err(problem.into()),
+        };
+        report.writes.iter().for_each(|write| self.feed.show(write));
+        Ok((report, self.signal))
+    }
+
+    fn must_stop(&self) -> bool {
+        !self.is_open || self.signal.is_some() || (self.has_unsent_work && !self.keep_going)
+    }
+
+    /// With no word from the gate, the run can't go on.
+    fn take(&mut self, news: Result<Collected, Problem>) {
+        let Collected { writes, seq, session } = match news {
+            Ok(news) => news,
+            Err(problem) => {
+                self.is_open = false;
+                return self
+                    .closing
+                    .failures
+                    .extend((problem.code != Client::UNREACHABLE).then_some(problem.message));
+            }
+        };
+        for write in &writes {
+            match &mut self.prompt {
+                Some(prompt) => prompt.hear(write, &mut self.feed),
+                None => self.feed.show(write),
+            }
+        }
+        for write in writes.iter().filter(|write| write.is_work()) {
+            self.under_way.remove(&write.id);
+            self.under_way.extend(write.is_under_way().then(|| write.id.clone()));
+        }
+        self.has_unsent_work |= writes.iter().any(|write| write.stops_a_run());
+        (self.seq, self.is_open, self.has_browser) =
+            (seq, session.state == SessionState::Open, session.browser_pid.is_some());
+    }
+
+    fn route(&self, action: &str) -> String {
+        format!("/v1/sessions/{}/{action}", self.connection.session)
+    }
+}
+
+fn answer(prompt: &mut Option<Prompt>, feed: &mut Feed) -> impl Future<Output = Option<Answer>> {
+    OptionFuture::from(prompt.as_mut().map(|prompt| prompt.answer(feed)))
+}
+
+async fn news(client: &Client, route: String, after: u64) -> Result<Collected, Problem> {
+    client.post(&route, &Collect { after: Some(after), settle: false, wait_ms: 300 }).await
+}
+
+/// What the operations of a session are given. `url` is its gate's.
+pub fn connection(session: View, token: String, url: String) -> Connection {
+    let View { id, proxy, ca, cdp_url, bidi_url, proxy_env, jail_pid, withheld, .. } = session;
+    crate::sys::platform::withhold(&withheld);
+    let browser =
+        Settings::load().ok().and_then(|settings| browser::find_browser(settings.browser.as_deref()).ok());
+    Connection {
+        browser: browser.and_then(|path| std::path::absolute(path).ok()),
+        session: id,
+        proxy,
+        ca,
+        url,
+        token,
+        cdp_url,
+        bidi_url,
+        proxy_env,
+        jail: jail_pid,
+    }
+}
+
+/// The outcome of one action in a session that stays open.
+pub fn outcome_of_action(has_failed: bool, writes: &[Write], session: SessionState) -> Outcome {
+    match session {
+        SessionState::WriteGateLost => Outcome::WriteGateLost,
+        _ if writes.iter().any(Write::stops_a_run) => Outcome::PartiallySucceeded,
+        _ if has_failed => Outcome::Failed,
+        _ => Outcome::Succeeded,
+    }
+}

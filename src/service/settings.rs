@@ -1,0 +1,225 @@
+//! The host's settings: `config.toml` in the home, under the `WRITEGATE_` variables.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use arc_swap::ArcSwap;
+use clap::ValueEnum;
+use rustls::pki_types::CertificateDer;
+use serde::Deserialize;
+
+use crate::{
+    ledger::{self, Ledger},
+    model::Mode,
+    policy,
+    policy::{Policy, Rules, Text},
+    sys::{
+        home,
+        home::Home,
+        net::{
+            Dialer, Endpoint,
+            parent::{Bypass, Parent},
+            roots,
+        },
+    },
+};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Home(#[from] home::Error),
+    #[error(transparent)]
+    Toml(#[from] policy::Error),
+    #[error("can't read {}: {source}", path.display())]
+    Unreadable { path: PathBuf, source: std::io::Error },
+    #[error("{origin}: {cause}")]
+    Bad { origin: String, cause: String },
+}
+
+pub struct Settings {
+    pub home: Home,
+    pub floor: Mode,
+    /// Replaced when its file changes.
+    pub policy: ArcSwap<Policy>,
+    pub policy_file: Option<PathBuf>,
+    pub browser: Option<PathBuf>,
+    pub upstream_roots: Vec<CertificateDer<'static>>,
+    pub parent: Option<Parent>,
+    pub webhook: Option<Endpoint>,
+    /// How many blocked writes a session keeps.
+    pub max_blocked: u64,
+    /// How many connections the clients of one session may hold.
+    pub max_connections: u64,
+    /// How many MiB of held bodies this process keeps on disk.
+    pub spool_mib: u64,
+    /// A `postgres://` URL, in place of the home's own ledger.
+    pub ledger: Option<String>,
+    /// How long `serve` keeps what was in a write.
+    pub retention_days: Option<u64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    floor: Option<String>,
+    policy: Option<String>,
+    browser: Option<String>,
+    upstream_ca: Option<String>,
+    upstream_proxy: Option<String>,
+    upstream_bypass: Option<String>,
+    webhook: Option<String>,
+    max_blocked: Option<u64>,
+    max_connections: Option<u64>,
+    spool_mib: Option<u64>,
+    ledger: Option<String>,
+    retention_days: Option<u64>,
+}
+
+impl Settings {
+    /// The defaults.
+    pub fn of(home: Home) -> Self {
+        Self {
+            home,
+            floor: Mode::Off,
+            policy: ArcSwap::default(),
+            policy_file: None,
+            browser: None,
+            upstream_roots: Vec::new(),
+            parent: None,
+            webhook: None,
+            max_blocked: 10_000,
+            max_connections: 10_000,
+            spool_mib: 4096,
+            ledger: None,
+            retention_days: None,
+        }
+    }
+
+    /// Those of a session with this mode and policy, on this host.
+    pub fn rules(&self, mode: Mode, own: Policy) -> Rules {
+        Rules::new(self.floor, self.policy.load_full(), mode, Arc::new(own)).at_home(self.home.path())
+    }
+
+    pub fn open_ledger(&self) -> Result<Ledger, ledger::Error> {
+        match &self.ledger {
+            Some(url) => Ledger::shared(&self.home, url, self.upstream_roots.clone()),
+            None => Ledger::in_home(&self.home),
+        }
+    }
+
+    pub fn dialer(&self) -> Result<Arc<Dialer>, rustls::Error> {
+        Dialer::new(self.home.clone(), self.upstream_roots.clone(), self.parent.clone()).map(Arc::new)
+    }
+
+    /// Checks them all, and makes nothing.
+    pub fn load() -> Result<Self, Error> {
+        Self::load_in(Home::locate()?)
+    }
+
+    pub fn load_in(home: Home) -> Result<Self, Error> {
+        let path = home.path().join("config.toml");
+        let file: File = if path.exists() { read_toml(&path)?.parse()? } else { File::default() };
+        let (source, defaults) = (Source(&path), Self::of(home));
+        let bypass = source.get("upstream_bypass", file.upstream_bypass, |text, _| Bypass::parse(text))?;
+        let parent = source.get("upstream_proxy", file.upstream_proxy, |text, _| {
+            Parent::parse(text, bypass.unwrap_or_default())
+        })?;
+        let policy = source.get("policy", file.policy, |path, base| {
+            load_policy(&base.join(path))
+                .map(|(_, policy)| (Arc::new(policy), base.join(path)))
+                .map_err(|error| error.to_string())
+        })?;
+        let (policy, policy_file) = policy.unzip();
+        Ok(Self {
+            floor: source.get("floor", file.floor, |text, _| mode(text))?.unwrap_or(defaults.floor),
+            policy: ArcSwap::new(policy.unwrap_or_default()),
+            policy_file,
+            browser: source.get("browser", file.browser, |path, base| {
+                Ok(if path.contains('/') { base.join(path) } else { path.into() })
+            })?,
+            upstream_roots: source
+                .get("upstream_ca", file.upstream_ca, |path, base| roots::read(&base.join(path)))?
+                .unwrap_or_default(),
+            parent,
+            webhook: source.get("webhook", file.webhook, |text, _| Endpoint::parse(text))?,
+            max_blocked: source.number("max_blocked", file.max_blocked)?.unwrap_or(defaults.max_blocked),
+            max_connections: source
+                .number("max_connections", file.max_connections)?
+                .unwrap_or(defaults.max_connections),
+            spool_mib: source.number("spool_mib", file.spool_mib)?.unwrap_or(defaults.spool_mib),
+            ledger: source.get("ledger", file.ledger, |url, _| {
+                let is_postgres = url.starts_with("postgres://") || url.starts_with("postgresql://");
+                is_postgres.then(|| url.to_owned()).ok_or("it is not a postgres:// URL".into())
+            })?,
+            retention_days: source.number("retention_days", file.retention_days)?,
+            ..defaults
+        })
+    }
+}
+
+/// The config file's path.
+struct Source<'a>(&'a Path);
+
+impl Source<'_> {
+    fn number(&self, key: &str, in_file: Option<u64>) -> Result<Option<u64>, Error> {
+        self.get(key, in_file.map(|number| number.to_string()), |text, _| {
+            text.parse()
+                .ok()
+                .filter(|&number| number > 0)
+                .ok_or_else(|| format!("{text:?} is not a number above 0"))
+        })
+    }
+
+    /// `parse` gets the text, and the folder from which a path in it starts.
+    fn get<T>(
+        &self,
+        key: &str,
+        in_file: Option<String>,
+        parse: impl FnOnce(&str, &Path) -> Result<T, String>,
+    ) -> Result<Option<T>, Error> {
+        let name = format!("WRITEGATE_{}", key.to_uppercase());
+        let (origin, text, base) = match (std::env::var_os(&name).filter(|value| !value.is_empty()), in_file)
+        {
+            (Some(value), _) => (name, value.to_string_lossy().into_owned(), Path::new("")),
+            (None, Some(text)) => {
+                (format!("{key} in {}", self.0.display()), text, self.0.parent().unwrap_or(self.0))
+            }
+            (None, None) => return Ok(None),
+        };
+        parse(text.trim(), base).map(Some).map_err(|cause| Error::Bad { origin, cause })
+    }
+}
+
+pub fn mode(text: &str) -> Result<Mode, String> {
+    Mode::from_str(text, true).map_err(|_| {
+        let modes: Vec<_> = Mode::value_variants().iter().map(Mode::to_string).collect();
+        format!("{text:?} is not a mode; the modes are {}", modes.join(", "))
+    })
+}
+
+pub fn read_toml(path: &Path) -> Result<Text, Error> {
+    let bytes = std::fs::read(path).map_err(|source| Error::Unreadable { path: path.to_owned(), source })?;
+    Ok(Text::decode(&path.to_string_lossy(), &bytes)?)
+}
+
+/// Reads and checks a policy, with its secrets from this process's environment.
+pub fn load_policy(path: &Path) -> Result<(Text, Policy), Error> {
+    let text = read_toml(path)?;
+    let policy = compile_policy(&text)?;
+    Ok((text, policy))
+}
+
+/// Reads its calibration too, from the folder in the text's name. There may be none yet.
+pub fn compile_policy(text: &Text) -> Result<Policy, Error> {
+    let mut policy = Policy::compile(text, &|name| std::env::var(name).ok())?;
+    if let Some(name) = policy.judge().and_then(|judge| judge.calibration.as_ref()) {
+        let path = Path::new(&text.name).with_file_name("").join(name);
+        policy.calibration = match std::fs::read_to_string(&path) {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
+            read => Some(read.map_err(|source| Error::Unreadable { path, source })?),
+        };
+    }
+    Ok(policy)
+}

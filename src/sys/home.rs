@@ -1,0 +1,154 @@
+//! The folder that holds a user's state, and nobody else's business.
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use super::{platform, random};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("this system has no state folder; set WRITEGATE_HOME")]
+    Nowhere,
+    #[error("can't use {}: {source}", path.display())]
+    Io { path: PathBuf, source: io::Error },
+    #[error("{} is damaged: it should hold 64 hex digits", .0.display())]
+    Damaged(PathBuf),
+    #[error(
+        "{} has format {found}, from a newer writegate; this one reads format {FORMAT}. It was left as it is",
+        home.display()
+    )]
+    TooNew { home: PathBuf, found: u32 },
+    #[error("{} is damaged: it should hold one number, the format of the home", .0.display())]
+    BadFormat(PathBuf),
+}
+
+/// Of the keys, the CA and the folders; the ledger has its own. A release that changes them must
+/// first write its number to the file `format`, which a home of format 1 does not need.
+const FORMAT: u32 = 1;
+
+/// Names the path in an I/O error.
+pub fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |source| Error::Io { path: path.to_owned(), source }
+}
+
+#[derive(Clone, Debug)]
+pub struct Home(PathBuf);
+
+impl Home {
+    /// Finds the home, and makes nothing.
+    pub fn locate() -> Result<Self, Error> {
+        let path = match std::env::var_os("WRITEGATE_HOME").filter(|path| !path.is_empty()) {
+            Some(path) => PathBuf::from(path),
+            None => dirs::state_dir().or_else(dirs::data_local_dir).ok_or(Error::Nowhere)?.join("writegate"),
+        };
+        Self::open(&path)
+    }
+
+    /// Refuses a home from a newer release, and makes nothing.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let home = std::path::absolute(path).map_err(at(path))?;
+        let file = home.join("format");
+        if file.exists() {
+            let text = fs::read_to_string(&file).map_err(at(&file))?;
+            let found = text.trim().parse().map_err(|_| Error::BadFormat(file))?;
+            if found > FORMAT {
+                return Err(Error::TooNew { home, found });
+            }
+        }
+        Ok(Self(home))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// A folder of the home, made private on first use. `""` is the home itself.
+    pub fn folder(&self, name: &str) -> Result<PathBuf, Error> {
+        let path = self.0.join(name);
+        platform::make_private_dir(&self.0).map_err(at(&self.0))?;
+        platform::make_private_dir(&path).map_err(at(&path))?;
+        Ok(path)
+    }
+
+    /// Held while a key is made or replaced, so that two processes never each make their own.
+    pub fn lock(&self) -> Result<File, Error> {
+        let path = self.folder("keys")?.join("lock");
+        let file = platform::private_file().open(&path).map_err(at(&path))?;
+        file.lock().map_err(at(&path))?;
+        Ok(file)
+    }
+
+    /// The key of every keyed digest. A plan is compared under it, so it holds in this home alone.
+    pub fn digest_key(&self) -> Result<[u8; 32], Error> {
+        self.secret("digest.key")
+    }
+
+    pub fn approver_token(&self) -> Result<String, Error> {
+        Ok(format!("wg_approver_{}", hex::encode(self.secret("approver.key")?)))
+    }
+
+    fn secret(&self, name: &str) -> Result<[u8; 32], Error> {
+        let path = self.folder("keys")?.join(name);
+        let _lock = self.lock()?;
+        if !path.exists() {
+            replace(&path, hex::encode(random::bytes::<32>()).as_bytes())?;
+        }
+        let mut key = [0; 32];
+        let text = fs::read_to_string(&path).map_err(at(&path))?;
+        hex::decode_to_slice(text.trim(), &mut key).map_err(|_| Error::Damaged(path))?;
+        Ok(key)
+    }
+
+    /// Announces `name` to the other processes of this home, until the flag drops or this one dies.
+    pub fn raise(&self, name: &str) -> Result<Flag, Error> {
+        let folder = self.folder("live")?;
+        let path = folder.join(name);
+        // Locked before it has its name, so that nobody finds it lowered.
+        let file = tempfile::NamedTempFile::new_in(&folder).map_err(at(&folder))?;
+        file.as_file().lock().map_err(at(&path))?;
+        let file = file.persist(&path).map_err(|error| at(&path)(error.error))?;
+        Ok(Flag { path, _lock: file })
+    }
+
+    /// Whether a process has raised `name` here, and has not taken it down.
+    pub fn has_had(&self, name: &str) -> bool {
+        self.0.join("live").join(name).exists()
+    }
+
+    /// Whether a living process has raised `name`. In doubt, it has.
+    pub fn is_raised(&self, name: &str) -> bool {
+        match File::open(self.0.join("live").join(name)) {
+            Ok(file) => file.try_lock_shared().is_err(),
+            Err(error) => error.kind() != io::ErrorKind::NotFound,
+        }
+    }
+}
+
+/// A file under a lock, which the system releases when its process dies, however it dies.
+#[derive(Debug)]
+pub struct Flag {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Drop for Flag {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+/// Writes a private file durably. A reader sees the old content or the new, never a part.
+pub fn replace(path: &Path, content: &[u8]) -> Result<(), Error> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let write = || {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(content)?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        File::open(folder)?.sync_all()
+    };
+    write().map_err(at(path))
+}

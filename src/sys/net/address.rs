@@ -1,0 +1,74 @@
+//! The addresses that a gated client may not reach, whatever name it uses for them.
+
+use std::net::{IpAddr, SocketAddr, UdpSocket};
+
+use crate::{
+    model::is_link_local,
+    sys::{
+        home,
+        home::{Flag, Home},
+    },
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("it is a link-local address, and allowed_hosts does not name it")]
+    LinkLocal,
+    #[error("it is a port of a gate, or a browser's DevTools port")]
+    Guarded,
+}
+
+/// Closes a port of this machine to the clients of every gate of `home`, while the flag lives.
+pub fn guard_port(home: &Home, port: u16) -> Result<Flag, home::Error> {
+    home.raise(&flag(port))
+}
+
+fn flag(port: u16) -> String {
+    format!("port-{port}")
+}
+
+/// `is_named` says whether the policy names an address.
+pub fn check(home: &Home, address: SocketAddr, is_named: &dyn Fn(IpAddr) -> bool) -> Result<(), Refusal> {
+    // Only an address of this machine can be bound.
+    let is_own = |ip| UdpSocket::bind((ip, 0)).is_ok();
+    refusal(address.ip(), is_named, home.is_raised(&flag(address.port())), is_own).map_or(Ok(()), Err)
+}
+
+fn refusal(
+    ip: IpAddr,
+    is_named: &dyn Fn(IpAddr) -> bool,
+    is_guarded: bool,
+    is_own: impl Fn(IpAddr) -> bool,
+) -> Option<Refusal> {
+    let ip = ip.to_canonical();
+    if is_link_local(ip) && !is_named(ip) {
+        return Some(Refusal::LinkLocal);
+    }
+    (is_guarded && (ip.is_loopback() || ip.is_unspecified() || is_own(ip))).then_some(Refusal::Guarded)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn judged(ip: &str, is_named: bool, is_guarded: bool) -> Option<Refusal> {
+        refusal(ip.parse().unwrap(), &|_| is_named, is_guarded, |ip| ip.to_string() == "192.0.2.1")
+    }
+
+    #[test]
+    fn a_link_local_address_must_be_named() {
+        for ip in ["169.254.7.7", "fe80::7", "::ffff:169.254.7.7"] {
+            assert_eq!(judged(ip, false, false), Some(Refusal::LinkLocal), "{ip}");
+            assert_eq!(judged(ip, true, false), None, "{ip}");
+        }
+    }
+
+    #[test]
+    fn a_guarded_port_is_closed_at_every_address_of_this_machine() {
+        for ip in ["127.0.0.1", "127.9.9.9", "0.0.0.0", "::", "::1", "::ffff:127.0.0.1", "192.0.2.1"] {
+            assert_eq!(judged(ip, true, true), Some(Refusal::Guarded), "{ip}");
+            assert_eq!(judged(ip, true, false), None, "{ip}");
+        }
+        assert_eq!(judged("192.0.2.2", false, true), None);
+    }
+}

@@ -1,0 +1,17 @@
+//! Certificates that the host trusts beside the system's.
+
+use std::path::Path;
+
+use rustls::pki_types::{CertificateDer, pem::PemObject};
+
+pub fn read(path: &Path) -> Result<Vec<CertificateDer<'static>>, String> {
+    let fail = |cause: &dyn std::fmt::Display| format!("can't read {}: {cause}", path.display());
+    let roots: Vec<_> =
+        CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(|error| fail(&error))?;
+    if roots.is_empty() {
+        return Err(fail(&"it holds no PEM certificate"));
+    }
+    let mut store = rustls::RootCertStore::empty();
+    roots.iter().try_for_each(|root| store.add(root.clone())).map_err(|error| fail(&error))?;
+    Ok(roots)
+}

@@ -1,0 +1,125 @@
+//! One write in words. A page draws it here; the console is given the same words as JSON.
+
+use std::fmt::{self, Display};
+
+use serde::Serialize;
+
+use super::{Text, visible_lines};
+use crate::model::{Channel, Hint, Kind, SourceType, State, Write, format, format::visible};
+
+#[derive(Serialize)]
+pub struct Card {
+    id: String,
+    state: State,
+    method: String,
+    url: String,
+    why: String,
+    /// Where it came from, and the like: a label and its value.
+    facts: Vec<(&'static str, String)>,
+    differences: Vec<String>,
+    fields: Vec<Row>,
+    /// The body, where the fields do not account for it.
+    text: Option<String>,
+    size: String,
+    hint: Option<Hint>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    name: String,
+    value: String,
+    tags: Vec<String>,
+}
+
+impl Card {
+    pub fn of(write: &Write) -> Self {
+        let (request, body) = (&write.request, &write.request.body);
+        let fields = body.fields.iter().map(|field| Row {
+            name: visible(&field.name).into(),
+            value: visible_lines(&field.value),
+            tags: format::tags(field),
+        });
+        let text = body.text.as_deref().filter(|text| !text.is_empty());
+        let differences = write.plan.iter().flat_map(|plan| &plan.differences);
+        Self {
+            id: write.id.clone(),
+            state: write.state,
+            method: visible(&request.method).into(),
+            url: visible(&request.url).into(),
+            why: visible(&write.why()).into(),
+            facts: facts(write),
+            differences: differences.map(|line| visible(line).into()).collect(),
+            fields: fields.collect(),
+            text: text.filter(|_| body.fields.is_empty() || body.fields_cut).map(visible_lines),
+            size: format::body(body),
+            hint: write.hint.clone(),
+        }
+    }
+}
+
+fn facts(write: &Write) -> Vec<(&'static str, String)> {
+    let source = (write.source.kind != SourceType::Unknown).then(|| {
+        format!("{} {}", spaced(write.source.kind), write.source.url.as_deref().unwrap_or_default())
+    });
+    let facts = [
+        ("from", source),
+        ("by", write.call.as_ref().map(format::caller)),
+        ("during", write.mark.clone()),
+        ("kind", (write.kind != Kind::Work).then(|| spaced(write.kind))),
+        ("channel", (write.channel != Channel::Http).then(|| spaced(write.channel))),
+        ("answer", write.status.map(|status| status.to_string())),
+        ("took effect", write.applied.map(|applied| if applied { "yes" } else { "no" }.into())),
+        ("decided by", write.approver.clone()),
+        ("judge", write.judge.as_ref().map(format::judgement)),
+        ("policy version", write.judge.as_ref().map(|_| write.policy.clone())),
+        ("twin of", write.twin_of.clone()),
+    ];
+    facts.into_iter().filter_map(|(label, value)| Some((label, visible(value?.trim_end()).into()))).collect()
+}
+
+/// A code such as `not_sent`, as words.
+pub fn spaced(code: impl Display) -> String {
+    code.to_string().replace('_', " ")
+}
+
+impl Display for Card {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "<section class=card data-state={}><p class=standing><b class=state>{}</b> <span>{}</span></p>\
+             <h2><b class=method>{}</b> {}</h2><dl>",
+            self.state,
+            spaced(self.state),
+            Text(&self.why),
+            Text(&self.method),
+            Text(&self.url)
+        )?;
+        for (label, value) in &self.facts {
+            write!(f, "<div><dt>{label}<dd>{}</div>", Text(value))?;
+        }
+        f.write_str("</dl>")?;
+        if !self.differences.is_empty() {
+            f.write_str("<div class=differences><b>Not as planned</b><ul>")?;
+            self.differences.iter().try_for_each(|line| write!(f, "<li>{}", Text(line)))?;
+            f.write_str("</ul></div>")?;
+        }
+        f.write_str("<table>")?;
+        for row in &self.fields {
+            write!(f, "<tr><th scope=row>{}<td>{}", Text(&row.name), Text(&row.value))?;
+            row.tags.iter().try_for_each(|tag| write!(f, " <span class=tag>{}</span>", Text(tag)))?;
+        }
+        f.write_str("</table>")?;
+        if let Some(text) = &self.text {
+            write!(f, "<pre>{}</pre>", Text(text))?;
+        }
+        if let Some(hint) = &self.hint {
+            write!(f, "<aside><p>{}:</p><pre>{}</pre></aside>", Text(&hint.why), Text(&hint.rule))?;
+        }
+        write!(
+            f,
+            "<footer><span>{}</span><span>{}</span></footer></section>",
+            Text(&self.size),
+            Text(&self.id)
+        )
+    }
+}

@@ -1,0 +1,87 @@
+//! Writes, a line each, as they happen.
+
+use std::collections::HashMap;
+
+use super::{BOLD, FAINT, paint, progress, shortened, style_of};
+use crate::model::{Channel, Kind, State, Write, format::visible};
+
+/// A page that retries would bury all else. The report counts the repeats.
+const REPEATS: usize = 3;
+
+#[derive(Default)]
+pub struct Feed {
+    shown: HashMap<String, State>,
+    repeats: HashMap<(String, State), usize>,
+    /// While a question is open, the lines that wait for its end.
+    kept: Option<Vec<String>>,
+}
+
+impl Feed {
+    pub fn show(&mut self, write: &Write) {
+        if write.state == State::Sending {
+            return;
+        }
+        let before = self.skip(write);
+        if before == Some(write.state) {
+            return;
+        }
+        if write.is_pending() {
+            // A write's values are shown once, while it is held.
+            return self.say(match before {
+                Some(State::Held) => format!("  {}\n  {}", line(write), super::commands(write)),
+                _ => format!("\n{}\n", super::question(write)),
+            });
+        }
+        let seen = self.repeats.entry((write.request.signature.clone(), write.state)).or_default();
+        *seen += 1;
+        match *seen {
+            1 => self.say(format!("  {}", line(write))),
+            // What became of a write that was held is always told.
+            _ if before.is_some() => self.say(format!("  {}", line(write))),
+            2..=REPEATS if write.is_work() => self.say(format!("  {}", line(write))),
+            seen if write.is_work() && seen == REPEATS + 1 => {
+                self.say(paint(FAINT, "           more like it are counted in the report"))
+            }
+            _ => {}
+        }
+    }
+
+    /// Counts a write as shown, and returns the state in which it last was.
+    pub fn skip(&mut self, write: &Write) -> Option<State> {
+        self.shown.insert(write.id.clone(), write.state)
+    }
+
+    pub fn step(&mut self, name: &str) {
+        self.say(paint(BOLD, visible(name)));
+    }
+
+    pub fn pause(&mut self) {
+        self.kept.get_or_insert_default();
+    }
+
+    pub fn resume(&mut self) {
+        self.kept.take().into_iter().flatten().for_each(progress);
+    }
+
+    fn say(&mut self, text: String) {
+        match &mut self.kept {
+            Some(kept) => kept.push(text),
+            None => progress(text),
+        }
+    }
+}
+
+pub fn line(write: &Write) -> String {
+    let state = format!("{:<8}", write.state.to_string().replace('_', " "));
+    let what = format!("{} {}", shortened(&write.request.method, 24), shortened(&write.request.url, 140));
+    let notes = [
+        write.status.map(|status| status.to_string()),
+        (write.kind != Kind::Work).then(|| write.kind.to_string().replace('_', "-")),
+        (write.channel != Channel::Http).then(|| write.channel.to_string()),
+    ];
+    let notes = notes.into_iter().flatten().map(|note| format!(" · {note}")).collect::<String>();
+    match write.kind {
+        Kind::Noise => paint(FAINT, format!("{state} {what}{notes}")),
+        _ => format!("{} {what}{}", paint(style_of(write.state), state), paint(FAINT, notes)),
+    }
+}

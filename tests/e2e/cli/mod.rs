@@ -1,0 +1,4 @@
+//! Commands that need no session.
+
+pub mod doctor;
+pub mod manual;

@@ -1,0 +1,6 @@
+//! The record: its formats, its receipts, and a fleet that shares it.
+
+pub mod fleet;
+pub mod formats;
+pub mod receipts;
+pub mod store;

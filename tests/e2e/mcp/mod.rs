@@ -1,0 +1,31 @@
+//! `writegate mcp`. The oracle is the fixture server's own log of what it heard.
+
+mod answer;
+mod approvals;
+mod callers;
+mod client;
+pub mod hook;
+mod input;
+mod modes;
+mod passing;
+mod permits;
+mod record;
+mod remote;
+mod replay;
+mod rig;
+mod unknown;
+
+pub use answer::Answer;
+use client::{Era, Peer};
+pub use rig::Rig;
+
+use crate::support::{Value, json};
+
+const READS: &str = "[[reads]]\ntool = 'read'\n";
+
+/// Options under which calls keep their identity when the gate restarts.
+const NAMED: &[&str] = &["--session", "chat"];
+
+fn note(text: &str) -> Value {
+    json!({"text": text})
+}

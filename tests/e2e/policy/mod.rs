@@ -1,0 +1,7 @@
+mod captured;
+mod classify;
+mod commands;
+mod load;
+mod presets;
+mod rules;
+mod sign_in;

@@ -1,0 +1,4 @@
+//! GraphQL, JSON-RPC and Socket.IO over HTTP.
+
+pub mod graphql;
+pub mod rpc;

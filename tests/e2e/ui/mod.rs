@@ -1,0 +1,3 @@
+//! What a person sees and answers.
+
+pub mod prompt;
