@@ -12,7 +12,7 @@ use std::{net::Ipv4Addr, path::PathBuf, pin::Pin, sync::Arc, time::Duration};
 use serde_json::{Map, Value};
 
 use crate::{
-    ledger::{Ledger, Ruling},
+    ledger::{Ledger, Review},
     mcp::{
         tool,
         tool::{Ran, Refusal, Ruled, Tools},
@@ -58,7 +58,7 @@ struct Inner {
     approver: Option<Approver>,
 }
 
-/// One call of a tool. Calls that are equal in all four parts are twins.
+/// One call of a tool. Calls that are equal in all four parts are duplicates.
 #[derive(Clone, Debug)]
 pub struct Call {
     who: model::Call,
@@ -71,9 +71,9 @@ pub struct Call {
 pub enum Outcome {
     /// The tool ran, and gave this.
     Ran(Value),
-    /// A twin ran earlier and gave this, or `None` if that was not kept.
+    /// A duplicate ran earlier and gave this, or `None` if that was not kept.
     Replayed(Option<Value>),
-    /// The tool gave this error. If it was a write, its twins are refused until it is resolved.
+    /// The tool gave this error. If it was a write, its duplicates are refused until it is resolved.
     Failed(String),
     /// The tool was not run.
     #[non_exhaustive]
@@ -210,16 +210,16 @@ impl Inner {
                 }
             };
             match outcome {
-                tool::Outcome::Done(result) => return Outcome::Ran(result),
-                tool::Outcome::Replayed(_, first) => return Outcome::Replayed(first),
-                tool::Outcome::Refused(_, Some(Value::String(error))) => return Outcome::Failed(error),
-                tool::Outcome::Refused(refusal, _) if refusal.state == State::Unknown => {
+                tool::CallResult::Done(result) => return Outcome::Ran(result),
+                tool::CallResult::Replayed(_, first) => return Outcome::Replayed(first),
+                tool::CallResult::Refused(_, Some(Value::String(error))) => return Outcome::Failed(error),
+                tool::CallResult::Refused(refusal, _) if refusal.state == State::Unknown => {
                     return Outcome::Failed(refusal.words());
                 }
                 // The same call now finds the approver's word.
-                tool::Outcome::Refused(held, _)
+                tool::CallResult::Refused(held, _)
                     if held.state == State::Held && self.ask(&held).await.is_some() => {}
-                tool::Outcome::Refused(refusal, _) => return Outcome::refused(&refusal),
+                tool::CallResult::Refused(refusal, _) => return Outcome::refused(&refusal),
             }
         }
     }
@@ -228,9 +228,9 @@ impl Inner {
     async fn ask(&self, held: &Refusal) -> Option<()> {
         let write = held.write.as_ref()?;
         let approves = self.approver.as_ref()?(serde_json::to_value(write).ok()?).await?;
-        let ruling = if approves { Ruling::Approve } else { Ruling::Deny };
-        match self.ledger.rule(write.id.clone(), ruling, self.tools.name.clone()).await {
-            // Another approver, or a twin, may have been quicker.
+        let review = if approves { Review::Approve } else { Review::Deny };
+        match self.ledger.rule(write.id.clone(), review, self.tools.name.clone()).await {
+            // Another approver, or a duplicate, may have been quicker.
             Ok(_) | Err(crate::ledger::Error::WrongState { .. }) => Some(()),
             Err(_) => None,
         }

@@ -118,15 +118,15 @@ impl Profile {
 fn copy(from: &Path, to: &Path, root: &Path) -> io::Result<()> {
     for entry in fs::read_dir(from)? {
         let entry = entry?;
-        let (kind, twin) = (entry.file_type()?, to.join(entry.file_name()));
+        let (kind, duplicate) = (entry.file_type()?, to.join(entry.file_name()));
         if LEFT_OUT.iter().any(|name| entry.file_name() == *name) || entry.path() == root {
             continue;
         }
         if kind.is_dir() {
-            fs::create_dir(&twin)?;
-            copy(&entry.path(), &twin, root)?;
+            fs::create_dir(&duplicate)?;
+            copy(&entry.path(), &duplicate, root)?;
         } else if kind.is_file() {
-            fs::copy(entry.path(), twin)?;
+            fs::copy(entry.path(), duplicate)?;
         }
     }
     Ok(())

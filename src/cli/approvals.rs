@@ -22,7 +22,7 @@ pub struct One {
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("outcome").required(true))]
-pub struct Outcome {
+pub struct Resolution {
     /// The write's id, as `writegate pending --unknown` shows it
     id: String,
     /// It took effect
@@ -52,7 +52,7 @@ pub async fn deny(One { id }: One, output: Output) -> Done {
     decide(&id, "deny", None, output).await
 }
 
-pub async fn resolve(Outcome { id, applied, .. }: Outcome, output: Output) -> Done {
+pub async fn resolve(Resolution { id, applied, .. }: Resolution, output: Output) -> Done {
     decide(&id, "resolve", Some(Resolve { applied }), output).await
 }
 

@@ -14,7 +14,7 @@ use crate::{
     },
 };
 
-const LARGEST_INPUT: u64 = 64 << 20;
+const MAX_INPUT_BYTES: u64 = 64 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -46,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Done {
 }
 
 fn read() -> Result<Event, String> {
-    let event: Event = serde_json::from_reader(std::io::stdin().lock().take(LARGEST_INPUT))
+    let event: Event = serde_json::from_reader(std::io::stdin().lock().take(MAX_INPUT_BYTES))
         .map_err(|error| error.to_string())?;
     if event.tool_name.trim().is_empty() { Err("`tool_name` is empty".into()) } else { Ok(event) }
 }

@@ -54,7 +54,7 @@ pub struct Arguments {
     /// The server's name in the record, and in place of its command line in a call's key
     #[arg(long = "server", value_name = "NAME")]
     name: Option<String>,
-    /// How long a twin gets the first result
+    /// How long a duplicate gets the first result
     #[arg(long, value_name = "SECONDS", default_value_t = 600)]
     replay_window: u32,
     /// How long a held call may be approved; 0 blocks it at once

@@ -93,7 +93,7 @@ enum Command {
     /// Refuse one held write
     Deny(approvals::One),
     /// Say whether a write with an unknown outcome took effect
-    Resolve(approvals::Outcome),
+    Resolve(approvals::Resolution),
     /// Export, verify and prune the signed record of every write
     #[command(subcommand)]
     Receipts(receipts::Command),

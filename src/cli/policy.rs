@@ -10,7 +10,7 @@ use crate::{
     model::{Holder, Mode, Verdict, format::visible},
     policy::{
         PRESETS, Policy, Text, advice,
-        advice::{Comparison, Fate, Replay, Replayed},
+        advice::{Comparison, Replay, Replayed, Treatment},
     },
     service::{failure::Failure, run::report_file, settings, settings::Settings},
     ui::{
@@ -118,14 +118,14 @@ fn test(file: &Path, report: &Path, output: Output) -> Done {
 fn compared(Comparison { writes, changed, unsure }: &Comparison) -> String {
     let entry = |group: &Replayed| {
         let times = if group.count > 1 { format!("  ×{}", group.count) } else { String::new() };
-        let fate = if group.before == group.after {
+        let outcome = if group.before == group.after {
             format!("still {}", group.after.words())
         } else {
             format!("{} → {}", group.before.words(), paint(STOP, group.after.words()))
         };
         let rule = group.rule.as_deref().map(|rule| format!(", by {}", visible(rule))).unwrap_or_default();
         let doubt = group.doubt.map(|doubt| format!("\n  not replayed whole: {doubt}")).unwrap_or_default();
-        format!("{}{times}\n  {fate}{rule}{doubt}\n\n", paint(BOLD, visible(group.signature)))
+        format!("{}{times}\n  {outcome}{rule}{doubt}\n\n", paint(BOLD, visible(group.signature)))
     };
     let count: usize = changed.iter().map(|group| group.count).sum();
     let entries: String = changed.iter().chain(unsure).map(entry).collect();
@@ -146,14 +146,14 @@ fn explain(question: Question, output: Output) -> Done {
     let method = question.method.as_str().to_ascii_uppercase();
     let request = Replay::new(&method, &question.url, headers, body.into()).map_err(Failure::usage)?;
     let decision = request.decide(&rules, Holder::Guard);
-    let (fate, why, rule) = (Fate::of(&decision), decision.reason.explain(), decision.rule.as_deref());
-    let answer =
-        json!({"verdict": fate, "reason": decision.reason, "why": why, "rule": rule, "mode": rules.mode()});
+    let (outcome, why, rule) =
+        (Treatment::of(&decision), decision.reason.explain(), decision.rule.as_deref());
+    let answer = json!({"verdict": outcome, "reason": decision.reason, "why": why, "rule": rule, "mode": rules.mode()});
     output.print(&answer, || {
         let style = if decision.verdict == Verdict::Block { STOP } else { GOOD };
         let by =
             rule.map_or_else(|| "No rule decides it".into(), |rule| format!("The rule is {}", visible(rule)));
-        format!("{}: {why}.\n{by}; the mode is {}.\n", paint(style, fate.words()), rules.mode())
+        format!("{}: {why}.\n{by}; the mode is {}.\n", paint(style, outcome.words()), rules.mode())
     });
     if rules.mode() != question.mode {
         terminal::warn(&format!("the host's floor raises the mode to {}", rules.mode()));

@@ -77,7 +77,7 @@ fn show([kind, source, header]: [usize; 3], input: &[u8], secret: &str) -> Strin
         has_body: true,
     };
     let masker = if source == 0 { &TOLD } else { &UNTOLD };
-    let write = masker.describe(&action, &Cutter::of(&headers, &body).finish(true), &Shape::default());
+    let write = masker.redact(&action, &Cutter::of(&headers, &body).finish(true), &Shape::default());
     shown + &serde_json::to_string(&*write).expect("a description is JSON")
 }
 

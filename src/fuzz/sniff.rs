@@ -17,7 +17,7 @@ use tokio::{
 use super::{chunk_size, stretch};
 use crate::{
     model::{Scheme, Target},
-    proxy::{Protocol, Rewind, classify, plain_connect},
+    proxy::{Rewind, Sniffed, classify, plain_connect},
 };
 
 static RUNTIME: LazyLock<Runtime> =
@@ -32,7 +32,7 @@ pub fn sniff(data: &[u8]) {
     let mut io = Rewind::new(Trickle { bytes, size: chunk_size(*chunking, bytes.len()) });
     let mut again = Vec::new();
     RUNTIME.block_on(async {
-        let at_the_end = (!bytes.is_empty()).then_some(Protocol::Other);
+        let at_the_end = (!bytes.is_empty()).then_some(Sniffed::Other);
         assert_eq!(io.sniff().await, verdict.or(at_the_end), "the chunking changed the verdict");
         io.read_to_end(&mut again).await.expect("a slice can be read");
     });
@@ -43,10 +43,10 @@ pub fn sniff(data: &[u8]) {
     let parsed = request.parse(bytes);
     // A method has 32 bytes to end in.
     if matches!(parsed, Ok(Status::Complete(_))) && bytes.iter().take(33).any(|&byte| byte == b' ') {
-        assert_eq!(verdict, Some(Protocol::Http1));
+        assert_eq!(verdict, Some(Sniffed::Http1));
     }
     // A line too long to wait for is left to hyper.
-    if verdict == Some(Protocol::Http1) && bytes.len() <= 4096 {
+    if verdict == Some(Sniffed::Http1) && bytes.len() <= 4096 {
         assert!(request.version.is_some());
     }
 

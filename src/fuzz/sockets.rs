@@ -8,7 +8,7 @@ use crate::{
     body::strict::Fields,
     protocol::{
         graphql,
-        message::{Meaning, Message, Protocol},
+        message::{Meaning, Message, SocketKind},
         socket_io::{Packet, packet, payload},
     },
 };
@@ -17,12 +17,12 @@ use crate::{
 pub fn sockets(data: &[u8]) {
     let bytes = Bytes::from(stretch(data, &[130, 600]));
     let text = str::from_utf8(&bytes);
-    for protocol in [Protocol::GraphqlWs, Protocol::SocketIo] {
+    for protocol in [SocketKind::GraphqlWs, SocketKind::SocketIo] {
         assert_eq!(Message::read(Some(protocol), bytes.clone(), false).meaning, Meaning::Opaque);
         let message = Message::read(Some(protocol), bytes.clone(), true);
         match (&message.meaning, protocol) {
             (Meaning::Opaque, _) => assert_eq!(*message.body.bytes(), bytes),
-            (_, Protocol::GraphqlWs) => graphql_ws(&message, text.expect("only text has a meaning")),
+            (_, SocketKind::GraphqlWs) => graphql_ws(&message, text.expect("only text has a meaning")),
             _ => socket_io(&message, text.expect("only text has a meaning")),
         }
     }

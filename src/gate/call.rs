@@ -1,4 +1,4 @@
-//! What a tool call adds to the pipeline: it waits for a twin that is running, and keeps its result.
+//! What a tool call adds to the pipeline: it waits for a duplicate that is running, and keeps its result.
 
 use super::{Clearance, Gate};
 use crate::{
@@ -7,10 +7,10 @@ use crate::{
 };
 
 /// A client chooses these names, and each is stored with every event.
-const LONGEST_NAME: usize = 200;
+const MAX_NAME_LENGTH: usize = 200;
 
 impl Gate {
-    /// Has the ledger admit a write. Only a tool call can find a twin in flight, and waits for it.
+    /// Has the ledger admit a write. Only a tool call can find a duplicate in flight, and waits for it.
     pub(super) async fn enter(
         &self,
         write: &Write,
@@ -19,19 +19,19 @@ impl Gate {
     ) -> Result<Write, ledger::Error> {
         loop {
             self.catch_up().await?;
-            let twin = match self.ledger.admit(write.clone(), entry.clone()).await {
-                Err(ledger::Error::InFlight(twin)) => twin,
+            let duplicate = match self.ledger.admit(write.clone(), entry.clone()).await {
+                Err(ledger::Error::InFlight(duplicate)) => duplicate,
                 admitted => return admitted,
             };
             let reason = tokio::select! {
-                () = self.leaves(&twin, State::Sending) => {
-                    entry.claim.iter_mut().for_each(|claim| claim.awaited = Some(twin.clone()));
+                () = self.leaves(&duplicate, State::Sending) => {
+                    entry.claim.iter_mut().for_each(|claim| claim.awaited = Some(duplicate.clone()));
                     continue;
                 }
                 () = &mut *gone => Reason::ClientGone,
                 () = self.session.turn.over() => Reason::SessionEnded,
             };
-            let mut write = Write { twin_of: Some(twin), ..write.clone() };
+            let mut write = Write { duplicate_of: Some(duplicate), ..write.clone() };
             write.apply(Change::new(State::Blocked, reason));
             if entry.has_room {
                 write.seq = self.ledger.insert(write.clone(), entry.arrival).await?;
@@ -54,11 +54,11 @@ impl Gate {
 
     /// The sealed result that a replayed call is to get, if it was kept.
     pub async fn result_for(&self, replayed: &Write) -> Option<String> {
-        self.ledger.result_of(replayed.twin_of.as_ref()?).await.ok()?
+        self.ledger.result_of(replayed.duplicate_of.as_ref()?).await.ok()?
     }
 
     pub(super) fn masked(&self, call: &Call) -> Call {
-        let mask = |name: &str| self.session.masker().text(name).chars().take(LONGEST_NAME).collect();
+        let mask = |name: &str| self.session.masker().text(name).chars().take(MAX_NAME_LENGTH).collect();
         Call {
             tool: mask(&call.tool),
             caller: mask(&call.caller),

@@ -23,7 +23,7 @@ pub struct Clearance {
 }
 
 /// What came of a dispatch.
-pub enum Fate {
+pub enum SendOutcome {
     Sent(Option<u16>),
     /// There is proof that no byte left.
     NotSent(Reason, Option<String>),
@@ -48,30 +48,30 @@ impl Clearance {
     }
 
     /// The last check before the first byte: the epoch that cleared the write still holds.
-    pub fn lease(&self) -> Result<Lease, Fate> {
+    pub fn lease(&self) -> Result<Lease, SendOutcome> {
         let turn = &self.gate.session.turn;
         let why = || if turn.now().is_over() { Reason::SessionEnded } else { Reason::GuardReturned };
-        turn.lease(self.epoch).ok_or_else(|| Fate::NotSent(why(), None))
+        turn.lease(self.epoch).ok_or_else(|| SendOutcome::NotSent(why(), None))
     }
 
     /// Records the outcome. `streamed` completes a write whose body was streamed.
-    pub async fn settle(mut self, fate: Fate, streamed: Option<(&Action<'_>, Cut)>) -> Write {
+    pub async fn settle(mut self, outcome: SendOutcome, streamed: Option<(&Action<'_>, Cut)>) -> Write {
         // The answer leaves first. A gate that died between the two would have a write on record
         // as sent, and let its client, who saw no answer, send it again.
-        if matches!(fate, Fate::Sent(Some(_))) {
+        if matches!(outcome, SendOutcome::Sent(Some(_))) {
             tokio::task::yield_now().await;
         }
         let request =
-            streamed.map(|(action, cut)| self.gate.session.masker().describe(action, &cut, &self.shape));
+            streamed.map(|(action, cut)| self.gate.session.masker().redact(action, &cut, &self.shape));
         let _busy = self.unsettled.take();
         let masked = |detail: String| self.gate.session.masker().text(&detail);
-        let change = match fate {
-            Fate::Sent(status) => Change { status, ..Change::new(State::Sent, self.write.reason) },
-            Fate::NotSent(reason, detail) => {
+        let change = match outcome {
+            SendOutcome::Sent(status) => Change { status, ..Change::new(State::Sent, self.write.reason) },
+            SendOutcome::NotSent(reason, detail) => {
                 Change { detail: detail.map(masked), ..Change::new(State::NotSent, reason) }
             }
-            Fate::Failed => Change::new(State::Unknown, Reason::ToolError),
-            Fate::Unknown(detail) => {
+            SendOutcome::Failed => Change::new(State::Unknown, Reason::ToolError),
+            SendOutcome::Unknown(detail) => {
                 Change { detail: Some(masked(detail)), ..Change::new(State::Unknown, Reason::AnswerLost) }
             }
         };

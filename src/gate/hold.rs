@@ -26,7 +26,7 @@ impl Gate {
             () = &mut gone => Wake::Gone,
             () = self.session.turn.over() => Wake::Gone,
             () = self.leaves(id, State::Held) => Wake::Answered,
-            () = tokio::time::sleep(self.terms.ask_timeout) => Wake::TimedOut,
+            () = tokio::time::sleep(self.config.ask_timeout) => Wake::TimedOut,
         };
         let step = move |write: &Write| match (wake, write.state) {
             (Wake::Gone, _) => Change::on_letting_go(write),

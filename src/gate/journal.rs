@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// How many blocked writes are kept in memory while the ledger can't take them.
-const MOST_UNRECORDED: usize = 100;
+const MAX_UNRECORDED: usize = 100;
 /// How often an outcome that the ledger could not take is offered again.
 const RETRY: Duration = Duration::from_millis(100);
 /// The same for a refusal, on which nothing waits.
@@ -31,7 +31,7 @@ pub(super) struct Journal {
     blocked_work: AtomicU64,
     unrecorded: Mutex<Vec<Write>>,
     /// The ids of the blocked writes of the work, by fingerprint.
-    blocked_twins: Mutex<HashMap<String, String>>,
+    blocked_duplicates: Mutex<HashMap<String, String>>,
 }
 
 impl Gate {
@@ -67,13 +67,13 @@ impl Gate {
         self.journal.unrecorded.lock().is_empty()
     }
 
-    pub(super) fn blocked_twin_of(&self, write: &Write) -> Option<String> {
+    pub(super) fn blocked_duplicate_of(&self, write: &Write) -> Option<String> {
         let fingerprint = (self.blocked_work() > 0).then(|| write.request.fingerprint())??;
-        self.journal.blocked_twins.lock().get(&fingerprint).cloned()
+        self.journal.blocked_duplicates.lock().get(&fingerprint).cloned()
     }
 
     /// Gives the ledger the outcomes that it could not take. Until it has them, it could not tell
-    /// the twin of an unknown write, so nothing more may be sent.
+    /// the duplicate of an unknown write, so nothing more may be sent.
     pub(super) async fn catch_up(&self) -> Result<(), ledger::Error> {
         for write in self.outcomes_behind() {
             self.hand_in(&write).await?;
@@ -114,7 +114,7 @@ impl Gate {
 
     /// Whether this write would be kept if it were blocked.
     pub(super) fn has_room_for(&self, write: &Write) -> bool {
-        let (journal, most) = (&self.journal, self.terms.most_blocked);
+        let (journal, most) = (&self.journal, self.config.max_blocked);
         // A flood of noise must not crowd out the first writes of the work.
         journal.blocked.load(Relaxed) < most || (write.is_work() && self.blocked_work() < most.div_ceil(10))
     }
@@ -127,7 +127,7 @@ impl Gate {
         if !is_kept {
             self.count_dropped(write);
         } else if let Some(fingerprint) = write.is_work().then(|| write.request.fingerprint()).flatten() {
-            journal.blocked_twins.lock().entry(fingerprint).or_insert_with(|| write.id.clone());
+            journal.blocked_duplicates.lock().entry(fingerprint).or_insert_with(|| write.id.clone());
         }
     }
 
@@ -147,7 +147,7 @@ impl Gate {
 
     /// Keeps a write that went nowhere until the ledger takes it, if there is room.
     pub(super) fn keep_refusal(self: &Arc<Self>, write: &Write, order: u64, error: &ledger::Error) {
-        if self.journal.unrecorded.lock().len() >= MOST_UNRECORDED && write.state == State::Blocked {
+        if self.journal.unrecorded.lock().len() >= MAX_UNRECORDED && write.state == State::Blocked {
             return self.count_dropped(write);
         }
         self.keep_unrecorded(write, error);

@@ -19,7 +19,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-pub use self::clearance::{Clearance, Fate};
+pub use self::clearance::{Clearance, SendOutcome};
 use self::{
     hold::Custody,
     journal::Journal,
@@ -28,7 +28,7 @@ use self::{
 };
 use crate::{
     body::cutter::Cut,
-    ledger::{Claim, Entry, Ledger, MOST_HOLDS, Need},
+    ledger::{Claim, Entry, Ledger, MAX_HOLDS, Need},
     model::{
         Action, Call, Change, Channel, Finding, Hint, Kind, Mode, Reason, Source, SourceType, State, Verdict,
         Write, timestamp,
@@ -40,21 +40,21 @@ use crate::{
     sys::random,
 };
 
-const MOST_UNREAD_QUERIES: usize = 100;
+const MAX_UNREAD_QUERIES: usize = 100;
 
 /// One session's gate.
 pub struct Gate {
     pub session: Session,
     ledger: Ledger,
-    terms: Terms,
+    config: GateConfig,
     arrivals: AtomicU64,
     journal: Journal,
 }
 
 /// What a session was opened with, beside its rules.
-pub struct Terms {
+pub struct GateConfig {
     /// How many blocked writes it keeps.
-    pub most_blocked: u64,
+    pub max_blocked: u64,
     /// How long a write waits for a person. Zero means that nobody is there.
     pub ask_timeout: Duration,
     /// In mode `auto` alone.
@@ -94,8 +94,8 @@ impl Arrival {
 }
 
 impl Gate {
-    pub fn new(session: Session, ledger: Ledger, terms: Terms) -> Arc<Self> {
-        Arc::new(Self { session, ledger, terms, arrivals: AtomicU64::new(0), journal: Journal::default() })
+    pub fn new(session: Session, ledger: Ledger, config: GateConfig) -> Arc<Self> {
+        Arc::new(Self { session, ledger, config, arrivals: AtomicU64::new(0), journal: Journal::default() })
     }
 
     pub fn rule(&self, request: &Request) -> Ruling {
@@ -170,7 +170,7 @@ impl Gate {
             Reason::PersistedQuery => {
                 let Reading::HashOnly(hashes) = request.graphql() else { return };
                 self.session.edit(|record| {
-                    let room = MOST_UNREAD_QUERIES.saturating_sub(record.unread_queries.len());
+                    let room = MAX_UNREAD_QUERIES.saturating_sub(record.unread_queries.len());
                     record
                         .unread_queries
                         .extend(hashes.iter().take(room).map(|hash| self.session.masker().text(hash)));
@@ -203,7 +203,7 @@ impl Gate {
 
     /// Whether a write must be read whole before it is admitted, though its head alone decided it.
     pub async fn needs_whole(&self, action: &Action<'_>, cut: &Cut, ruling: &Ruling) -> bool {
-        let place = || self.session.masker().describe(action, cut, &Shape::default()).place();
+        let place = || self.session.masker().redact(action, cut, &Shape::default()).place();
         ruling.decision.verdict > Verdict::Send || self.ledger.has_unknown_at(place()).await.unwrap_or(false)
     }
 
@@ -221,15 +221,15 @@ impl Gate {
         // Kept to the end, so that a write is never between `holding` and `writing`.
         let asks = matches!(decision.verdict, Verdict::Judge | Verdict::Ask);
         let mut holding = (asks && action.channel != Channel::Tool).then(|| self.session.holding.begin());
-        if holding.take_if(|_| self.session.holding.count() > MOST_HOLDS).is_some() {
+        if holding.take_if(|_| self.session.holding.count() > MAX_HOLDS).is_some() {
             decision = decision.refused(Reason::TooManyHolds);
         }
         if decision.verdict == Verdict::Block {
             return Err(Box::new(self.block(arrival, action, cut, &decision).await));
         }
         let mut write = self.draft(&arrival, action, cut, &decision, State::Sending);
-        write.twin_of = self.blocked_twin_of(&write);
-        if let Some(judge) = self.terms.judge.as_ref().filter(|_| decision.verdict == Verdict::Judge) {
+        write.duplicate_of = self.blocked_duplicate_of(&write);
+        if let Some(judge) = self.config.judge.as_ref().filter(|_| decision.verdict == Verdict::Judge) {
             write.judge = self.session.ended.run_until_cancelled(judge.judge(&write.request)).await;
         }
         let need = if asks { self.approval_for(&mut write) } else { Need::Nothing };
@@ -274,7 +274,7 @@ impl Gate {
         let is_cleared = write.judge.as_ref().is_some_and(|judgement| judgement.outcome == Finding::Cleared);
         Need::Approval {
             points,
-            hold: Some(self.terms.ask_timeout).filter(|timeout| !timeout.is_zero()),
+            hold: Some(self.config.ask_timeout).filter(|timeout| !timeout.is_zero()),
             is_cleared,
         }
     }
@@ -317,13 +317,13 @@ impl Gate {
             policy: self.session.rules().digest().to_owned(),
             status: None,
             mark: arrival.mark.clone(),
-            request: self.session.masker().describe(action, cut, &arrival.shape),
+            request: self.session.masker().redact(action, cut, &arrival.shape),
             source: Source {
                 kind: arrival.source.kind,
                 url: arrival.source.url.as_deref().map(|url| self.session.masker().url(url)),
             },
             hint: None,
-            twin_of: None,
+            duplicate_of: None,
             judge: None,
             call: arrival.call.as_ref().map(|call| self.masked(call)),
         }

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::*;
 use crate::{
     body::cutter::Cutter,
-    ledger::Ruling as Word,
+    ledger::Review as Word,
     model::{Holder, Scheme, SessionRecord, SessionState, Target},
     policy::Rules,
     sys::home::Home,
@@ -83,9 +83,9 @@ impl World {
     async fn new(home: &Home) -> Self {
         let record = SessionRecord { id: "s".into(), mode: Mode::Ask, ..SessionRecord::default() };
         let rules = Rules::new(Mode::Off, Arc::default(), Mode::Ask, Arc::default());
-        let terms = Terms { most_blocked: 1000, ask_timeout: ASK_TIMEOUT, judge: None };
+        let config = GateConfig { max_blocked: 1000, ask_timeout: ASK_TIMEOUT, judge: None };
         let gate =
-            Gate::new(Session::new(record, rules, &[0; 32], false), Ledger::in_home(&home).unwrap(), terms);
+            Gate::new(Session::new(record, rules, &[0; 32], false), Ledger::in_home(&home).unwrap(), config);
         gate.save().await.unwrap();
         Self { gate, clients: vec![], approvers: vec![], cleared: Arc::default(), approved: Arc::default() }
     }
@@ -132,12 +132,12 @@ impl World {
             let is_void = now.is_over() || (epoch.holder() == Holder::Person && now != epoch);
             assert_eq!(lease.is_err(), is_void);
             cleared.lock().insert(number, Cleared { had_gone: gone.is_cancelled(), left: lease.is_ok() });
-            let fate = match lease {
-                Ok(_) if is_answered => Fate::Sent(Some(200)),
-                Ok(_) => Fate::Unknown("hung up".into()),
-                Err(fate) => fate,
+            let outcome = match lease {
+                Ok(_) if is_answered => SendOutcome::Sent(Some(200)),
+                Ok(_) => SendOutcome::Unknown("hung up".into()),
+                Err(outcome) => outcome,
             };
-            clearance.settle(fate, None).await;
+            clearance.settle(outcome, None).await;
         };
         self.clients.push((theirs, tokio::spawn(client)));
     }
@@ -193,11 +193,11 @@ impl World {
                     assert!(!client.had_gone, "cleared for a client that had gone: {steps:?}");
                     id
                 }
-                _ => first.twin_of.as_ref().expect("cleared with no approval"),
+                _ => first.duplicate_of.as_ref().expect("cleared with no approval"),
             };
-            let twin = &histories[approval];
-            assert_eq!(twin[0].request, first.request, "cleared by the approval of another write");
-            assert!(twin.iter().all(|event| event.state != State::Denied), "cleared though denied");
+            let duplicate = &histories[approval];
+            assert_eq!(duplicate[0].request, first.request, "cleared by the approval of another write");
+            assert!(duplicate.iter().all(|event| event.state != State::Denied), "cleared though denied");
             let at = approved.iter().position(|id| id == approval).expect("its approval is used, or absent");
             approved.swap_remove(at);
             assert!(!approved.contains(approval), "one write was approved twice");

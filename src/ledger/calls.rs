@@ -1,22 +1,22 @@
-//! The claims by which a tool call runs once, and its twins wait, are replayed or are refused.
+//! The claims by which a tool call runs once, and its duplicates wait, are replayed or are refused.
 
 use std::time::{Duration, SystemTime};
 
 use super::{
-    Entry, Error, Ledger, MOST_HOLDS, Need,
+    Entry, Error, Ledger, MAX_HOLDS, Need,
     database::{Row, params},
     intents::from_now,
     store::Tx,
 };
 use crate::model::{Change, Reason, State, Write, timestamp};
 
-/// How long a result outlasts its window, for the twins that waited for it.
+/// How long a result outlasts its window, for the duplicates that waited for it.
 const GRACE: Duration = Duration::from_secs(30);
 
 /// It holds digests alone.
 #[derive(Clone)]
 pub struct Claim {
-    /// Equal for twins.
+    /// Equal for duplicates.
     pub key: String,
     /// Equal for the calls of one caller's session.
     pub scope: String,
@@ -24,7 +24,7 @@ pub struct Claim {
     pub resources: Vec<String>,
     pub window: Duration,
     pub replays: bool,
-    /// The twin that this call has waited for.
+    /// The duplicate that this call has waited for.
     pub awaited: Option<String>,
 }
 
@@ -67,9 +67,9 @@ impl Ledger {
 }
 
 impl Tx<'_> {
-    /// Returns the twin where that stands for `write`. Otherwise `write` is left as the twin makes it,
+    /// Returns the duplicate where that stands for `write`. Otherwise `write` is left as the duplicate makes it,
     /// and if that is still `Sending` the key is free.
-    pub(super) fn meet_twin(
+    pub(super) fn meet_duplicate(
         &self,
         write: &mut Write,
         claim: &Claim,
@@ -79,29 +79,29 @@ impl Tx<'_> {
         let awaited = claim.awaited.as_ref().map(|id| self.write(id)).transpose()?;
         let sql = "SELECT w.json FROM calls c JOIN writes w ON w.id = c.write_id
                    WHERE c.claim = ? AND (c.until IS NULL OR c.until > ?)";
-        let twin = match awaited.filter(|twin| twin.state == State::Sent && claim.replays) {
-            Some(twin) => Some(twin),
+        let duplicate = match awaited.filter(|duplicate| duplicate.state == State::Sent && claim.replays) {
+            Some(duplicate) => Some(duplicate),
             None => self.all::<Write>(sql, params![claim.key, now])?.pop(),
         };
-        let Some(twin) = twin else { return Ok(None) };
-        let in_time = twin.expires.as_ref().is_some_and(|expires| *expires > now);
+        let Some(duplicate) = duplicate else { return Ok(None) };
+        let in_time = duplicate.expires.as_ref().is_some_and(|expires| *expires > now);
         let asks = !matches!(entry.need, Need::Nothing);
-        match twin.state {
-            State::Sending => return Err(Error::InFlight(twin.id)),
-            State::Unknown => write.refuse_as_twin_of(twin.id),
+        match duplicate.state {
+            State::Sending => return Err(Error::InFlight(duplicate.id)),
+            State::Unknown => write.refuse_as_duplicate_of(duplicate.id),
             State::Sent | State::Resolved if claim.replays => {
-                write.apply(Change::new(State::Replayed, Reason::Twin));
-                write.twin_of = Some(twin.id);
+                write.apply(Change::new(State::Replayed, Reason::Duplicate));
+                write.duplicate_of = Some(duplicate.id);
             }
-            State::Denied if asks => return Ok(Some(twin)),
-            State::Held if in_time && asks => return Ok(Some(twin)),
-            State::Approved if in_time => return self.take_over(twin, write, entry.arrival).map(Some),
+            State::Denied if asks => return Ok(Some(duplicate)),
+            State::Held if in_time && asks => return Ok(Some(duplicate)),
+            State::Approved if in_time => return self.take_over(duplicate, write, entry.arrival).map(Some),
             State::Held if in_time => {
-                write.twin_of = Some(twin.id.clone());
-                self.advance(twin, Change::new(State::Abandoned, Reason::Retried))?;
+                write.duplicate_of = Some(duplicate.id.clone());
+                self.advance(duplicate, Change::new(State::Abandoned, Reason::Retried))?;
             }
             State::Held | State::Approved => {
-                self.advance(twin, Change::new(State::Expired, Reason::AskTimeout))?;
+                self.advance(duplicate, Change::new(State::Expired, Reason::AskTimeout))?;
             }
             _ => {}
         }
@@ -122,7 +122,7 @@ impl Tx<'_> {
         let detail = write.detail.take();
         write.apply(match hold {
             None => Change::new(State::Blocked, Reason::NobodyToAsk),
-            Some(_) if held >= MOST_HOLDS => Change::new(State::Blocked, Reason::TooManyHolds),
+            Some(_) if held >= MAX_HOLDS => Change::new(State::Blocked, Reason::TooManyHolds),
             Some(hold) => {
                 Change { expires: from_now(hold), ..Change::new(State::Held, Reason::ApprovalRequired) }
             }

@@ -21,7 +21,7 @@ impl Ledger {
             return Err(Error::NotCopied("this home has no ledger.db; check WRITEGATE_HOME"));
         }
         let source = Self::in_home(&self.owner.home)?;
-        source.bury_the_dead(false).await?;
+        source.reap_instances(false).await?;
         self.transact(move |target| {
             if target.exists("SELECT seq FROM events LIMIT 1", &[])? {
                 return Err(Error::NotCopied(

@@ -65,14 +65,14 @@ impl Ledger {
         self.transact(|tx| Ok(!tx.owner.is_shared || tx.execute(sql, params![tx.owner.id])? == 1)).await
     }
 
-    /// Those that have not been buried, newest first. Some may be dead.
+    /// Those that have not been reaped, newest first. Some may be dead.
     pub async fn instances(&self) -> Result<Vec<Instance>, Error> {
         self.read(|tx| tx.instances()).await
     }
 
-    /// Buries this home's dead, and with `silent_too` those of any host that have given no sign for
+    /// Reaps this home's dead, and with `silent_too` those of any host that have given no sign for
     /// long. Returns the sessions that this home's left open.
-    pub async fn bury_the_dead(&self, silent_too: bool) -> Result<Vec<SessionRecord>, Error> {
+    pub async fn reap_instances(&self, silent_too: bool) -> Result<Vec<SessionRecord>, Error> {
         let dead = move |tx: &Tx| {
             let mut dead = Vec::new();
             for Instance { id, .. } in tx.instances()? {
@@ -91,7 +91,7 @@ impl Ledger {
         self.transact(move |tx| {
             let mut left_here = Vec::new();
             for (id, is_ours) in dead(tx)? {
-                left_here.extend(tx.bury(&id)?.into_iter().filter(|_| is_ours));
+                left_here.extend(tx.reap(&id)?.into_iter().filter(|_| is_ours));
             }
             Ok(left_here)
         })
@@ -100,7 +100,7 @@ impl Ledger {
 
     /// Closes this instance's own books.
     pub async fn leave(&self) -> Result<(), Error> {
-        self.transact(|tx| tx.bury(&tx.owner.id).map(drop)).await
+        self.transact(|tx| tx.reap(&tx.owner.id).map(drop)).await
     }
 }
 
@@ -116,8 +116,8 @@ impl Tx<'_> {
         !home.is_raised(&flag) && (!self.owner.is_shared || home.has_had(&flag))
     }
 
-    /// The other instances that may have died, and are not buried yet.
-    pub(super) fn unburied(&self) -> Result<Vec<String>, Error> {
+    /// The other instances that may have died, and are not reaped yet.
+    pub(super) fn unreaped(&self) -> Result<Vec<String>, Error> {
         if self.owner.is_shared {
             return self.rows(IN_DOUBT, params![self.owner.id], |row| row.get(0));
         }
@@ -127,7 +127,7 @@ impl Tx<'_> {
         Ok(others)
     }
 
-    /// Nobody would settle the intent of an instance that has been buried.
+    /// Nobody would settle the intent of an instance that has been reaped.
     pub(super) fn check_alive(&self) -> Result<(), Error> {
         if self.owner.is_shared
             && !self.exists("SELECT id FROM instances WHERE id = ?", params![self.owner.id])?
@@ -138,7 +138,7 @@ impl Tx<'_> {
     }
 
     /// Returns the sessions that it left open.
-    fn bury(&self, instance: &str) -> Result<Vec<SessionRecord>, Error> {
+    fn reap(&self, instance: &str) -> Result<Vec<SessionRecord>, Error> {
         let sql = "SELECT json FROM sessions WHERE instance = ? AND state = 'open'";
         let mut lost: Vec<SessionRecord> = self.all(sql, params![instance])?;
         for session in &mut lost {

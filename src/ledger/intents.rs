@@ -15,7 +15,7 @@ use crate::model::{Change, Channel, Planned, Reason, State, Write, timestamp};
 const RETRY_WINDOW: Duration = Duration::from_secs(600);
 
 /// How many writes of one session may wait for a person.
-pub const MOST_HOLDS: usize = 100;
+pub const MAX_HOLDS: usize = 100;
 
 /// What the ledger must know to admit a write.
 #[derive(Clone)]
@@ -33,17 +33,17 @@ pub struct Entry {
 #[derive(Clone)]
 pub enum Need {
     Nothing,
-    /// An approval: one given to its abandoned twin, or one of these commit points. With neither
+    /// An approval: one given to its abandoned duplicate, or one of these commit points. With neither
     /// it is held for `hold`, or blocked if that is `None`.
     Approval {
         points: Vec<String>,
         hold: Option<Duration>,
-        /// The judge's word, which counts only where no person has been asked about a twin.
+        /// The judge's word, which counts only where no person has been asked about a duplicate.
         is_cleared: bool,
     },
 }
 
-pub enum Ruling {
+pub enum Review {
     Approve,
     Deny,
     Resolve { applied: bool },
@@ -59,15 +59,15 @@ impl Ledger {
         self.transact(move |tx| {
             tx.check_alive()?;
             if let Some(claim) = &entry.claim
-                && let Some(settled) = tx.meet_twin(&mut write, claim, &entry)?
+                && let Some(settled) = tx.meet_duplicate(&mut write, claim, &entry)?
             {
                 return Ok(settled);
             }
             let keys = Keys::of(&write);
             if write.state != State::Sending {
-                // Its twin has settled it.
-            } else if let Some(unknown) = tx.unknown_twin(&write, &keys)? {
-                write.refuse_as_twin_of(unknown);
+                // Its duplicate has settled it.
+            } else if let Some(unknown) = tx.unknown_duplicate(&write, &keys)? {
+                write.refuse_as_duplicate_of(unknown);
             } else if let Need::Approval { points, hold, is_cleared } = &entry.need {
                 match entry.claim {
                     _ if *is_cleared && !tx.has_asked_about(&write, &keys)? => write.reason = Reason::Judge,
@@ -94,18 +94,18 @@ impl Ledger {
     }
 
     /// An approver's word on one write.
-    pub async fn rule(&self, id: String, ruling: Ruling, approver: String) -> Result<Write, Error> {
+    pub async fn rule(&self, id: String, review: Review, approver: String) -> Result<Write, Error> {
         self.transact(move |tx| {
             let write = tx.write(&id)?;
-            let change = match ruling {
-                Ruling::Resolve { applied } => {
+            let change = match review {
+                Review::Resolve { applied } => {
                     Change { applied: Some(applied), ..Change::new(State::Resolved, Reason::Resolved) }
                 }
-                Ruling::Deny => Change::new(State::Denied, Reason::Denied),
-                Ruling::Approve if write.state == State::Held && write.channel != Channel::Tool => {
+                Review::Deny => Change::new(State::Denied, Reason::Denied),
+                Review::Approve if write.state == State::Held && write.channel != Channel::Tool => {
                     Change::new(State::Approved, Reason::Approved)
                 }
-                Ruling::Approve => Change::for_retry(State::Approved),
+                Review::Approve => Change::for_retry(State::Approved),
             };
             match (write.state, change.state) {
                 (State::Held | State::Abandoned, State::Approved | State::Denied) if !write.is_pending() => {
@@ -168,7 +168,7 @@ impl Ledger {
 }
 
 impl Change {
-    /// For a write whose client has gone: `Abandoned`, or `Approved` for its next twin.
+    /// For a write whose client has gone: `Abandoned`, or `Approved` for its next duplicate.
     pub fn for_retry(state: State) -> Self {
         let reason = if state == State::Approved { Reason::ApprovedForRetry } else { Reason::ClientGone };
         Self { expires: from_now(RETRY_WINDOW), ..Self::new(state, reason) }
@@ -191,14 +191,14 @@ impl Change {
 }
 
 impl Write {
-    pub(super) fn refuse_as_twin_of(&mut self, unknown: String) {
-        self.apply(Change::new(State::Blocked, Reason::TwinOfUnknown));
-        (self.detail, self.twin_of) =
+    pub(super) fn refuse_as_duplicate_of(&mut self, unknown: String) {
+        self.apply(Change::new(State::Blocked, Reason::DuplicateOfUnknown));
+        (self.detail, self.duplicate_of) =
             (Some(format!("`writegate resolve {unknown}` settles that")), Some(unknown));
     }
 }
 
-/// What a write's twins are found by.
+/// What a write's duplicates are found by.
 #[derive(Default)]
 pub(super) struct Keys {
     pub place: Option<String>,
@@ -212,27 +212,27 @@ impl Keys {
 }
 
 impl Tx<'_> {
-    /// Where either body is not known whole, the same URL is twin enough.
-    fn unknown_twin(&self, write: &Write, keys: &Keys) -> Result<Option<String>, Error> {
+    /// Where either body is not known whole, the same URL is duplicate enough.
+    fn unknown_duplicate(&self, write: &Write, keys: &Keys) -> Result<Option<String>, Error> {
         // Opening a socket again repeats nothing.
         if write.channel == Channel::Socket {
             return Ok(None);
         }
         let sql = "SELECT id FROM writes WHERE state = 'unknown' AND place = ?1
                    AND (fingerprint = ?2 OR fingerprint IS NULL OR ?2 IS NULL) LIMIT 1";
-        let mut twins = self.rows(sql, params![keys.place, keys.fingerprint], |row| row.get(0))?;
-        // A retry can come sooner than the burial that makes a dead gate's writes unknown.
+        let mut duplicates = self.rows(sql, params![keys.place, keys.fingerprint], |row| row.get(0))?;
+        // A retry can come sooner than the reaping that makes a dead gate's writes unknown.
         let sql = "SELECT id FROM writes WHERE state = 'sending' AND place = ?1
                    AND (fingerprint = ?2 OR fingerprint IS NULL OR ?2 IS NULL)
                    AND session IN (SELECT id FROM sessions WHERE instance = ?3 AND state = 'open') LIMIT 1";
-        for dead in self.unburied()? {
-            twins.extend(self.rows(sql, params![keys.place, keys.fingerprint, dead], |row| row.get(0))?);
+        for dead in self.unreaped()? {
+            duplicates.extend(self.rows(sql, params![keys.place, keys.fingerprint, dead], |row| row.get(0))?);
         }
-        Ok(twins.pop())
+        Ok(duplicates.pop())
     }
 
-    /// Whether a twin has been put to a person: in this session, or in another where it still waits.
-    /// A tool call has met the twins that count for it already.
+    /// Whether a duplicate has been put to a person: in this session, or in another where it still waits.
+    /// A tool call has met the duplicates that count for it already.
     fn has_asked_about(&self, write: &Write, keys: &Keys) -> Result<bool, Error> {
         let here =
             "SELECT id FROM writes WHERE session = ? AND fingerprint = ? AND state IN ('denied', 'expired')";
@@ -250,11 +250,12 @@ impl Tx<'_> {
         hold: Option<Duration>,
     ) -> Result<(), Error> {
         let sql = "SELECT json FROM writes WHERE expires > ? AND fingerprint = ? AND state IN ('abandoned', 'approved') ORDER BY rowid";
-        let mut twins: Vec<Write> = self.all(sql, params![timestamp(SystemTime::now()), keys.fingerprint])?;
-        twins.retain(|twin| twin.by == write.by && twin.channel == write.channel);
-        let approved = twins.iter().position(|twin| twin.reason == Reason::ApprovedForRetry);
+        let mut duplicates: Vec<Write> =
+            self.all(sql, params![timestamp(SystemTime::now()), keys.fingerprint])?;
+        duplicates.retain(|duplicate| duplicate.by == write.by && duplicate.channel == write.channel);
+        let approved = duplicates.iter().position(|duplicate| duplicate.reason == Reason::ApprovedForRetry);
         if let Some(at) = approved {
-            (write.reason, write.approver) = (Reason::Approved, twins[at].approver.clone());
+            (write.reason, write.approver) = (Reason::Approved, duplicates[at].approver.clone());
         } else if let Some(point) = self.claim_one(points, &write.id)? {
             (write.reason, write.approver) = (Reason::Plan, Some(write.by.clone()));
             write.plan = Some(Planned { point: Some(point), differences: Vec::new(), is_claimed: true });
@@ -266,12 +267,14 @@ impl Tx<'_> {
             write.apply(change);
             write.detail = (!points.is_empty()).then(|| "its commit point has been used".into());
         }
-        // The new write stands in for its twin, so that one action is never approved twice.
-        let replaced = approved.or_else(|| twins.iter().position(|twin| twin.state == State::Abandoned));
-        if let Some(twin) = replaced.filter(|_| write.state != State::Blocked).map(|at| twins.swap_remove(at))
+        // The new write stands in for its duplicate, so that one action is never approved twice.
+        let replaced =
+            approved.or_else(|| duplicates.iter().position(|duplicate| duplicate.state == State::Abandoned));
+        if let Some(duplicate) =
+            replaced.filter(|_| write.state != State::Blocked).map(|at| duplicates.swap_remove(at))
         {
-            write.twin_of = Some(twin.id.clone());
-            self.advance(twin, Change::new(State::Abandoned, Reason::Retried))?;
+            write.duplicate_of = Some(duplicate.id.clone());
+            self.advance(duplicate, Change::new(State::Abandoned, Reason::Retried))?;
         }
         Ok(())
     }
@@ -299,12 +302,12 @@ impl Tx<'_> {
         Ok(None)
     }
 
-    /// For a write that has waited: a twin may have become unknown in the meantime.
+    /// For a write that has waited: a duplicate may have become unknown in the meantime.
     pub(super) fn recheck(&self, write: &Write) -> Result<Option<Change>, Error> {
-        let twin = self.unknown_twin(write, &Keys::of(write))?;
-        Ok(twin.map(|id| Change {
+        let duplicate = self.unknown_duplicate(write, &Keys::of(write))?;
+        Ok(duplicate.map(|id| Change {
             detail: Some(format!("`writegate resolve {id}` settles that")),
-            ..Change::new(State::NotSent, Reason::TwinOfUnknown)
+            ..Change::new(State::NotSent, Reason::DuplicateOfUnknown)
         }))
     }
 }

@@ -17,7 +17,7 @@ mod writes;
 pub use self::{
     calls::Claim,
     instances::Instance,
-    intents::{Entry, MOST_HOLDS, Need, Ruling},
+    intents::{Entry, MAX_HOLDS, Need, Review},
     receipts::Pruned,
     registry::Grant,
     stats::Stats,

@@ -9,7 +9,7 @@ use super::{
     Error, Ledger,
     database::{Row, params},
     receipt,
-    receipt::{Heads, Link, Listed, Signer},
+    receipt::{ChainLink, Heads, Listed, Signer},
     store::Tx,
 };
 use crate::model::{SessionRecord, Write, timestamp};
@@ -26,7 +26,7 @@ const TELLING: &[&str] = &["/body/sha256", "/body/hmac", "/source/url"];
 
 /// Whether an event is the first to show its write's request as it now is.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Request {
+pub(super) enum RequestChange {
     New,
     Unchanged,
 }
@@ -145,9 +145,9 @@ impl Tx<'_> {
 
     /// Signs the event that `write.seq` names. The head is read in the same transaction, so a
     /// rollback leaves no gap.
-    pub(super) fn add_receipt(&self, write: &Write, request: Request) -> Result<(), Error> {
+    pub(super) fn add_receipt(&self, write: &Write, request: RequestChange) -> Result<(), Error> {
         let mut payload = serde_json::to_value(write)?;
-        if request == Request::Unchanged {
+        if request == RequestChange::Unchanged {
             remove(&mut payload, BULKY);
         }
         let (payload, time) = (receipt::canonical(&payload), timestamp(SystemTime::now()));
@@ -157,7 +157,7 @@ impl Tx<'_> {
         if head.is_none() {
             self.publish_keys()?;
         }
-        let (Link { n, hash }, signed) = self.owner.chain.extend(head, write.seq, &time, &payload);
+        let (ChainLink { n, hash }, signed) = self.owner.chain.extend(head, write.seq, &time, &payload);
         let sql = "INSERT INTO receipts (seq, chain, n, hash, write_id, time, signed, payload)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
         let (seq, n) = (write.seq.cast_signed(), n.cast_signed());
@@ -206,8 +206,8 @@ impl Tx<'_> {
 }
 
 /// From the column `at`, and the next.
-fn link(row: &Row, at: usize) -> Result<Link, Error> {
-    Ok(Link { n: row.get::<i64>(at)?.cast_unsigned(), hash: row.get(at + 1)? })
+fn link(row: &Row, at: usize) -> Result<ChainLink, Error> {
+    Ok(ChainLink { n: row.get::<i64>(at)?.cast_unsigned(), hash: row.get(at + 1)? })
 }
 
 /// What is left of a pruned write. Its body counts as not known whole, so as a plan it matches nothing.

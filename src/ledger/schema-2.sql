@@ -2,7 +2,7 @@
 
 CREATE TABLE calls (
     write_id  TEXT PRIMARY KEY,
-    -- What its twins find it by. Null once they no longer should.
+    -- What its duplicates find it by. Null once they no longer should.
     claim     TEXT UNIQUE,
     -- Digests: of its caller and session, and (as JSON) of each path that its permit names.
     scope     TEXT NOT NULL,

@@ -23,7 +23,7 @@ CREATE TABLE writes (
     arrival INTEGER NOT NULL,
     state   TEXT NOT NULL,
     expires TEXT,
-    -- What twins are found by; null for a write that was blocked at once.
+    -- What duplicates are found by; null for a write that was blocked at once.
     place       TEXT,
     fingerprint TEXT,
     json    TEXT NOT NULL

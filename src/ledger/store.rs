@@ -21,7 +21,7 @@ use super::{
 };
 use crate::sys::{home::Home, random};
 
-const MOST_IN_ONE_COMMIT: usize = 256;
+const MAX_IN_ONE_COMMIT: usize = 256;
 
 /// Runs inside the batch's transaction, and returns what to do once that has ended.
 type Job = Box<dyn FnOnce(Result<&Tx, &Error>) -> Reply + Send>;
@@ -208,7 +208,7 @@ fn commit_in_groups(
     let mut was_down = false;
     while let Ok(first) = queue.recv() {
         let tx = db.begin(Access::Write).map(|()| Tx::new(&*db, owner));
-        let batch = std::iter::once(first).chain(queue.try_iter()).take(MOST_IN_ONE_COMMIT);
+        let batch = std::iter::once(first).chain(queue.try_iter()).take(MAX_IN_ONE_COMMIT);
         let replies: Vec<_> = batch.map(|job| job(tx.as_ref())).collect();
         let events = tx.map(|tx| tx.events.take());
         let commit = events.and_then(|events| db.commit().map(|()| owner.stats.lock().add_commit(events)));

@@ -1,6 +1,6 @@
 //! Writes and their events.
 
-use super::{Error, Ledger, database::params, intents::Keys, receipts::Request, store::Tx};
+use super::{Error, Ledger, database::params, intents::Keys, receipts::RequestChange, store::Tx};
 use crate::{
     ledger::stats::Event,
     model::{Change, Channel, Description, Masked, Reason, State, Write},
@@ -47,7 +47,7 @@ impl Ledger {
         let id = id.to_owned();
         self.transact(move |tx| {
             let mut write = tx.write(&id)?;
-            let news = if request.is_some() { Request::New } else { Request::Unchanged };
+            let news = if request.is_some() { RequestChange::New } else { RequestChange::Unchanged };
             if let Some(request) = request {
                 write.request = request;
                 tx.execute(
@@ -110,7 +110,7 @@ impl Tx<'_> {
     }
 
     pub fn insert(&self, write: &mut Write, arrival: u64, keys: &Keys) -> Result<(), Error> {
-        self.note_event(write, Request::New)?;
+        self.note_event(write, RequestChange::New)?;
         let sql = "INSERT INTO writes (id, session, arrival, state, expires, place, fingerprint, json) VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
         let (state, json) = (write.state.to_string(), serde_json::to_string(write)?);
         self.execute(
@@ -130,11 +130,11 @@ impl Tx<'_> {
     }
 
     pub fn advance(&self, write: Write, change: Change) -> Result<Write, Error> {
-        self.step(write, change, Request::Unchanged)
+        self.step(write, change, RequestChange::Unchanged)
     }
 
     /// The only way in which a write changes state.
-    fn step(&self, mut write: Write, change: Change, request: Request) -> Result<Write, Error> {
+    fn step(&self, mut write: Write, change: Change, request: RequestChange) -> Result<Write, Error> {
         if !write.state.may_become(change.state) {
             return Err(Error::WrongState { id: write.id, state: write.state, wanted: change.state });
         }
@@ -155,7 +155,7 @@ impl Tx<'_> {
         Ok(write)
     }
 
-    fn note_event(&self, write: &mut Write, request: Request) -> Result<(), Error> {
+    fn note_event(&self, write: &mut Write, request: RequestChange) -> Result<(), Error> {
         let row = params![write.session, write.id, serde_json::to_string(&write.standing())?];
         let sql = "INSERT INTO events (session, write_id, json) VALUES (?, ?, ?) RETURNING seq";
         write.seq = self.rows(sql, row, |row| row.get::<i64>(0))?.pop().unwrap_or_default().cast_unsigned();

@@ -31,7 +31,7 @@ use crate::sys::{net::Failure, platform, platform::Signal};
 /// How long a server has to end, to answer a ping, or to answer a call that was cancelled.
 const GRACE: Duration = Duration::from_secs(3);
 
-pub struct Link {
+pub struct ServerConnection {
     service: RunningService<RoleClient, Listener>,
     child: Mutex<Option<Child>>,
 }
@@ -51,7 +51,7 @@ struct Listener {
     notices: broadcast::Sender<ServerNotification>,
 }
 
-impl Link {
+impl ServerConnection {
     pub async fn open<E: std::error::Error + Send + Sync + 'static, A>(
         transport: impl IntoTransport<RoleClient, E, A>,
         lifecycle: ClientLifecycleMode,

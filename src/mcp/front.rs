@@ -26,8 +26,8 @@ use crate::model::{Call, Mode};
 type Context = RequestContext<RoleServer>;
 
 const AGENT_SESSION: &str = "agent-session-id";
-const LONGEST_TOOL_NAME: usize = 200;
-const MOST_CANCELLED: usize = 256;
+const MAX_TOOL_NAME_LENGTH: usize = 200;
+const MAX_CANCELLED: usize = 256;
 
 /// One client's connection, or one request of a client that has none.
 pub struct Front {
@@ -90,13 +90,13 @@ impl Front {
     ) -> Result<ServerResult, ErrorData> {
         let failed =
             |cause| ErrorData::internal_error(format!("writegate: the server failed: {cause}"), None);
-        let link = self.adapter.upstream.link().await.map_err(failed)?;
-        match link.send(request.into(), context, context.ct.cancelled()).await {
+        let connection = self.adapter.upstream.connection().await.map_err(failed)?;
+        match connection.send(request.into(), context, context.ct.cancelled()).await {
             Ok(result) => Ok(result),
             Err(connection::Error::Answered(error)) => Err(error),
             Err(connection::Error::Unsent(cause) | connection::Error::Lost(cause)) => {
-                if !context.ct.is_cancelled() && !link.is_alive().await {
-                    self.adapter.upstream.forget(&link).await;
+                if !context.ct.is_cancelled() && !connection.is_alive().await {
+                    self.adapter.upstream.forget(&connection).await;
                 }
                 Err(failed(cause))
             }
@@ -130,14 +130,14 @@ impl Front {
         context: &Context,
     ) -> CallToolResult {
         let ready = async {
-            let link = self.adapter.upstream.link_for_write().await?;
+            let connection = self.adapter.upstream.connect_for_write().await?;
             if self.cancelled.borrow().contains(&context.id) {
                 return Err("the call was cancelled before the server was up".into());
             }
             Ok(move |arguments| async move {
                 let request =
                     CallToolRequest::new(CallToolRequestParams::new(request.name).with_arguments(arguments));
-                results::ran(link.send(request.into(), context, self.withdrawn(context)).await)
+                results::ran(connection.send(request.into(), context, self.withdrawn(context)).await)
             })
         };
         results::of(pending.run(ready, context.ct.cancelled()).await)
@@ -164,13 +164,13 @@ impl ServerHandler for Front {
         request: InitializeRequestParams,
         context: Context,
     ) -> Result<InitializeResult, ErrorData> {
-        let _ = self.adapter.upstream.link().await;
+        let _ = self.adapter.upstream.connection().await;
         context.peer.set_peer_info(request.clone());
         self.negotiate_initialize(&request)
     }
 
     async fn discover(&self, _: Context) -> Result<DiscoverResult, ErrorData> {
-        let _ = self.adapter.upstream.link().await;
+        let _ = self.adapter.upstream.connection().await;
         Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), self.get_info()))
     }
 
@@ -179,9 +179,9 @@ impl ServerHandler for Front {
         mut request: CallToolRequestParams,
         context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
-        if request.name.len() > LONGEST_TOOL_NAME {
+        if request.name.len() > MAX_TOOL_NAME_LENGTH {
             return Err(ErrorData::invalid_params(
-                format!("a tool's name has at most {LONGEST_TOOL_NAME} bytes"),
+                format!("a tool's name has at most {MAX_TOOL_NAME_LENGTH} bytes"),
                 None,
             ));
         }
@@ -204,7 +204,7 @@ impl ServerHandler for Front {
 
     async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {
         self.cancelled.send_modify(|ids| {
-            ids.truncate(MOST_CANCELLED - 1);
+            ids.truncate(MAX_CANCELLED - 1);
             notice.request_id.into_iter().for_each(|id| ids.push_front(id));
         });
     }

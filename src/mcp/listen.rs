@@ -12,7 +12,7 @@ use rmcp::transport::{
 use tokio::net::TcpListener;
 
 use super::{
-    Adapter, LARGEST_MESSAGE,
+    Adapter, MAX_MESSAGE_BYTES,
     front::{Caller, Front},
 };
 
@@ -32,7 +32,7 @@ pub async fn serve_http(
     let config = StreamableHttpServerConfig::default()
         .with_allowed_hosts(["localhost".to_owned(), own])
         .enforce_origin_validation()
-        .with_max_request_body_bytes(LARGEST_MESSAGE);
+        .with_max_request_body_bytes(MAX_MESSAGE_BYTES);
     let new_service = move || {
         let (adapter, mut sessions) = (adapter.clone(), LocalSessionManager::default());
         sessions.session_config.keep_alive = Some(IDLE_SESSION);

@@ -20,7 +20,7 @@ pub use self::{
 use crate::sys::random;
 
 /// The largest message that is taken from a client or a server.
-const LARGEST_MESSAGE: usize = 16 << 20;
+const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 /// What all the clients of one gate share.
 pub struct Adapter {

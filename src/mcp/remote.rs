@@ -21,7 +21,7 @@ use rmcp::{
 };
 use sse_stream::{Sse, SseStream};
 
-use super::LARGEST_MESSAGE;
+use super::MAX_MESSAGE_BYTES;
 use crate::sys::net::{Dialer, Endpoint, Failure};
 
 const SESSION: &str = "mcp-session-id";
@@ -86,7 +86,7 @@ impl StreamableHttpClient for Remote {
             }
             _ => {}
         }
-        let body = Limited::new(response.into_body(), LARGEST_MESSAGE).collect().await;
+        let body = Limited::new(response.into_body(), MAX_MESSAGE_BYTES).collect().await;
         let body = body.map_err(|error| Error::Client(Failure::Lost(error.to_string())))?.to_bytes();
         match serde_json::from_slice(&body) {
             Ok(answer @ JsonRpcMessage::Response(_)) if status.is_success() => Ok(answer),
@@ -135,7 +135,7 @@ fn events(response: Response<Incoming>) -> Events {
     let parsed = unparsed.clone();
     let bytes = response.into_body().into_data_stream().map(move |chunk| {
         let chunk = chunk.map_err(std::io::Error::other)?;
-        let fits = unparsed.fetch_add(chunk.len(), Relaxed) <= LARGEST_MESSAGE;
+        let fits = unparsed.fetch_add(chunk.len(), Relaxed) <= MAX_MESSAGE_BYTES;
         if fits { Ok(chunk) } else { Err(std::io::Error::other("an event is too large")) }
     });
     SseStream::from_bytes_stream(bytes).inspect(move |_| parsed.store(0, Relaxed)).boxed()

@@ -5,17 +5,17 @@ use serde_json::Value;
 
 use super::{
     connection,
-    tool::{Outcome, Ran, Refusal},
+    tool::{CallResult, Ran, Refusal},
 };
 
-pub fn of(outcome: Outcome) -> CallToolResult {
+pub fn of(outcome: CallResult) -> CallToolResult {
     let read = |result: Option<Value>| serde_json::from_value::<CallToolResult>(result?).ok();
     match outcome {
-        Outcome::Done(result) => read(Some(result)).unwrap_or_default(),
-        Outcome::Replayed(mark, first) => {
+        CallResult::Done(result) => read(Some(result)).unwrap_or_default(),
+        CallResult::Replayed(mark, first) => {
             read(first).map_or_else(|| refused(&mark, None), |first| marked(first, &mark))
         }
-        Outcome::Refused(refusal, report) => refused(&refusal, read(report)),
+        CallResult::Refused(refusal, report) => refused(&refusal, read(report)),
     }
 }
 

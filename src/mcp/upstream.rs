@@ -10,7 +10,7 @@ use rmcp::{
 };
 use tokio::{process::Command, sync::broadcast, time::timeout};
 
-use super::{connection::Link, remote::Remote};
+use super::{connection::ServerConnection, remote::Remote};
 use crate::{
     policy::Rules,
     sys::{
@@ -21,7 +21,7 @@ use crate::{
 
 /// `npx` may have to download the server first.
 const START: Duration = Duration::from_secs(120);
-const MOST_WATCHED: usize = 1000;
+const MAX_WATCHED: usize = 1000;
 /// Programs that run the one which their arguments name.
 const LAUNCHERS: &[&str] = &[
     "bash", "bun", "bunx", "deno", "env", "node", "npx", "pipx", "python", "python3", "run", "sh", "uv",
@@ -71,7 +71,7 @@ impl Server {
 
 pub struct Upstream {
     server: Server,
-    link: tokio::sync::Mutex<Option<Arc<Link>>>,
+    connection: tokio::sync::Mutex<Option<Arc<ServerConnection>>>,
     info: Mutex<ServerConfig>,
     /// What the server says unasked, apart from progress.
     pub(super) notices: broadcast::Sender<ServerNotification>,
@@ -87,7 +87,7 @@ impl Upstream {
             .with_server_info(Implementation::new("writegate", env!("CARGO_PKG_VERSION")));
         Self {
             server,
-            link: Default::default(),
+            connection: Default::default(),
             info: info.into(),
             notices: broadcast::Sender::new(256),
             watched: Mutex::default(),
@@ -101,64 +101,65 @@ impl Upstream {
     }
 
     /// A connection that was up a moment ago. An error says why there is none.
-    pub(super) async fn link(&self) -> Result<Arc<Link>, String> {
-        let mut current = self.link.lock().await;
-        if let Some(link) = current.as_ref().filter(|link| !link.is_closed()) {
-            return Ok(link.clone());
+    pub(super) async fn connection(&self) -> Result<Arc<ServerConnection>, String> {
+        let mut current = self.connection.lock().await;
+        if let Some(connection) = current.as_ref().filter(|connection| !connection.is_closed()) {
+            return Ok(connection.clone());
         }
         let late = |_| format!("it did not answer within {} s", START.as_secs());
-        let link = timeout(START, self.connect()).await.map_err(late).flatten();
-        let link = Arc::new(link.inspect_err(|cause| tracing::warn!("the MCP server is not up: {cause}"))?);
-        link.describe(&mut self.info.lock());
+        let connection = timeout(START, self.connect()).await.map_err(late).flatten();
+        let connection =
+            Arc::new(connection.inspect_err(|cause| tracing::warn!("the MCP server is not up: {cause}"))?);
+        connection.describe(&mut self.info.lock());
         let watched: Vec<_> = self.watched.lock().iter().cloned().collect();
-        link.follow_lists().await;
+        connection.follow_lists().await;
         for uri in watched {
-            let _ = link.follow(uri).await;
+            let _ = connection.follow(uri).await;
         }
-        Ok(current.insert(link).clone())
+        Ok(current.insert(connection).clone())
     }
 
     /// A server at a URL may have forgotten the session, and a write that found so would be unknown.
-    pub(super) async fn link_for_write(&self) -> Result<Arc<Link>, String> {
-        let link = self.link().await?;
-        if matches!(self.server, Server::Command(_)) || link.is_alive().await {
-            return Ok(link);
+    pub(super) async fn connect_for_write(&self) -> Result<Arc<ServerConnection>, String> {
+        let connection = self.connection().await?;
+        if matches!(self.server, Server::Command(_)) || connection.is_alive().await {
+            return Ok(connection);
         }
-        self.forget(&link).await;
-        self.link().await
+        self.forget(&connection).await;
+        self.connection().await
     }
 
-    pub(super) async fn forget(&self, broken: &Arc<Link>) {
-        self.link.lock().await.take_if(|link| Arc::ptr_eq(link, broken));
+    pub(super) async fn forget(&self, broken: &Arc<ServerConnection>) {
+        self.connection.lock().await.take_if(|connection| Arc::ptr_eq(connection, broken));
     }
 
     /// Has the server tell of changes to a resource, from now on.
     pub(super) async fn watch(&self, uri: &str) -> Result<(), String> {
-        let link = self.link().await?;
+        let connection = self.connection().await?;
         match self.watched.lock() {
             watched if watched.contains(uri) => return Ok(()),
-            watched if watched.len() >= MOST_WATCHED => {
-                return Err(format!("{MOST_WATCHED} resources are watched already"));
+            watched if watched.len() >= MAX_WATCHED => {
+                return Err(format!("{MAX_WATCHED} resources are watched already"));
             }
             _ => {}
         }
-        link.follow(uri.to_owned()).await?;
+        connection.follow(uri.to_owned()).await?;
         self.watched.lock().insert(uri.to_owned());
         Ok(())
     }
 
     pub async fn close(&self) {
         // A start that is under way holds the lock, and ends with this process.
-        let link = self.link.try_lock().ok().and_then(|mut link| link.take());
-        if let Some(link) = link {
-            link.close().await;
+        let connection = self.connection.try_lock().ok().and_then(|mut connection| connection.take());
+        if let Some(connection) = connection {
+            connection.close().await;
         }
     }
 
     /// `initialize` comes first, since older servers end at a first message that they do not know.
-    async fn connect(&self) -> Result<Link, String> {
+    async fn connect(&self) -> Result<ServerConnection, String> {
         let refusal = match self.open(ClientLifecycleMode::Initialize).await? {
-            Ok(link) => return Ok(link),
+            Ok(connection) => return Ok(connection),
             Err(error @ ClientInitializeError::JsonRpcError(_)) => error,
             Err(error @ ClientInitializeError::TransportError { .. })
                 if matches!(self.server, Server::Url { .. }) =>
@@ -175,7 +176,7 @@ impl Upstream {
     async fn open(
         &self,
         lifecycle: ClientLifecycleMode,
-    ) -> Result<Result<Link, ClientInitializeError>, String> {
+    ) -> Result<Result<ServerConnection, ClientInitializeError>, String> {
         let notices = self.notices.clone();
         match &self.server {
             Server::Url { endpoint, token, dialer } => {
@@ -184,7 +185,7 @@ impl Upstream {
                     .max_concurrent_requests(256);
                 config.auth_header = token.clone();
                 let remote = Remote { endpoint: endpoint.clone(), dialer: dialer.clone() };
-                Ok(Link::open(
+                Ok(ServerConnection::open(
                     StreamableHttpClientTransport::with_client(remote, config),
                     lifecycle,
                     None,
@@ -207,7 +208,7 @@ impl Upstream {
                 let mut child =
                     command.spawn().map_err(|error| format!("can't start {}: {error}", program.display()))?;
                 let pipes = child.stdout.take().zip(child.stdin.take()).ok_or("it has no pipes")?;
-                Ok(Link::open(pipes, lifecycle, Some(child), notices).await)
+                Ok(ServerConnection::open(pipes, lifecycle, Some(child), notices).await)
             }
         }
     }

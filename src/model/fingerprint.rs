@@ -22,7 +22,7 @@ pub const DECISIVE_HEADERS: [&str; 12] = [
     "x-method-override",
 ];
 
-/// The parts of a write that must be equal in its twin, by a name that people can read.
+/// The parts of a write that must be equal in its duplicate, by a name that people can read.
 pub type Essence = BTreeMap<(&'static str, String), Vec<Field>>;
 
 impl Description {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Field, Reason, Report, State, Write, fingerprint::Essence};
 
-const MOST_DIFFERENCES: usize = 20;
+const MAX_DIFFERENCES: usize = 20;
 
 /// How a write stands to the plan.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,7 +61,7 @@ impl Report {
                 matches!(write.state, State::Blocked | State::Expired | State::Abandoned | State::NotSent);
             // The repeat of a point that has been used must not become a new one.
             let is_a_point = write.point().is_some();
-            let is_a_repeat = matches!(write.reason, Reason::Retried | Reason::TwinOfUnknown);
+            let is_a_repeat = matches!(write.reason, Reason::Retried | Reason::DuplicateOfUnknown);
             write.is_work() && was_held_back && !is_a_point && !is_a_repeat
         });
         carried.chain(own).cloned().collect()
@@ -132,7 +132,7 @@ impl Write {
             .map_or((None, vec!["the plan has nothing like it".into()]), |(point, differences)| {
                 (Some(point.id.clone()), differences)
             });
-        differences.truncate(MOST_DIFFERENCES);
+        differences.truncate(MAX_DIFFERENCES);
         (equal, Planned { point, differences, is_claimed: false })
     }
 

@@ -22,7 +22,8 @@ pub enum Reason {
     TooManyHolds,
     ClientGone,
     Retried,
-    TwinOfUnknown,
+    #[serde(rename = "twin_of_unknown")]
+    DuplicateOfUnknown,
     Resolved,
     SpoolUnavailable,
     Noise,
@@ -50,7 +51,8 @@ pub enum Reason {
     InexactNumber,
     ApprovalRequired,
     ToolError,
-    Twin,
+    #[serde(rename = "twin")]
+    Duplicate,
     Protected,
     Judge,
 }
@@ -80,7 +82,7 @@ impl Reason {
             Self::TooManyHolds => "too many writes are waiting for a person already",
             Self::ClientGone => "its client stopped waiting",
             Self::Retried => "it was made again, and the later one stands for it",
-            Self::TwinOfUnknown => "the same write was sent before, and its outcome is unknown",
+            Self::DuplicateOfUnknown => "the same write was sent before, and its outcome is unknown",
             Self::Resolved => "an approver settled its outcome",
             Self::SpoolUnavailable => "its body can't be kept while it waits",
             Self::Noise => "it is noise",
@@ -110,7 +112,7 @@ impl Reason {
             Self::ToolError => "the tool reported an error, and may have done part of its work",
             Self::Protected => "it is protected, so no model may clear it",
             Self::Judge => "the judge found it harmless",
-            Self::Twin => "the same call has run already",
+            Self::Duplicate => "the same call has run already",
         }
     }
 }

@@ -135,6 +135,6 @@ impl Report {
     }
 }
 
-fn counted(count: usize, noun: &str, fate: &str) -> Option<String> {
-    (count > 0).then(|| format!("{count} {noun}{} {fate}", if count == 1 { "" } else { "s" }))
+fn counted(count: usize, noun: &str, outcome: &str) -> Option<String> {
+    (count > 0).then(|| format!("{count} {noun}{} {outcome}", if count == 1 { "" } else { "s" }))
 }

@@ -16,7 +16,7 @@ pub enum State {
     NotSent,
     Unknown,
     Resolved,
-    /// A tool call that was answered with the result of its twin.
+    /// A tool call that was answered with the result of its duplicate.
     Replayed,
     /// It went round the gate.
     Unseen,

@@ -49,8 +49,8 @@ pub struct Write {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub plan: Option<Planned>,
     /// An earlier write that was the same, and was blocked, abandoned or unknown, or is replayed.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub twin_of: Option<String>,
+    #[serde(default, rename = "twin_of", skip_serializing_if = "Option::is_none")]
+    pub duplicate_of: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<Call>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

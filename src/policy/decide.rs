@@ -11,7 +11,7 @@ use crate::{
     model::{Channel, Holder, Kind, Mode, Reason, Target, Verdict},
     protocol::{
         graphql::Reading,
-        message::{Meaning, Protocol},
+        message::{Meaning, SocketKind},
     },
 };
 
@@ -136,13 +136,13 @@ impl<'a> Layer<'a> {
     fn as_read(&self) -> Option<Option<&'a Rule>> {
         let request = self.request;
         let by_rule = || self.loosening(Section::Reads).next().map(Some);
-        let by_socket = |proves: &dyn Fn(Protocol) -> bool| {
+        let by_socket = |proves: &dyn Fn(SocketKind) -> bool| {
             self.socket_rule().filter(|rule| rule.socket.is_some_and(proves)).map(Some)
         };
         match (request.action.channel, request.message) {
             (Channel::Http, _) if request.is_plain_read() && !self.hides_an_operation() => Some(None),
             (Channel::Http, _) => by_rule().or_else(|| {
-                by_socket(&|protocol| protocol == Protocol::SocketIo && request.is_idle_polling())
+                by_socket(&|protocol| protocol == SocketKind::SocketIo && request.is_idle_polling())
             }),
             (Channel::Tool, _) => by_rule(),
             (Channel::Socket, _) if request.is_plain_handshake() => by_socket(&|_| true),
@@ -155,9 +155,9 @@ impl<'a> Layer<'a> {
                     Meaning::Event { .. } | Meaning::Opaque => false,
                 };
                 let is_listening =
-                    self.socket_rule().is_some_and(|rule| rule.socket == Some(Protocol::Listen));
+                    self.socket_rule().is_some_and(|rule| rule.socket == Some(SocketKind::Listen));
                 by_socket(&|protocol| {
-                    protocol == Protocol::Unguarded || (is_harmless && Some(protocol) == message.protocol)
+                    protocol == SocketKind::Unguarded || (is_harmless && Some(protocol) == message.protocol)
                 })
                 .or_else(|| by_rule().filter(|_| !is_listening))
             }

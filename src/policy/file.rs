@@ -12,9 +12,9 @@ use super::{
     path::PathPattern,
     permit,
 };
-use crate::{model::HostPattern, protocol::message::Protocol};
+use crate::{model::HostPattern, protocol::message::SocketKind};
 
-type Entries = Vec<Spanned<Entry>>;
+type Entries = Vec<Spanned<RuleTable>>;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -35,13 +35,13 @@ struct File {
     ask: Entries,
     allow: Entries,
     protected: Entries,
-    permits: Vec<Spanned<permit::Entry>>,
-    judge: Option<Spanned<judge::Entry>>,
+    permits: Vec<Spanned<permit::PermitTable>>,
+    judge: Option<Spanned<judge::JudgeTable>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Entry {
+struct RuleTable {
     host: Option<HostPattern>,
     path: Option<PathPattern>,
     method: Methods,
@@ -79,11 +79,11 @@ impl TryFrom<toml::Value> for Methods {
 
 const PROOFS: [(&str, Proof); 3] =
     [("graphql", Proof::Graphql), ("json-rpc", Proof::JsonRpc), ("socket.io", Proof::SocketIo)];
-const SOCKETS: [(&str, Protocol); 4] = [
-    ("graphql-ws", Protocol::GraphqlWs),
-    ("socket.io", Protocol::SocketIo),
-    ("listen", Protocol::Listen),
-    ("unguarded", Protocol::Unguarded),
+const SOCKETS: [(&str, SocketKind); 4] = [
+    ("graphql-ws", SocketKind::GraphqlWs),
+    ("socket.io", SocketKind::SocketIo),
+    ("listen", SocketKind::Listen),
+    ("unguarded", SocketKind::Unguarded),
 ];
 
 /// Adds one file to a policy.
@@ -161,7 +161,7 @@ impl Compiler<'_> {
         self.policy.judge = Some(config);
     }
 
-    fn rule(&mut self, section: Section, span: Range<usize>, entry: Entry) -> Result<Rule, Error> {
+    fn rule(&mut self, section: Section, span: Range<usize>, entry: RuleTable) -> Result<Rule, Error> {
         self.check(section, &span, &entry)?;
         let protocol = entry.protocol.as_ref();
         let proof = protocol
@@ -202,7 +202,7 @@ impl Compiler<'_> {
     }
 
     /// Finds the keys that this kind of rule lacks, or can't have.
-    fn check(&self, section: Section, span: &Range<usize>, entry: &Entry) -> Result<(), Error> {
+    fn check(&self, section: Section, span: &Range<usize>, entry: &RuleTable) -> Result<(), Error> {
         let name = section.name();
         let special: [(_, _, &[Section]); 4] = [
             ("secret_env", entry.secret_env.as_ref().map(Spanned::span), &[Section::SignIn]),

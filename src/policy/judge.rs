@@ -5,8 +5,8 @@ use std::{num::NonZeroUsize, time::Duration};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-const LONGEST_WAIT: f64 = 600.0;
-const MOST_AT_ONCE: usize = 1024;
+const MAX_WAIT: f64 = 600.0;
+const MAX_AT_ONCE: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -47,7 +47,7 @@ pub struct Config {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Entry {
+pub(super) struct JudgeTable {
     format: Option<Format>,
     url: Option<String>,
     model: Option<String>,
@@ -68,15 +68,14 @@ struct Source {
     key_env: Option<String>,
 }
 
-impl Entry {
+impl JudgeTable {
     pub fn check(self) -> Result<Config, String> {
         let Self { format, url, model, key_env, fallback, calibration, timeout, concurrency, max_input } =
             self;
         let sources: Vec<_> = [Source { format, url, model, key_env }].into_iter().chain(fallback).collect();
         let models: Vec<_> =
             sources.iter().map(Source::check).filter_map(Result::transpose).collect::<Result<_, _>>()?;
-        let seconds =
-            Some(timeout.unwrap_or(10.0)).filter(|&seconds| seconds > 0.0 && seconds <= LONGEST_WAIT);
+        let seconds = Some(timeout.unwrap_or(10.0)).filter(|&seconds| seconds > 0.0 && seconds <= MAX_WAIT);
         let model = models.iter().find(|model| !model.name.is_empty()).cloned();
         Ok(Config {
             catalogue: model.clone().or_else(|| models.first().cloned()),
@@ -89,7 +88,7 @@ impl Entry {
             timeout: Duration::from_secs_f64(
                 seconds.ok_or("`timeout` is in seconds, above 0 and up to 600")?,
             ),
-            concurrency: concurrency.map_or(4, NonZeroUsize::get).min(MOST_AT_ONCE),
+            concurrency: concurrency.map_or(4, NonZeroUsize::get).min(MAX_AT_ONCE),
             max_input: max_input.map_or(8000, NonZeroUsize::get),
         })
     }

@@ -35,7 +35,7 @@ pub use self::{
     matcher::Match as PathMatch,
     path::{PathPattern, Readings},
 };
-use crate::{model::HostPattern, protocol::message::Protocol};
+use crate::{model::HostPattern, protocol::message::SocketKind};
 
 /// One policy file, checked and compiled.
 #[derive(Default)]
@@ -63,7 +63,7 @@ struct Rule {
     label: Arc<str>,
     matcher: Matcher,
     /// Of a `sockets` rule.
-    socket: Option<Protocol>,
+    socket: Option<SocketKind>,
     /// Of a `signatures` rule.
     values: Vec<String>,
     /// False on a `writes` rule for a tool whose equal calls are each meant.

@@ -23,7 +23,7 @@ pub type Resolve<'a> = &'a dyn Fn(&Path) -> Result<PathBuf, String>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Entry {
+pub(super) struct PermitTable {
     tool: Names,
     caller: Option<Callers>,
     #[serde(default)]
@@ -103,8 +103,8 @@ impl Rules {
 }
 
 impl Permit {
-    pub fn new(label: Arc<str>, entry: Entry) -> Self {
-        let Entry { tool, caller, paths, fields, without, max, max_bytes, expires } = entry;
+    pub fn new(label: Arc<str>, entry: PermitTable) -> Self {
+        let PermitTable { tool, caller, paths, fields, without, max, max_bytes, expires } = entry;
         let matcher = Matcher { tools: tool.0, fields, without, ..Matcher::default() };
         Self { label, matcher, callers: caller, paths, max, max_bytes, expires }
     }

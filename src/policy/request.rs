@@ -12,7 +12,7 @@ use crate::{
     protocol::{
         graphql,
         graphql::Reading,
-        message::{Meaning, Message, Protocol},
+        message::{Meaning, Message, SocketKind},
         socket_io,
         socket_io::Packet,
     },
@@ -119,7 +119,7 @@ impl<'a> Request<'a> {
             match self.message {
                 None => graphql::read(self.query(), body),
                 // The server may find a payload in it, and run that.
-                Some(Message { protocol: Some(Protocol::GraphqlWs), meaning: Meaning::Opaque, .. }) => {
+                Some(Message { protocol: Some(SocketKind::GraphqlWs), meaning: Meaning::Opaque, .. }) => {
                     Reading::Unclear { may_mutate: true }
                 }
                 // The handshake's query is no part of a message.

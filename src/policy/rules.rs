@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     model::{Holder, Mode, Reason, Target, Verdict},
-    protocol::{graphql::Reading, message::Protocol},
+    protocol::{graphql::Reading, message::SocketKind},
     redact::{Masker, Shape},
 };
 
@@ -108,7 +108,7 @@ impl Rules {
                 .any(|rule| counts(rule) && rule.matcher.wants_body(request))
     }
 
-    /// Whether a twin of this tool call is to get its result.
+    /// Whether a duplicate of this tool call is to get its result.
     pub fn replays(&self, request: &Request) -> bool {
         self.layer(request).loosening(Section::Writes).all(|rule| rule.replays)
     }
@@ -118,7 +118,7 @@ impl Rules {
     }
 
     /// How the messages of this socket are to be read.
-    pub fn socket_protocol(&self, request: &Request) -> Option<Protocol> {
+    pub fn socket_protocol(&self, request: &Request) -> Option<SocketKind> {
         self.layer(request).socket_rule().and_then(|rule| rule.socket)
     }
 

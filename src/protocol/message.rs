@@ -10,7 +10,7 @@ use crate::body::strict::{LIMIT, SealedBody};
 
 /// Loosest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Protocol {
+pub enum SocketKind {
     Unguarded,
     /// Both `graphql-transport-ws` and the older `graphql-ws`.
     GraphqlWs,
@@ -36,7 +36,7 @@ pub enum Meaning {
 }
 
 pub struct Message {
-    pub protocol: Option<Protocol>,
+    pub protocol: Option<SocketKind>,
     pub meaning: Meaning,
     /// What the body would come with if it were a request's.
     pub headers: HeaderMap,
@@ -44,12 +44,12 @@ pub struct Message {
 }
 
 impl Message {
-    pub fn read(protocol: Option<Protocol>, bytes: Bytes, is_text: bool) -> Self {
+    pub fn read(protocol: Option<SocketKind>, bytes: Bytes, is_text: bool) -> Self {
         let mut headers = HeaderMap::new();
         let text = str::from_utf8(&bytes).ok().filter(|text| is_text && text.len() <= LIMIT);
         let understood = text.and_then(|text| match protocol? {
-            Protocol::GraphqlWs => graphql(text),
-            Protocol::SocketIo => match socket_io::packet(text) {
+            SocketKind::GraphqlWs => graphql(text),
+            SocketKind::SocketIo => match socket_io::packet(text) {
                 Packet::Control => Some((Meaning::Control, "")),
                 Packet::Event(event) => {
                     if !event.namespace.is_empty() {
@@ -63,7 +63,7 @@ impl Message {
                 }
                 Packet::Other => None,
             },
-            Protocol::Unguarded | Protocol::Listen => None,
+            SocketKind::Unguarded | SocketKind::Listen => None,
         });
         let (meaning, body) = understood.map_or((Meaning::Opaque, bytes.clone()), |(meaning, body)| {
             (meaning, bytes.slice_ref(body.as_bytes()))

@@ -12,9 +12,9 @@ use http::{
 use crate::model::{Scheme, Target};
 
 /// Chromium's own limit. hyper's 16 KiB for h2 is too small for real cookies.
-pub const MOST_HEADER_BYTES: u32 = 256 << 10;
-pub const MOST_HEADERS: usize = 256;
-pub const H1_BUFFER: usize = MOST_HEADER_BYTES as usize;
+pub const MAX_HEADER_BYTES: u32 = 256 << 10;
+pub const MAX_HEADERS: usize = 256;
+pub const H1_BUFFER: usize = MAX_HEADER_BYTES as usize;
 pub const H2_FRAME: u32 = 128 << 10;
 pub const H2_WINDOW: u32 = 1 << 20;
 

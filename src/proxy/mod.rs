@@ -18,13 +18,13 @@ use tokio_util::sync::CancellationToken;
 #[cfg(fuzzing)]
 pub use self::server::accept::plain_connect;
 #[cfg(fuzzing)]
-pub use self::server::sniff::Protocol;
-#[cfg(fuzzing)]
 pub use self::server::sniff::Rewind;
+#[cfg(fuzzing)]
+pub use self::server::sniff::Sniffed;
 #[cfg(fuzzing)]
 pub use self::server::sniff::classify;
 pub use self::server::{canary::Canaries, workers::Workers};
-use self::{ca::Leaves, server::connection_limit::Places, upstream::pool::Pool};
+use self::{ca::Leaves, server::connection_limit::ConnectionLimit, upstream::pool::Pool};
 use crate::{
     gate::Gate,
     proxy::server::accept,
@@ -41,7 +41,7 @@ pub struct Shared {
     pub workers: Workers,
     pub spool: crate::body::spool::Spool,
     /// How many connections the clients of one session may hold.
-    pub most_connections: u64,
+    pub max_connections: u64,
 }
 
 pub struct Proxy {
@@ -50,7 +50,7 @@ pub struct Proxy {
     gate: Arc<Gate>,
     shared: Arc<Shared>,
     pool: Pool,
-    places: Places,
+    connection_limit: ConnectionLimit,
     /// Cancelled to free the port and drop every connection.
     closed: CancellationToken,
 }
@@ -80,7 +80,7 @@ impl Proxy {
             address: port.address,
             canaries: Canaries::new(port.address.port()),
             pool: Pool::new(gate.clone(), shared.clone()),
-            places: Places::new(shared.most_connections),
+            connection_limit: ConnectionLimit::new(shared.max_connections),
             gate,
             shared,
             closed: CancellationToken::new(),
@@ -115,7 +115,7 @@ impl Proxy {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
-            let (place, surplus) = self.places.take().await;
+            let (place, surplus) = self.connection_limit.take().await;
             let (proxy, open) = (self.clone(), self.gate.session.connections.begin());
             self.shared.workers.spawn(async move {
                 let _held = (open, place);

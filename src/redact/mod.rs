@@ -79,7 +79,7 @@ impl Masker {
         learner.finish().mask(text.as_bytes())
     }
 
-    pub fn describe(&self, action: &Action<'_>, cut: &Cut, shape: &Shape) -> Masked<Description> {
+    pub fn redact(&self, action: &Action<'_>, cut: &Cut, shape: &Shape) -> Masked<Description> {
         let (url, raw_query) = (action.url(), action.query.unwrap_or_default());
         let (query, query_is_whole) = query_fields(raw_query);
         let mut query = fields::classify(&query, &self.names, true);

@@ -50,7 +50,7 @@ async fn find(wanted: Wanted<'_>) -> Result<Client, Failure> {
     if let Some(client) = named(&settings)? {
         return Ok(client);
     }
-    let (token, here) = (token(&settings.home)?, Daemon::onlooker(settings).await?);
+    let (token, here) = (token(&settings.home)?, Daemon::without_sessions(settings).await?);
     for instance in here.ledger.instances().await? {
         if let Some(address) = Client::address_in(&instance.url)
             && here.is_alive(&instance)
@@ -65,7 +65,7 @@ async fn find(wanted: Wanted<'_>) -> Result<Client, Failure> {
 /// The ledger of this home, whatever `WRITEGATE_URL` says.
 pub async fn in_home(settings: Settings) -> Result<Client, Failure> {
     let token = token(&settings.home)?;
-    Ok(Client::here(Daemon::onlooker(settings).await?, token))
+    Ok(Client::here(Daemon::without_sessions(settings).await?, token))
 }
 
 /// For what the ledger can answer.

@@ -4,11 +4,11 @@
 //! how each begins.
 
 /// Longer than the start of a URL by which requests are told apart, and than any real header.
-const LONGEST_STRING: usize = 64 << 10;
+const MAX_STRING_LENGTH: usize = 64 << 10;
 /// Past this, strings are kept only as long as names and identifiers are.
 const ROOMY: usize = 1 << 20;
 const SHORT_STRING: usize = 256;
-const LONGEST_MESSAGE: usize = 4 << 20;
+const MAX_MESSAGE_LENGTH: usize = 4 << 20;
 
 /// Ends a string that was shortened.
 pub const MARK: char = '\u{fffd}';
@@ -35,7 +35,7 @@ impl Shortener {
     /// For a message that has come whole. Most are too small to hold a long string.
     pub fn whole(bytes: &[u8]) -> Vec<u8> {
         let mut message = Self::default();
-        if bytes.len() < LONGEST_STRING {
+        if bytes.len() < MAX_STRING_LENGTH {
             message.kept = bytes.to_vec();
         } else {
             message.feed(bytes);
@@ -59,7 +59,7 @@ impl Shortener {
             (None, _, _) => self.in_string = (byte == b'"').then_some(0),
             (Some(_), Escape::None, b'"') => (self.in_string, self.is_skipping) = (None, false),
             (Some(seen), escape, _) => {
-                let limit = if self.kept.len() < ROOMY { LONGEST_STRING } else { SHORT_STRING };
+                let limit = if self.kept.len() < ROOMY { MAX_STRING_LENGTH } else { SHORT_STRING };
                 let starts_a_character = escape == Escape::None && byte & 0xc0 != 0x80;
                 if seen >= limit && starts_a_character && !self.is_skipping {
                     self.kept.extend(MARK.to_string().bytes());
@@ -74,7 +74,7 @@ impl Shortener {
                 };
             }
         }
-        if !self.is_skipping && self.kept.len() < LONGEST_MESSAGE {
+        if !self.is_skipping && self.kept.len() < MAX_MESSAGE_LENGTH {
             self.kept.push(byte);
         }
     }
@@ -121,7 +121,7 @@ mod tests {
                     through(&format!(r#"{{"id": 1, "body": "{long}", "after": ["a\"b"]}}"#), 1000 + pad);
                 assert_eq!((&kept["id"], &kept["after"]), (&json!(1), &json!(["a\"b"])));
                 let body = kept["body"].as_str().unwrap();
-                assert!(body.len() < LONGEST_STRING + 16 && body.ends_with(MARK), "{unit}");
+                assert!(body.len() < MAX_STRING_LENGTH + 16 && body.ends_with(MARK), "{unit}");
             }
         }
     }

@@ -97,11 +97,11 @@ impl Calibration {
     ) -> Self {
         // A case with no score says nothing of the model, so it is no evidence for the bound.
         let scored = dev.ask.partition_point(|score| score.is_finite());
-        let most_wrong = (0..scored).take_while(|&wrong| statistics::is_within(wrong, scored, rate)).last();
-        let candidate = most_wrong.map_or(0.0, |wrong| dev.ask[wrong]);
+        let max_wrong = (0..scored).take_while(|&wrong| statistics::is_within(wrong, scored, rate)).last();
+        let candidate = max_wrong.map_or(0.0, |wrong| dev.ask[wrong]);
         let (dev, test, needed) =
             (dev.figures(candidate), test.figures(candidate), statistics::trials_needed(rate));
-        let why_not = if most_wrong.is_none() {
+        let why_not = if max_wrong.is_none() {
             Some(format!("this rate needs {needed} scored `ask` cases in the dev split, and it has {scored}"))
         } else if !statistics::is_above(dev.spared, dev.allow, rate) {
             Some("within this rate it spares no more questions than sending at random would".into())

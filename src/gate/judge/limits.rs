@@ -11,7 +11,7 @@ use tokio::{
 use super::Failure;
 use crate::{model::Finding, policy::judge::Model};
 
-const MOST_FAILURES: u32 = 5;
+const MAX_FAILURES: u32 = 5;
 const PAUSE: Duration = Duration::from_secs(30);
 
 /// The limits of each model that this process calls, which all its sessions share.
@@ -51,7 +51,7 @@ impl Limits {
         let late = |_| Failure::new(Finding::Timeout, format!("{} s have passed", patience.as_secs_f64()));
         let _turn = timeout_at(deadline, self.turns.acquire()).await.map_err(late)?;
         if self.streak.lock().paused_until.is_some_and(|end| Instant::now() < end) {
-            return Err(Failure::new(Finding::Paused, format!("it failed {MOST_FAILURES} times in a row")));
+            return Err(Failure::new(Finding::Paused, format!("it failed {MAX_FAILURES} times in a row")));
         }
         let result = timeout_at(deadline, call).await.map_err(late).flatten();
         let mut streak = self.streak.lock();
@@ -62,7 +62,7 @@ impl Limits {
             }
             _ => streak.failures = 0,
         }
-        streak.paused_until = (streak.failures >= MOST_FAILURES).then(|| Instant::now() + PAUSE);
+        streak.paused_until = (streak.failures >= MAX_FAILURES).then(|| Instant::now() + PAUSE);
         result
     }
 }
@@ -89,7 +89,7 @@ mod tests {
             let answer = async { works.then_some(()).ok_or_else(|| Failure::new(Finding::ErrorStatus, 500)) };
             limits.within(Duration::from_secs(1), answer).await.err().map(|failure| failure.finding)
         };
-        for _ in 0..MOST_FAILURES {
+        for _ in 0..MAX_FAILURES {
             assert_eq!(call(false).await, Some(Finding::ErrorStatus));
         }
         assert_eq!(call(true).await, Some(Finding::Paused));

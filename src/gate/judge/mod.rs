@@ -22,7 +22,7 @@ use crate::{
     sys::net::{Dialer, Endpoint},
 };
 
-const LARGEST_ANSWER: usize = 8 << 20;
+const MAX_ANSWER_BYTES: usize = 8 << 20;
 
 /// How likely it is that a person should see a write first.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -142,7 +142,7 @@ impl Client {
         if !response.status().is_success() {
             return Err(Failure::new(Finding::ErrorStatus, response.status()));
         }
-        let body = Limited::new(response.into_body(), LARGEST_ANSWER).collect().await;
+        let body = Limited::new(response.into_body(), MAX_ANSWER_BYTES).collect().await;
         let body = body.map_err(|error| Failure::new(Finding::Malformed, error))?.to_bytes();
         serde_json::from_slice(&body).map_err(|_| Failure::new(Finding::Malformed, "it is not JSON"))
     }

@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// Notes come from what pages do, so there must be an end to them.
-const MOST_NOTES: usize = 100;
+const MAX_NOTES: usize = 100;
 
 pub struct Session {
     pub id: String,
@@ -144,7 +144,7 @@ impl Session {
     pub fn count_refused_read(&self, host: &Host) {
         let host = self.masker().text(&host.to_string());
         let counts = &mut self.record.lock().refused_reads;
-        let fits = counts.len() < MOST_NOTES || counts.contains_key(&host);
+        let fits = counts.len() < MAX_NOTES || counts.contains_key(&host);
         *counts.entry(if fits { host } else { "other hosts".into() }).or_default() += 1;
     }
 
@@ -152,7 +152,7 @@ impl Session {
     pub fn note_gap(&self, gap: &str) {
         let gap = self.masker().text(gap);
         let gaps = &mut self.record.lock().gaps;
-        if gaps.len() < MOST_NOTES && !gaps.contains(&gap) {
+        if gaps.len() < MAX_NOTES && !gaps.contains(&gap) {
             gaps.push(gap);
         }
     }

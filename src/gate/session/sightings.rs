@@ -25,7 +25,7 @@ pub struct Sighting {
     pub is_beacon: bool,
 }
 
-struct Entry {
+struct SeenRequest {
     /// The browser's name for the request.
     id: String,
     key: u64,
@@ -36,7 +36,7 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Sightings {
-    entries: Mutex<VecDeque<Entry>>,
+    entries: Mutex<VecDeque<SeenRequest>>,
     /// The likely writes that the proxy has had: the newer, and the older.
     crossed: Mutex<[HashSet<u64>; 2]>,
     added: Notify,
@@ -73,11 +73,11 @@ impl Sightings {
         if entries.len() >= KEPT {
             entries.pop_front();
         }
-        entries.push_back(Entry { id: id.to_owned(), key: key(action), sighting, retired: None });
+        entries.push_back(SeenRequest { id: id.to_owned(), key: key(action), sighting, retired: None });
         self.added.notify_waiters();
     }
 
-    /// The page is done with this request, so it must not be taken for a later twin.
+    /// The page is done with this request, so it must not be taken for a later duplicate.
     pub fn retire(&self, id: &str) {
         self.entries
             .lock()

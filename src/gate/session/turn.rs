@@ -10,7 +10,8 @@ use tokio::sync::watch;
 use super::{Activity, Busy};
 use crate::model::Holder;
 
-/// Even under the guard, odd in a person's turn, and all ones once the session is over.
+/// Incremented at each handover, so an odd value means that a person holds the browser. `u64::MAX`
+/// once the session has closed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Epoch(u64);
 

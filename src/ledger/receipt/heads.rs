@@ -6,12 +6,12 @@ use aws_lc_rs::digest::{Context, SHA256};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Link, Signer};
+use super::{ChainLink, Signer};
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct Head {
     #[serde(flatten)]
-    pub link: Link,
+    pub link: ChainLink,
     /// How many of the chain's receipts have no payload.
     pub pruned: u64,
 }
@@ -30,7 +30,7 @@ impl Default for Heads {
 }
 
 impl Heads {
-    pub fn add(&mut self, chain: String, link: Link, is_pruned: bool) {
+    pub fn add(&mut self, chain: String, link: ChainLink, is_pruned: bool) {
         if is_pruned {
             self.pruned.update(link.hash.as_bytes());
         }

@@ -38,7 +38,7 @@ fn sha256(bytes: impl AsRef<[u8]>) -> String {
 
 /// A receipt's place in its chain.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Link {
+pub struct ChainLink {
     /// Counts from 1.
     pub n: u64,
     /// The digest of its envelope, which the next receipt holds.
@@ -58,7 +58,13 @@ impl Chain {
 
     /// Signs the receipt that follows `head`, for a `payload` in canonical JSON. Returns its place
     /// and its signed envelope.
-    pub fn extend(&self, head: Option<Link>, seq: u64, time: &str, payload: &str) -> (Link, String) {
+    pub fn extend(
+        &self,
+        head: Option<ChainLink>,
+        seq: u64,
+        time: &str,
+        payload: &str,
+    ) -> (ChainLink, String) {
         let n = head.as_ref().map_or(1, |head| head.n + 1);
         let (hash, signed) = self.signer.sign(json!({
             "type": "receipt",
@@ -69,7 +75,7 @@ impl Chain {
             "prev": head.map(|head| head.hash),
             "digest": sha256(payload),
         }));
-        (Link { n, hash }, signed)
+        (ChainLink { n, hash }, signed)
     }
 }
 

@@ -8,9 +8,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Error, Heads, Link, PublicKey, VERSION, canonical, heads::Head, sha256};
+use super::{ChainLink, Error, Heads, PublicKey, VERSION, canonical, heads::Head, sha256};
 
-const LONGEST_LINE: u64 = 256 << 20;
+const MAX_LINE_LENGTH: u64 = 256 << 20;
 
 /// What a good export holds.
 #[derive(Serialize)]
@@ -44,13 +44,13 @@ pub fn verify(mut export: impl BufRead, keys: &[PublicKey]) -> Result<Verified, 
         line += 1;
         text.clear();
         let bad = |cause: String| Error::BadLine { line, cause };
-        let size = export.by_ref().take(LONGEST_LINE).read_line(&mut text);
+        let size = export.by_ref().take(MAX_LINE_LENGTH).read_line(&mut text);
         match size.map_err(|error| bad(format!("it can't be read: {error}")))? as u64 {
             0 => {
                 let cut = "the export is cut off: it does not end with its signed heads";
                 return verifier.verified.ok_or_else(|| bad(cut.into()));
             }
-            LONGEST_LINE => return Err(bad("it is too long to be a receipt".into())),
+            MAX_LINE_LENGTH => return Err(bad("it is too long to be a receipt".into())),
             _ => verifier.check(text.trim_start_matches('\u{feff}').trim_ascii()).map_err(bad)?,
         }
     }
@@ -73,7 +73,7 @@ impl Verifier<'_> {
                     return Err("its payload is not the one that was signed".into());
                 }
                 self.follow(seq, &chain, n, prev.as_ref())?;
-                self.heads.add(chain, Link { n, hash }, payload.is_null());
+                self.heads.add(chain, ChainLink { n, hash }, payload.is_null());
             }
             (Envelope::Heads { time, chains, pruned_digest }, None) => {
                 self.compare(&chains, &pruned_digest)?;

@@ -1,4 +1,4 @@
-//! What makes two calls twins, and what seals the result that they share.
+//! What makes two calls duplicates, and what seals the result that they share.
 //!
 //! It takes no secret of a home, so it is the same on every host. A masked argument could then be
 //! guessed from it, which is why it is slow to derive.
@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::{model::Call, policy::Arguments, sys::random};
 
 const ROUNDS: NonZeroU32 = NonZeroU32::new(10_000).unwrap();
-const LARGEST_RESULT: usize = 4 << 20;
+const MAX_RESULT_BYTES: usize = 4 << 20;
 
 pub struct Key {
     pub claim: String,
@@ -36,7 +36,7 @@ impl Key {
 
     /// `None` if it is too large to keep.
     pub fn seal(&self, result: &Value) -> Option<String> {
-        let mut bytes = serde_json::to_vec(result).ok().filter(|bytes| bytes.len() <= LARGEST_RESULT)?;
+        let mut bytes = serde_json::to_vec(result).ok().filter(|bytes| bytes.len() <= MAX_RESULT_BYTES)?;
         let nonce = random::bytes();
         self.cipher()?
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes)

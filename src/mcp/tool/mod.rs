@@ -16,7 +16,7 @@ use self::key::Key;
 pub use self::{paths::check_own_files, refusal::Refusal};
 use crate::{
     body::cutter::Cutter,
-    gate::{Arrival, Clearance, Fate, Gate, Ruling},
+    gate::{Arrival, Clearance, Gate, Ruling, SendOutcome},
     ledger::Claim,
     model,
     model::{Holder, Mode, Reason, State, Verdict},
@@ -30,7 +30,7 @@ pub struct Tools {
     pub name: String,
     /// What tells this server from all others, in a call's key.
     pub identity: String,
-    /// How long a twin gets the first result.
+    /// How long a duplicate gets the first result.
     pub window: Duration,
 }
 
@@ -61,7 +61,7 @@ pub enum Ran {
     Lost(String),
 }
 
-pub enum Outcome {
+pub enum CallResult {
     Done(Value),
     /// With the first result, unless that was not kept.
     Replayed(Refusal, Option<Value>),
@@ -159,12 +159,12 @@ impl Tools {
 
 impl Pending<'_> {
     /// `ready` gets the tool ready, and fails only if nothing has left. It is not begun unless the
-    /// call is cleared. `gone` ends if the caller stops waiting for a twin.
+    /// call is cleared. `gone` ends if the caller stops waiting for a duplicate.
     pub async fn run<F, R>(
         self,
         ready: impl Future<Output = Result<F, String>>,
         gone: impl Future<Output = ()>,
-    ) -> Outcome
+    ) -> CallResult
     where
         F: FnOnce(Arguments) -> R,
         R: Future<Output = Ran>,
@@ -176,20 +176,20 @@ impl Pending<'_> {
             Ok(clearance) => clearance,
             Err(write) if write.state == State::Replayed => {
                 let result = gate.result_for(&write).await.and_then(|sealed| key.open(&sealed));
-                return Outcome::Replayed(Refusal::of(*write), result);
+                return CallResult::Replayed(Refusal::of(*write), result);
             }
-            Err(write) => return Outcome::Refused(Refusal::of(*write), None),
+            Err(write) => return CallResult::Refused(Refusal::of(*write), None),
         };
-        let (fate, result) = invoke(gate, &clearance, ready, arguments).await;
-        let is_done = matches!(fate, Fate::Sent(_));
+        let (outcome, result) = invoke(gate, &clearance, ready, arguments).await;
+        let is_done = matches!(outcome, SendOutcome::Sent(_));
         if let Some(sealed) = result.as_ref().filter(|_| is_done).and_then(|result| key.seal(result)) {
             gate.keep_result(&clearance, sealed);
         }
         // Settled before it is answered, so that a retry always finds the outcome.
-        let write = clearance.settle(fate, None).await;
+        let write = clearance.settle(outcome, None).await;
         match result {
-            Some(result) if is_done => Outcome::Done(result),
-            result => Outcome::Refused(Refusal::of(write), result),
+            Some(result) if is_done => CallResult::Done(result),
+            result => CallResult::Refused(Refusal::of(write), result),
         }
     }
 }
@@ -199,24 +199,24 @@ async fn invoke<F, R>(
     clearance: &Clearance,
     ready: impl Future<Output = Result<F, String>>,
     arguments: Arguments,
-) -> (Fate, Option<Value>)
+) -> (SendOutcome, Option<Value>)
 where
     F: FnOnce(Arguments) -> R,
     R: Future<Output = Ran>,
 {
     let ended = &gate.session.ended;
-    let unreachable = |cause| Fate::NotSent(Reason::OriginUnreachable, Some(cause));
+    let unreachable = |cause| SendOutcome::NotSent(Reason::OriginUnreachable, Some(cause));
     let tool = match (ended.run_until_cancelled(ready).await, clearance.lease()) {
-        (_, Err(fate)) => return (fate, None),
-        (None, _) => return (Fate::NotSent(Reason::SessionEnded, None), None),
+        (_, Err(outcome)) => return (outcome, None),
+        (None, _) => return (SendOutcome::NotSent(Reason::SessionEnded, None), None),
         (Some(Err(cause)), _) => return (unreachable(cause), None),
         (Some(Ok(tool)), Ok(_)) => tool,
     };
     match ended.run_until_cancelled(tool(arguments)).await {
-        Some(Ran::Done(result)) => (Fate::Sent(None), Some(result)),
-        Some(Ran::Failed(result)) => (Fate::Failed, Some(result)),
+        Some(Ran::Done(result)) => (SendOutcome::Sent(None), Some(result)),
+        Some(Ran::Failed(result)) => (SendOutcome::Failed, Some(result)),
         Some(Ran::Unsent(cause)) => (unreachable(cause), None),
-        Some(Ran::Lost(cause)) => (Fate::Unknown(cause), None),
-        None => (Fate::Unknown("the session ended first".into()), None),
+        Some(Ran::Lost(cause)) => (SendOutcome::Unknown(cause), None),
+        None => (SendOutcome::Unknown("the session ended first".into()), None),
     }
 }

@@ -8,7 +8,7 @@ use std::{
 use crate::policy::Rules;
 
 /// No system takes a longer path, and each component of one costs a look at the disk.
-const LONGEST: usize = 4096;
+const MAX_LENGTH: usize = 4096;
 
 /// Resolves the links of the part that exists. An error completes a sentence about the path.
 pub fn resolve(path: &Path) -> Result<PathBuf, String> {
@@ -18,7 +18,7 @@ pub fn resolve(path: &Path) -> Result<PathBuf, String> {
     if path.components().any(|component| component == Component::ParentDir) {
         return Err("holds `..`".into());
     }
-    if path.as_os_str().len() > LONGEST {
+    if path.as_os_str().len() > MAX_LENGTH {
         return Err("is too long".into());
     }
     let path: PathBuf = path.components().collect();

@@ -53,7 +53,9 @@ impl Refusal {
             (State::Replayed, _) => {
                 "It took effect, and its result was not kept. Go on as if it had just succeeded."
             }
-            (_, Reason::TwinOfUnknown) => "Check whether the earlier call took effect, and tell the user.",
+            (_, Reason::DuplicateOfUnknown) => {
+                "Check whether the earlier call took effect, and tell the user."
+            }
             (_, Reason::Rehearse) => {
                 "Nothing was changed. Tell the user what you would have done, and do not try another way."
             }

@@ -11,7 +11,7 @@ use crate::{
 /// What becomes of a request, as far as a user can tell the difference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Fate {
+pub enum Treatment {
     Read,
     Sent,
     Held,
@@ -21,7 +21,7 @@ pub enum Fate {
     Blocked,
 }
 
-impl Fate {
+impl Treatment {
     pub fn of(decision: &Decision) -> Self {
         match decision.verdict {
             Verdict::Ask => Self::Held,
@@ -58,8 +58,8 @@ impl Fate {
 pub struct Replayed<'a> {
     pub signature: &'a str,
     pub count: usize,
-    pub before: Fate,
-    pub after: Fate,
+    pub before: Treatment,
+    pub after: Treatment,
     pub rule: Option<String>,
     /// Why `after` is not certain.
     pub doubt: Option<&'static str>,
@@ -87,15 +87,15 @@ pub fn compare<'a>(writes: &'a [Write], rules: &Rules, has_secrets: bool) -> Com
 
 fn replayed<'a>(write: &'a Write, rules: &Rules, has_secrets: bool) -> Replayed<'a> {
     let before = match write.reason {
-        _ if write.judge.is_some() => Fate::Judged,
+        _ if write.judge.is_some() => Treatment::Judged,
         Reason::Ask
         | Reason::AskRule
         | Reason::Protected
         | Reason::ApprovalRequired
-        | Reason::NobodyToAsk => Fate::Held,
-        Reason::AskTimeout | Reason::Retried => Fate::Held,
-        _ if write.approver.is_some() && write.state != State::Resolved => Fate::Held,
-        _ => Fate::new(write.state == State::Blocked, Some(write.kind)),
+        | Reason::NobodyToAsk => Treatment::Held,
+        Reason::AskTimeout | Reason::Retried => Treatment::Held,
+        _ if write.approver.is_some() && write.state != State::Resolved => Treatment::Held,
+        _ => Treatment::new(write.state == State::Blocked, Some(write.kind)),
     };
     let same = Replayed {
         signature: &write.request.signature,
@@ -111,19 +111,19 @@ fn replayed<'a>(write: &'a Write, rules: &Rules, has_secrets: bool) -> Replayed<
     let holder = if write.reason == Reason::Person { Holder::Person } else { Holder::Guard };
     let mut decision = replay.decide(rules, holder);
     let mut doubt = None;
-    if before == Fate::Noise
+    if before == Treatment::Noise
         && write.rule.is_none()
         && write.reason != Reason::PersistedQuery
-        && Fate::of(&decision) == Fate::Blocked
+        && Treatment::of(&decision) == Treatment::Blocked
     {
         replay.is_beacon = true;
         decision = replay.decide(rules, holder);
         doubt = Some("it is taken for a beacon, though noise_hosts may have made it noise");
     }
-    let after = Fate::of(&decision);
+    let after = Treatment::of(&decision);
     if !replay.is_whole() && (write.channel == Channel::Message || rules.wants_body(&replay.request())) {
         doubt = Some("a rule looks into its body, which the report does not hold whole");
-    } else if has_secrets && after == Fate::SignIn && before != after {
+    } else if has_secrets && after == Treatment::SignIn && before != after {
         doubt = Some("any masked value is taken for the rule's secret");
     } else if write.request.path_digest.is_some() {
         doubt = Some("part of its path is masked");
@@ -149,6 +149,6 @@ fn was_the_policys_to_decide(reason: Reason) -> bool {
             | NoPermit
             | NoSession
             | InexactNumber
-            | Twin
+            | Duplicate
     )
 }

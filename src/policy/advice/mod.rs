@@ -12,7 +12,7 @@ mod vocabulary;
 use std::collections::HashMap;
 
 pub use self::{
-    compare::{Comparison, Fate, Replayed, compare},
+    compare::{Comparison, Replayed, Treatment, compare},
     replay::Replay,
     schema::SCHEMA,
     suggest::suggest,

@@ -7,7 +7,7 @@ use crate::{
     body::strict::SealedBody,
     model::{Action, Channel, Holder, Target, Write},
     policy::{Decision, Request, Rules},
-    protocol::message::{Message, Protocol},
+    protocol::message::{Message, SocketKind},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -84,13 +84,13 @@ impl Replay {
     }
 
     /// An event or an operation is recorded without its frame, which is put back here.
-    fn message(&self, protocol: Option<Protocol>) -> Message {
+    fn message(&self, protocol: Option<SocketKind>) -> Message {
         let text = self.text().unwrap_or_default();
         let is_payload =
             || self.body.as_ref().and_then(SealedBody::json).is_some_and(|json| json.get("type").is_none());
         let frame = match protocol {
-            Some(Protocol::SocketIo) if self.is_bare_event() => format!("42{text}"),
-            Some(Protocol::GraphqlWs) if is_payload() => {
+            Some(SocketKind::SocketIo) if self.is_bare_event() => format!("42{text}"),
+            Some(SocketKind::GraphqlWs) if is_payload() => {
                 format!(r#"{{"type":"subscribe","payload":{text}}}"#)
             }
             _ => text.to_owned(),
@@ -129,7 +129,7 @@ impl Replay {
 
     /// Its JSON-RPC methods or Socket.IO events.
     pub(super) fn calls(&self) -> Vec<String> {
-        let message = self.is_bare_event().then(|| self.message(Some(Protocol::SocketIo)));
+        let message = self.is_bare_event().then(|| self.message(Some(SocketKind::SocketIo)));
         let request =
             message.as_ref().map_or_else(|| self.request(), |event| Request::message(self.action(), event));
         request.calls().unwrap_or_default().to_vec()

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::grouped;
 use crate::model::{Hint, Kind, State, Write, format::visible};
 
-const MOST_EXAMPLES: usize = 5;
+const MAX_EXAMPLES: usize = 5;
 
 /// It displays as a policy file.
 #[derive(Serialize)]
@@ -59,9 +59,9 @@ impl fmt::Display for Suggestions<'_> {
         }
         for Suggestion { hint, writes } in &self.rules {
             writeln!(f, "\n# {}:", hint.why.replace(". ", ".\n# "))?;
-            writes.iter().take(MOST_EXAMPLES).try_for_each(|repeated| repeated.fmt(f))?;
-            if writes.len() > MOST_EXAMPLES {
-                writeln!(f, "#   … and {} more", writes.len() - MOST_EXAMPLES)?;
+            writes.iter().take(MAX_EXAMPLES).try_for_each(|repeated| repeated.fmt(f))?;
+            if writes.len() > MAX_EXAMPLES {
+                writeln!(f, "#   … and {} more", writes.len() - MAX_EXAMPLES)?;
             }
             f.write_str(&hint.rule)?;
         }

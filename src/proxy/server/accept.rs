@@ -16,7 +16,7 @@ use super::{
     route,
     route::{Client, Entrance},
     serve::{Wire, handle, refuse, serve, serve_http1},
-    sniff::{Protocol, Rewind},
+    sniff::{Rewind, Sniffed},
 };
 use crate::{
     model::{Host, Scheme, Target},
@@ -48,13 +48,13 @@ pub async fn connection(proxy: &Arc<Proxy>, stream: TcpStream, surplus: Option<S
     let own_port = |host| Target { scheme: Scheme::Http, host, port: proxy.address.port() };
     match io.sniff().await {
         None => {}
-        Some(Protocol::Http1) => {
+        Some(Sniffed::Http1) => {
             if let Some((target, io)) = Box::pin(front_door(proxy, io, surplus.clone())).await {
                 tunnel(proxy, target, io, surplus).await;
             }
         }
         // The browser resolves every name to this port, so a context that has no proxy lands here.
-        Some(Protocol::Tls) => intercept(proxy, None, io, surplus).await,
+        Some(Sniffed::Tls) => intercept(proxy, None, io, surplus).await,
         Some(_) => Box::pin(refuse(proxy, &own_port(Host::Ip(proxy.address.ip())), &io.ahead)).await,
     }
 }
@@ -115,7 +115,7 @@ pub fn plain_connect(bytes: &[u8]) -> Option<(Target, usize)> {
 async fn tunnel(proxy: &Arc<Proxy>, target: Target, mut io: Plain, surplus: Option<Surplus>) {
     match io.sniff().await {
         None => {}
-        Some(Protocol::Tls) => intercept(proxy, Some(target), io, surplus).await,
+        Some(Sniffed::Tls) => intercept(proxy, Some(target), io, surplus).await,
         Some(protocol) => {
             let target = Target { scheme: Scheme::Http, ..target };
             Box::pin(serve(proxy, protocol, io, target.clone(), Entrance::Tunnel(target), surplus)).await;
@@ -153,7 +153,7 @@ async fn intercept(proxy: &Arc<Proxy>, target: Option<Target>, io: Plain, surplu
     let agreed_on_h2 = tls.get_ref().1.alpn_protocol() == Some(b"h2");
     let mut io = Rewind::new(Gather::new(tls));
     // h2 is sniffed too, since hyper would wait for ever for its preface.
-    let protocol = io.sniff().await.map(|found| if agreed_on_h2 { Protocol::Http2 } else { found });
+    let protocol = io.sniff().await.map(|found| if agreed_on_h2 { Sniffed::Http2 } else { found });
     if let Some(protocol) = protocol {
         Box::pin(serve(proxy, protocol, io, target, entrance, surplus)).await;
     }

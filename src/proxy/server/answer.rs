@@ -42,7 +42,7 @@ pub fn build(status: StatusCode, content_type: &'static str, body: String) -> Re
 }
 
 /// What must be remembered of a request to answer it in a form that its sender can read.
-pub struct Asker {
+pub struct ResponseFormat {
     is_navigation: bool,
     origin: Option<HeaderValue>,
 }
@@ -57,7 +57,7 @@ struct Refusal<'a> {
     write: Option<&'a Write>,
 }
 
-impl Asker {
+impl ResponseFormat {
     pub fn of(action: &Action) -> Self {
         Self { is_navigation: action.is_navigation(), origin: action.headers.get(header::ORIGIN).cloned() }
     }

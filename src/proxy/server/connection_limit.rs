@@ -14,12 +14,12 @@ use super::{answer, route::Pending};
 use crate::proxy::{Proxy, body};
 
 /// How many connections are turned away at once. Further ones wait in the listener's queue.
-const MOST_SURPLUS: usize = 256;
+const MAX_SURPLUS: usize = 256;
 /// How long a surplus connection has to begin a request, and then to finish it.
 const TO_ASK: Duration = Duration::from_secs(5);
 const TO_FINISH: Duration = Duration::from_secs(120);
 
-pub struct Places {
+pub struct ConnectionLimit {
     served: Arc<Semaphore>,
     surplus: Arc<Semaphore>,
 }
@@ -31,10 +31,10 @@ pub struct Surplus {
     pub asked: CancellationToken,
 }
 
-impl Places {
+impl ConnectionLimit {
     pub fn new(most: u64) -> Self {
         let most = usize::try_from(most).unwrap_or(usize::MAX).min(Semaphore::MAX_PERMITS);
-        Self { served: Semaphore::new(most).into(), surplus: Semaphore::new(MOST_SURPLUS).into() }
+        Self { served: Semaphore::new(most).into(), surplus: Semaphore::new(MAX_SURPLUS).into() }
     }
 
     /// A connection's place, which it holds for as long as it is open.
@@ -59,7 +59,7 @@ impl Surplus {
         self.asked.cancel();
         let cause = format!(
             "this session has {} connections open, which is all that max_connections allows",
-            proxy.shared.most_connections
+            proxy.shared.max_connections
         );
         proxy.gate.session.note_gap(&format!("requests were refused, and are not listed: {cause}"));
         let mut response = answer::plain(StatusCode::SERVICE_UNAVAILABLE, &format!("not sent: {cause}"));
@@ -91,13 +91,13 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn one_that_waits_behind_the_surplus_is_served_once_there_is_room() {
-        let (places, mut taken) = (Places::new(1), Vec::new());
-        let first = places.take().await;
-        for _ in 0..MOST_SURPLUS {
-            taken.push(places.take().await);
+        let (connection_limit, mut taken) = (ConnectionLimit::new(1), Vec::new());
+        let first = connection_limit.take().await;
+        for _ in 0..MAX_SURPLUS {
+            taken.push(connection_limit.take().await);
         }
         assert!(first.1.is_none() && taken.iter().all(|(_, surplus)| surplus.is_some()));
-        let mut next = std::pin::pin!(places.take());
+        let mut next = std::pin::pin!(connection_limit.take());
         assert!(timeout(TO_ASK, &mut next).await.is_err());
         drop(first);
         assert!(next.await.1.is_none());

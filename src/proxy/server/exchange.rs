@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use http::{Response, request::Parts};
 
-use super::{answer::Asker, intake::Intake};
+use super::{answer::ResponseFormat, intake::Intake};
 use crate::{
-    gate::{Arrival, Clearance, Fate, Ruling, session::Lease},
+    gate::{Arrival, Clearance, Ruling, SendOutcome, session::Lease},
     model::{Action, Channel, Reason},
     policy::{Decision, Request},
     proxy::{
         Proxy,
         body::{Reply, Upload},
         headers,
-        upstream::origin::{Link, Origin},
+        upstream::origin::{Origin, OriginConnection},
     },
     sys::net::Failure,
 };
@@ -49,12 +49,12 @@ impl Exchange {
 
     /// Sends what needs no record: a read, or a write in mode `off`, as `reason` says.
     pub async fn pass(self, body: Upload, reason: Reason) -> Response<Reply> {
-        let asker = Asker::of(&self.action());
+        let format = ResponseFormat::of(&self.action());
         let is_safe = reason == Reason::Read && self.head.method.is_safe() && !self.has_body;
         match self.origin.send(self.head, body, is_safe).await {
             Ok(response) if is_safe => response,
             Ok(response) => headers::forbid_retry(response),
-            Err(failure) => asker.failed(&self.origin.target, &failure, &self.proxy.gate.session.masker()),
+            Err(failure) => format.failed(&self.origin.target, &failure, &self.proxy.gate.session.masker()),
         }
     }
 
@@ -67,12 +67,16 @@ impl Exchange {
     }
 
     /// A connection for a cleared write, and then the last checks before its first byte.
-    pub async fn ready(&self, clearance: &Clearance, reply: &Return) -> Result<(Link, Lease), Fate> {
-        let link = self.origin.link_for_write(&self.head).await?;
+    pub async fn ready(
+        &self,
+        clearance: &Clearance,
+        reply: &Return,
+    ) -> Result<(OriginConnection, Lease), SendOutcome> {
+        let connection = self.origin.connect_for_write(&self.head).await?;
         if clearance.has_waited() && reply.is_closed() {
-            return Err(Fate::NotSent(Reason::ClientGone, None));
+            return Err(SendOutcome::NotSent(Reason::ClientGone, None));
         }
-        Ok((link, clearance.lease()?))
+        Ok((connection, clearance.lease()?))
     }
 
     /// Drains, reports, and only then answers: Chromium sends again if it is cut off.
@@ -80,16 +84,17 @@ impl Exchange {
         let (gate, action) = (&self.proxy.gate, self.action());
         let cut = intake.drain(action.headers, &gate.session.ended).await;
         if decision.kind.is_some() {
-            return Asker::of(&action).not_sent(&gate.block(arrival, &action, &cut, &decision).await);
+            return ResponseFormat::of(&action)
+                .not_sent(&gate.block(arrival, &action, &cut, &decision).await);
         }
         if decision.reason != Reason::BrowserCall {
             gate.session.count_refused_read(&action.target.host);
         }
-        Asker::of(&action).refused(action.target, decision.reason)
+        ResponseFormat::of(&action).refused(action.target, decision.reason)
     }
 }
 
-impl From<Failure> for Fate {
+impl From<Failure> for SendOutcome {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Unsent(error) => Self::NotSent(error.reason(), Some(error.to_string())),

@@ -21,7 +21,7 @@ use super::{
     route,
     route::{Client, Entrance, Pending},
     shutdown,
-    sniff::{Protocol, Rewind},
+    sniff::{Rewind, Sniffed},
 };
 use crate::{
     body::cutter::Cutter,
@@ -29,7 +29,7 @@ use crate::{
     policy,
     proxy::{
         Proxy,
-        headers::{H1_BUFFER, H2_FRAME, H2_WINDOW, MOST_HEADER_BYTES, MOST_HEADERS},
+        headers::{H1_BUFFER, H2_FRAME, H2_WINDOW, MAX_HEADER_BYTES, MAX_HEADERS},
     },
     sys::net::wire::Cork,
 };
@@ -62,7 +62,7 @@ pub fn handle(
 
 pub async fn serve(
     proxy: &Arc<Proxy>,
-    protocol: Protocol,
+    protocol: Sniffed,
     io: Rewind<impl Wire>,
     target: Target,
     entrance: Entrance,
@@ -75,12 +75,12 @@ pub async fn serve(
     };
     // A client that goes away is no error of ours, and what it had begun to write is reported.
     let _: Option<()> = match protocol {
-        Protocol::Http1 => Box::pin(serve_http1(proxy, io, handle)).await,
-        Protocol::Http2 => Box::pin(serve_http2(Cork::new(io), surplus, handle))
+        Sniffed::Http1 => Box::pin(serve_http1(proxy, io, handle)).await,
+        Sniffed::Http2 => Box::pin(serve_http2(Cork::new(io), surplus, handle))
             .await
             .inspect_err(|error| note_broken_h2(proxy, &target, error))
             .ok(),
-        Protocol::Tls | Protocol::Other => return Box::pin(refuse(proxy, &target, &io.ahead)).await,
+        Sniffed::Tls | Sniffed::Other => return Box::pin(refuse(proxy, &target, &io.ahead)).await,
     };
 }
 
@@ -135,7 +135,7 @@ pub async fn serve_http1(
             .session
             .note_gap("a request was refused, and is not listed: its URL or headers were too large");
         let io = connection.into_parts()?.io.into_inner();
-        Box::pin(shutdown::hear_out(io)).await;
+        Box::pin(shutdown::discard_rest(io)).await;
         return None;
     }
     let served = served.ok();
@@ -173,7 +173,7 @@ fn http1() -> conn::http1::Builder {
         .header_read_timeout(NEXT_HEAD)
         .preserve_header_case(true)
         .auto_date_header(false)
-        .max_headers(MOST_HEADERS)
+        .max_headers(MAX_HEADERS)
         .max_buf_size(H1_BUFFER);
     builder
 }
@@ -182,7 +182,7 @@ fn http2() -> conn::http2::Builder<TokioExecutor> {
     let mut builder = conn::http2::Builder::new(TokioExecutor::new());
     builder
         .auto_date_header(false)
-        .max_header_list_size(MOST_HEADER_BYTES)
+        .max_header_list_size(MAX_HEADER_BYTES)
         .max_concurrent_streams(1000)
         .max_frame_size(H2_FRAME)
         .initial_stream_window_size(H2_WINDOW)

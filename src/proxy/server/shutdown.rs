@@ -32,7 +32,7 @@ pub async fn unless_idle<F: Future + Unpin>(mut connection: F) -> Option<F::Outp
 
 /// Drops all that a refused client still sends. Closing with bytes unread would reset the
 /// connection, and take the refusal with it.
-pub async fn hear_out(mut io: impl AsyncRead + AsyncWrite + Unpin) {
+pub async fn discard_rest(mut io: impl AsyncRead + AsyncWrite + Unpin) {
     let _ = timeout(STALL, io.shutdown()).await;
     let mut buffer = vec![0; 64 << 10];
     while let Ok(Ok(1..)) = timeout(STALL, io.read(&mut buffer)).await {}

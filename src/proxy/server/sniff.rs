@@ -14,12 +14,12 @@ use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 const SILENCE: Duration = Duration::from_secs(120);
 /// Once it has begun, a request line does not take long.
 const HESITATION: Duration = Duration::from_secs(5);
-const LONGEST_METHOD: usize = 32;
+const MAX_METHOD_LENGTH: usize = 32;
 /// A longer request line is left to hyper, which has the limit for that, and the answer.
-const LONGEST_LINE: usize = 4096;
+const MAX_LINE_LENGTH: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Protocol {
+pub enum Sniffed {
     Tls,
     Http1,
     Http2,
@@ -27,21 +27,21 @@ pub enum Protocol {
 }
 
 /// `None` if more bytes are needed. Further bytes never change an answer.
-pub fn classify(bytes: &[u8]) -> Option<Protocol> {
+pub fn classify(bytes: &[u8]) -> Option<Sniffed> {
     if let [0x16, rest @ ..] = bytes {
-        return rest.first().map(|&major| if major == 3 { Protocol::Tls } else { Protocol::Other });
+        return rest.first().map(|&major| if major == 3 { Sniffed::Tls } else { Sniffed::Other });
     }
     if bytes.starts_with(b"PRI * HTTP/2") {
-        return Some(Protocol::Http2);
+        return Some(Sniffed::Http2);
     }
-    if bytes.get(..=LONGEST_METHOD).is_some_and(|start| !start.contains(&b' ')) {
-        return Some(Protocol::Other);
+    if bytes.get(..=MAX_METHOD_LENGTH).is_some_and(|start| !start.contains(&b' ')) {
+        return Some(Sniffed::Other);
     }
     let mut request = httparse::Request::new(&mut []);
-    match request.parse(bytes.get(..=LONGEST_LINE).unwrap_or(bytes)) {
-        _ if request.version.is_some() => Some(Protocol::Http1),
-        Err(_) => Some(Protocol::Other),
-        _ if bytes.len() > LONGEST_LINE => Some(Protocol::Http1),
+    match request.parse(bytes.get(..=MAX_LINE_LENGTH).unwrap_or(bytes)) {
+        _ if request.version.is_some() => Some(Sniffed::Http1),
+        Err(_) => Some(Sniffed::Other),
+        _ if bytes.len() > MAX_LINE_LENGTH => Some(Sniffed::Http1),
         _ => None,
     }
 }
@@ -58,7 +58,7 @@ impl<T: AsyncRead + Unpin> Rewind<T> {
     }
 
     /// `None` if the client left, or stayed silent, without sending a byte.
-    pub async fn sniff(&mut self) -> Option<Protocol> {
+    pub async fn sniff(&mut self) -> Option<Sniffed> {
         let mut seen = BytesMut::from(std::mem::take(&mut self.ahead));
         let protocol = loop {
             if let Some(protocol) = classify(&seen) {
@@ -69,7 +69,7 @@ impl<T: AsyncRead + Unpin> Rewind<T> {
             match tokio::time::timeout(patience, self.inner.read_buf(&mut seen)).await {
                 Ok(Ok(1..)) => {}
                 _ if seen.is_empty() => return None,
-                _ => break Protocol::Other,
+                _ => break Sniffed::Other,
             }
         };
         self.ahead = seen.freeze();
@@ -100,7 +100,7 @@ crate::sys::net::wire::writes_through!(Rewind);
 
 #[cfg(test)]
 mod tests {
-    use super::{Protocol::*, *};
+    use super::{Sniffed::*, *};
 
     #[test]
     fn the_first_bytes_tell() {
@@ -130,9 +130,9 @@ mod tests {
     #[test]
     fn further_bytes_never_change_the_answer() {
         for (line, expected) in [
-            (format!("{} / HTTP/1.1\r\n", "A".repeat(LONGEST_METHOD)), Http1),
-            (format!("{} / HTTP/1.1\r\n", "A".repeat(LONGEST_METHOD + 1)), Other),
-            (format!("GET /{}\0", "a".repeat(LONGEST_LINE)), Http1),
+            (format!("{} / HTTP/1.1\r\n", "A".repeat(MAX_METHOD_LENGTH)), Http1),
+            (format!("{} / HTTP/1.1\r\n", "A".repeat(MAX_METHOD_LENGTH + 1)), Other),
+            (format!("GET /{}\0", "a".repeat(MAX_LINE_LENGTH)), Http1),
         ] {
             let first = (0..=line.len()).find_map(|end| classify(&line.as_bytes()[..end]));
             assert_eq!((first, classify(line.as_bytes())), (Some(expected), Some(expected)));

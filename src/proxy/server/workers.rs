@@ -10,7 +10,7 @@ use std::{
 use tokio::runtime::{Builder, Handle};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
-const MOST: usize = 16;
+const MAX: usize = 16;
 
 thread_local! {
     static CURRENT: Cell<usize> = const { Cell::new(0) };
@@ -35,7 +35,7 @@ impl Workers {
             })?;
             Ok(handle)
         };
-        let count = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MOST));
+        let count = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX));
         let runtimes = (0..count).map(start).collect::<io::Result<_>>()?;
         Ok(Self { runtimes, next: AtomicUsize::new(0), _alive: ended.drop_guard() })
     }

@@ -3,13 +3,13 @@
 use hyper::body::Incoming;
 
 use super::{
-    answer::Asker,
+    answer::ResponseFormat,
     exchange::{Exchange, Return},
     intake::Intake,
 };
 use crate::{
     body::cutter::Cutter,
-    gate::{Arrival, Clearance, Fate, Ruling},
+    gate::{Arrival, Clearance, Ruling, SendOutcome},
     model::{Reason, Verdict},
     policy,
     proxy::{body::Upload, headers},
@@ -73,31 +73,33 @@ impl Exchange {
         }
         match gate.admit(arrival, &self.action(), &cut, ruling, reply.closed()).await {
             Ok(clearance) => self.dispatch(clearance, upload.unwrap_or_default(), rest, reply).await,
-            Err(write) => drop(reply.send(Asker::of(&self.action()).not_sent(&write))),
+            Err(write) => drop(reply.send(ResponseFormat::of(&self.action()).not_sent(&write))),
         }
     }
 
     /// Sends a cleared write, once. `rest` cuts what has not been read of its body yet.
     async fn dispatch(self, clearance: Clearance, mut upload: Upload, rest: Option<Cutter>, reply: Return) {
-        let (gate, asker) = (&self.proxy.gate, Asker::of(&self.action()));
+        let (gate, format) = (&self.proxy.gate, ResponseFormat::of(&self.action()));
         let mut tapped = None;
         let sent = async {
-            let (link, lease) = self.ready(&clearance, &reply).await?;
+            let (connection, lease) = self.ready(&clearance, &reply).await?;
             tapped = Some(upload.tap(rest, lease));
-            Ok(link.send_once(self.head.clone(), upload).await?)
+            Ok(connection.send_once(self.head.clone(), upload).await?)
         };
         let sent = gate.session.ended.run_until_cancelled(sent).await;
         let action = self.action();
         let streamed =
             async { Some((&action, gate.session.ended.run_until_cancelled(tapped?).await?.ok()??)) };
-        match sent.unwrap_or_else(|| Err(Fate::Unknown("the session ended first".into()))) {
+        match sent.unwrap_or_else(|| Err(SendOutcome::Unknown("the session ended first".into()))) {
             Ok(response) => {
-                let fate = Fate::Sent(Some(response.status().as_u16()));
+                let outcome = SendOutcome::Sent(Some(response.status().as_u16()));
                 let _ = reply.send(headers::forbid_retry(response));
-                clearance.settle(fate, streamed.await).await;
+                clearance.settle(outcome, streamed.await).await;
             }
             // Settled first, so that a retry finds the outcome in the ledger.
-            Err(fate) => drop(reply.send(asker.not_sent(&clearance.settle(fate, streamed.await).await))),
+            Err(outcome) => {
+                drop(reply.send(format.not_sent(&clearance.settle(outcome, streamed.await).await)))
+            }
         }
     }
 }

@@ -21,18 +21,18 @@ use tokio_tungstenite::{
 
 use crate::{
     body::cutter::Cutter,
-    gate::{Fate, session::Lease},
+    gate::{SendOutcome, session::Lease},
     model::{Kind, Reason, Source, State, Verdict, Write},
     policy::Request,
-    protocol::message::{Message, Protocol},
+    protocol::message::{Message, SocketKind},
     proxy::server::{answer, exchange::Exchange, shutdown},
 };
 
-const LARGEST_FROM_CLIENT: usize = 16 << 20;
+const MAX_FROM_CLIENT_BYTES: usize = 16 << 20;
 const TOO_LARGE: &str = "writegate takes messages of up to 16 MiB";
-const LARGEST_FROM_ORIGIN: usize = 64 << 20;
+const MAX_FROM_ORIGIN_BYTES: usize = 64 << 20;
 /// How many bytes may queue behind a message that is held.
-const MOST_WAITING: usize = 4 << 20;
+const MAX_WAITING: usize = 4 << 20;
 /// How long each side has to take a close frame.
 const FAREWELL: Duration = Duration::from_secs(2);
 
@@ -40,7 +40,7 @@ type Socket = WebSocketStream<TokioIo<Upgraded>>;
 
 pub struct Relay<'a> {
     pub handshake: &'a Exchange,
-    pub protocol: Option<Protocol>,
+    pub protocol: Option<SocketKind>,
     pub source: Source,
 }
 
@@ -57,8 +57,9 @@ impl Relay<'_> {
                 Some(config.max_message_size(Some(largest)).max_frame_size(Some(largest))),
             )
         };
-        let (to_client, mut from_client) = open(client, Role::Server, LARGEST_FROM_CLIENT).await.split();
-        let (mut to_origin, mut from_origin) = open(origin, Role::Client, LARGEST_FROM_ORIGIN).await.split();
+        let (to_client, mut from_client) = open(client, Role::Server, MAX_FROM_CLIENT_BYTES).await.split();
+        let (mut to_origin, mut from_origin) =
+            open(origin, Role::Client, MAX_FROM_ORIGIN_BYTES).await.split();
         let to_client = Mutex::new(to_client);
         let end = {
             // The client's last messages are still reported after the origin has gone.
@@ -80,7 +81,7 @@ impl Relay<'_> {
         if matches!(&end, Some(Some(frame)) if frame.reason == TOO_LARGE) {
             drop((to_origin, from_origin));
             if let Ok(client) = to_client.reunite(from_client) {
-                shutdown::hear_out(client.into_inner()).await;
+                shutdown::discard_rest(client.into_inner()).await;
             }
         } else if end.is_some() {
             // Closing with bytes unread would reset the connection, and could take the frame with it.
@@ -163,12 +164,12 @@ impl Relay<'_> {
             Ok(clearance) => clearance,
             Err(write) => return Some(Some(*write)),
         };
-        let fate = match clearance.lease() {
-            Ok(_) if !socket.is_current() => Fate::NotSent(Reason::GuardReturned, None),
-            Ok(lease) => send(&lease).await.map_or_else(Fate::Unknown, |()| Fate::Sent(None)),
-            Err(fate) => fate,
+        let outcome = match clearance.lease() {
+            Ok(_) if !socket.is_current() => SendOutcome::NotSent(Reason::GuardReturned, None),
+            Ok(lease) => send(&lease).await.map_or_else(SendOutcome::Unknown, |()| SendOutcome::Sent(None)),
+            Err(outcome) => outcome,
         };
-        let write = clearance.settle(fate, None).await;
+        let write = clearance.settle(outcome, None).await;
         // Part of the message may still be buffered, and must not follow later.
         (write.state != State::Unknown).then(|| (write.state != State::Sent).then_some(write))
     }
@@ -193,7 +194,7 @@ async fn read_ahead(client: &mut SplitStream<Socket>, ahead: &mut VecDeque<Optio
         Some(Ok(frame)) if !frame.is_close() => Some(frame.len() + 1024),
         _ => None,
     };
-    while ahead.iter().map(size).sum::<Option<usize>>().is_some_and(|waiting| waiting < MOST_WAITING) {
+    while ahead.iter().map(size).sum::<Option<usize>>().is_some_and(|waiting| waiting < MAX_WAITING) {
         ahead.push_back(client.next().await);
     }
 }

@@ -6,15 +6,15 @@ use hyper_util::rt::TokioIo;
 
 use super::relay::Relay;
 use crate::{
-    gate::{Arrival, Fate, Ruling, session::Lease},
+    gate::{Arrival, Ruling, SendOutcome, session::Lease},
     model::{Mode, Reason, Verdict},
     policy::Request,
-    protocol::message::Protocol,
+    protocol::message::SocketKind,
     proxy::{
         body::{Reply, Upload},
         server::{
             answer,
-            answer::Asker,
+            answer::ResponseFormat,
             exchange::{Exchange, Return},
             intake::Intake,
         },
@@ -37,7 +37,7 @@ pub async fn handle(mut exchange: Exchange, body: Incoming, mut arrival: Arrival
     let needs_a_look = if rules.mode() == Mode::Off {
         rules.wants_body(&request)
     } else {
-        protocol != Some(Protocol::Unguarded)
+        protocol != Some(SocketKind::Unguarded)
     };
     let by_message = request.action.is_websocket() && needs_a_look;
     if by_message {
@@ -88,7 +88,8 @@ impl Exchange {
         ruling: Ruling,
         reply: &mut Return,
     ) -> Result<(Response<Reply>, Lease), Response<Reply>> {
-        let (gate, asker, target) = (&self.proxy.gate, Asker::of(&self.action()), &self.origin.target);
+        let (gate, format, target) =
+            (&self.proxy.gate, ResponseFormat::of(&self.action()), &self.origin.target);
         match ruling.decision.verdict {
             Verdict::Block => Err(self.refuse(arrival, intake, ruling.decision).await),
             Verdict::Pass => {
@@ -98,10 +99,10 @@ impl Exchange {
                     .session
                     .turn
                     .lease(Default::default())
-                    .ok_or_else(|| asker.refused(target, Reason::SessionEnded))?;
+                    .ok_or_else(|| format.refused(target, Reason::SessionEnded))?;
                 let response = self.origin.send(self.head.clone(), Upload::default(), false).await;
                 Ok((
-                    response.map_err(|failure| asker.failed(target, &failure, &gate.session.masker()))?,
+                    response.map_err(|failure| format.failed(target, &failure, &gate.session.masker()))?,
                     lease,
                 ))
             }
@@ -110,17 +111,20 @@ impl Exchange {
                 let clearance = gate
                     .admit(arrival, &self.action(), &cut, ruling, reply.closed())
                     .await
-                    .map_err(|write| asker.not_sent(&write))?;
+                    .map_err(|write| format.not_sent(&write))?;
                 let sent = async {
-                    let (link, lease) = self.ready(&clearance, reply).await?;
-                    Ok::<_, Fate>((link.send_once(self.head.clone(), Upload::default()).await?, lease))
+                    let (connection, lease) = self.ready(&clearance, reply).await?;
+                    Ok::<_, SendOutcome>((
+                        connection.send_once(self.head.clone(), Upload::default()).await?,
+                        lease,
+                    ))
                 };
                 match sent.await {
                     Ok(opened) => {
-                        clearance.settle(Fate::Sent(Some(opened.0.status().as_u16())), None).await;
+                        clearance.settle(SendOutcome::Sent(Some(opened.0.status().as_u16())), None).await;
                         Ok(opened)
                     }
-                    Err(fate) => Err(asker.not_sent(&clearance.settle(fate, None).await)),
+                    Err(outcome) => Err(format.not_sent(&clearance.settle(outcome, None).await)),
                 }
             }
         }

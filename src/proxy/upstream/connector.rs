@@ -6,13 +6,13 @@ use tokio_rustls::TlsConnector;
 
 use crate::{gate::Gate, model::Target, proxy::Shared, sys::net::dial};
 
-pub struct WayOut {
+pub struct Connector {
     gate: Arc<Gate>,
     shared: Arc<Shared>,
     tls: OnceLock<TlsConnector>,
 }
 
-impl WayOut {
+impl Connector {
     pub fn new(gate: Arc<Gate>, shared: Arc<Shared>) -> Self {
         Self { gate, shared, tls: OnceLock::new() }
     }

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::sys::net::dial::Form;
 
-const MOST_IDLE: usize = 64;
+const MAX_IDLE: usize = 64;
 
 /// `B` is the body of a request.
 pub struct Idle<B> {
@@ -79,7 +79,7 @@ impl<B> Drop for Loan<B> {
         let Self::H1(idle, connection) = self else { return };
         if let Some(connection) = connection.take().filter(|it| !it.sender.is_closed()) {
             let mut idle = idle.lock();
-            if idle.h1.len() >= MOST_IDLE {
+            if idle.h1.len() >= MAX_IDLE {
                 idle.h1.remove(0);
             }
             idle.h1.push((connection, Instant::now()));

@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::{
-    connector::WayOut,
+    connector::Connector,
     idle::{H1, H2, Idle, Loan, Streams},
 };
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
     proxy::{
         body::{Reply, Upload},
         headers,
-        headers::{H1_BUFFER, H2_FRAME, H2_WINDOW, MOST_HEADER_BYTES, MOST_HEADERS},
+        headers::{H1_BUFFER, H2_FRAME, H2_WINDOW, MAX_HEADER_BYTES, MAX_HEADERS},
     },
     sys::net::{
         Failure, causes, dial,
@@ -43,7 +43,7 @@ const DIALS_AT_ONCE: usize = 6;
 
 pub struct Origin {
     pub target: Target,
-    way_out: Arc<WayOut>,
+    connector: Arc<Connector>,
     idle: Arc<Mutex<Idle<Upload>>>,
     /// Whether it serves one client, whose sign-in is bound to the connection.
     is_private: bool,
@@ -52,7 +52,7 @@ pub struct Origin {
 }
 
 /// A connection that is ready for one request.
-pub struct Link {
+pub struct OriginConnection {
     origin: Arc<Origin>,
     sender: Sender,
     is_fresh: bool,
@@ -64,17 +64,17 @@ enum Sender {
 }
 
 impl Origin {
-    pub fn new(target: Target, way_out: Arc<WayOut>) -> Arc<Self> {
-        Self::with(target, way_out, false)
+    pub fn new(target: Target, connector: Arc<Connector>) -> Arc<Self> {
+        Self::with(target, connector, false)
     }
 
     /// The same origin, with connections that no one else gets.
     pub fn private(&self) -> Arc<Self> {
-        Self::with(self.target.clone(), self.way_out.clone(), true)
+        Self::with(self.target.clone(), self.connector.clone(), true)
     }
 
-    fn with(target: Target, way_out: Arc<WayOut>, is_private: bool) -> Arc<Self> {
-        Arc::new(Self { target, way_out, idle: Arc::default(), is_private, dials: Semaphore::new(1) })
+    fn with(target: Target, connector: Arc<Connector>, is_private: bool) -> Arc<Self> {
+        Arc::new(Self { target, connector, idle: Arc::default(), is_private, dials: Semaphore::new(1) })
     }
 
     /// Sends a request that needs no clearance. Only one that `is_safe` is ever sent a second time.
@@ -85,21 +85,21 @@ impl Origin {
         is_safe: bool,
     ) -> Result<Response<Reply>, Failure> {
         if !is_safe || !body.is_end_stream() {
-            return self.link_for_write(&head).await?.send_once(head, body).await;
+            return self.connect_for_write(&head).await?.send_once(head, body).await;
         }
-        let link = self.link(self.offer(&head), IDLE).await?;
-        if link.is_fresh {
-            return link.send_once(head, body).await;
+        let connection = self.connection(self.offer(&head), IDLE).await?;
+        if connection.is_fresh {
+            return connection.send_once(head, body).await;
         }
-        match link.send_once(head.clone(), body).await {
+        match connection.send_once(head.clone(), body).await {
             // The origin had closed the connection, or was about to.
             Err(_) => Box::pin(self.dial(self.offer(&head))).await?.send_once(head, Upload::default()).await,
             sent => sent,
         }
     }
 
-    pub async fn link_for_write(self: &Arc<Self>, head: &Parts) -> Result<Link, Failure> {
-        self.link(self.offer(head), JUST_USED).await
+    pub async fn connect_for_write(self: &Arc<Self>, head: &Parts) -> Result<OriginConnection, Failure> {
+        self.connection(self.offer(head), JUST_USED).await
     }
 
     /// Drops the connections that have been idle for long, and says whether any is left.
@@ -120,36 +120,44 @@ impl Origin {
         }
     }
 
-    async fn link(self: &Arc<Self>, offer: Offer, within: Duration) -> Result<Link, Failure> {
+    async fn connection(
+        self: &Arc<Self>,
+        offer: Offer,
+        within: Duration,
+    ) -> Result<OriginConnection, Failure> {
         match self.pooled(offer, within) {
-            Some(link) => Ok(link),
-            None => Box::pin(self.new_link(offer, within)).await,
+            Some(connection) => Ok(connection),
+            None => Box::pin(self.new_connection(offer, within)).await,
         }
     }
 
-    async fn new_link(self: &Arc<Self>, offer: Offer, within: Duration) -> Result<Link, Failure> {
-        if let Some(link) = self.pinned(offer).await {
-            return Ok(link);
+    async fn new_connection(
+        self: &Arc<Self>,
+        offer: Offer,
+        within: Duration,
+    ) -> Result<OriginConnection, Failure> {
+        if let Some(connection) = self.pinned(offer).await {
+            return Ok(connection);
         }
         // Requests do not queue for long behind a dial that hangs.
         let _turn = tokio::time::timeout(QUEUE, self.dials.acquire()).await;
         match self.pooled(offer, within) {
-            Some(link) => Ok(link),
+            Some(connection) => Ok(connection),
             None => self.dial(offer).await,
         }
     }
 
     /// A sign-in is lost with its connection, so that one is taken at any age, and waited for.
-    async fn pinned(self: &Arc<Self>, offer: Offer) -> Option<Link> {
+    async fn pinned(self: &Arc<Self>, offer: Offer) -> Option<OriginConnection> {
         if !self.is_private {
             return None;
         }
         let (mut h1, _) = self.idle.lock().h1.pop_if(|(h1, _)| carries(h1, offer))?;
         tokio::time::timeout(QUEUE, h1.sender.ready()).await.ok()?.ok()?;
-        Some(Link { origin: self.clone(), sender: Sender::H1(h1), is_fresh: false })
+        Some(OriginConnection { origin: self.clone(), sender: Sender::H1(h1), is_fresh: false })
     }
 
-    fn pooled(self: &Arc<Self>, offer: Offer, within: Duration) -> Option<Link> {
+    fn pooled(self: &Arc<Self>, offer: Offer, within: Duration) -> Option<OriginConnection> {
         let (mut idle, now) = (self.idle.lock(), Instant::now());
         let wants_h2 = match offer {
             Offer::H1 => false,
@@ -167,15 +175,15 @@ impl Origin {
                 .rposition(|(h1, used)| h1.sender.is_ready() && carries(h1, offer) && now - *used < within)?;
             Sender::H1(idle.h1.remove(at).0)
         };
-        Some(Link { origin: self.clone(), sender, is_fresh: false })
+        Some(OriginConnection { origin: self.clone(), sender, is_fresh: false })
     }
 
-    async fn dial(self: &Arc<Self>, offer: Offer) -> Result<Link, Failure> {
-        let stream = self.way_out.dial(&self.target, offer).await.map_err(Failure::Unsent)?;
+    async fn dial(self: &Arc<Self>, offer: Offer) -> Result<OriginConnection, Failure> {
+        let stream = self.connector.dial(&self.target, offer).await.map_err(Failure::Unsent)?;
         let unsent = |error: hyper::Error| Failure::Unsent(dial::Error::Closed(causes(&error)));
         let sender = if stream.is_h2 {
             let mut builder = http2::Builder::new(TokioExecutor::new());
-            builder.max_header_list_size(MOST_HEADER_BYTES).initial_stream_window_size(6 * H2_WINDOW);
+            builder.max_header_list_size(MAX_HEADER_BYTES).initial_stream_window_size(6 * H2_WINDOW);
             // A few responses that nobody reads must not stall the rest.
             builder.initial_connection_window_size(24 * H2_WINDOW);
             builder.max_frame_size(H2_FRAME);
@@ -183,7 +191,7 @@ impl Origin {
                 builder.handshake(TokioIo::new(Cork::new(stream.io))).await.map_err(unsent)?;
             let h2 = H2 { sender, streams: Streams::new(connection.current_max_send_streams()) };
             let (streams, mut polls) = (h2.streams.clone(), 0_u64);
-            self.way_out.drive(poll_fn(move |cx| {
+            self.connector.drive(poll_fn(move |cx| {
                 // Asking takes a lock, and an origin seldom changes the limit that it began with.
                 polls += 1;
                 if polls < 256 || polls.is_multiple_of(256) {
@@ -201,7 +209,7 @@ impl Origin {
             builder
                 .preserve_header_case(true)
                 .title_case_headers(true)
-                .max_headers(MOST_HEADERS)
+                .max_headers(MAX_HEADERS)
                 .max_buf_size(H1_BUFFER);
             // Browsers put up with these, so a site that sends them works without the gate.
             builder
@@ -209,7 +217,7 @@ impl Origin {
                 .allow_obsolete_multiline_headers_in_responses(true);
             builder.ignore_invalid_headers_in_responses(true);
             let (sender, connection) = builder.handshake(TokioIo::new(stream.io)).await.map_err(unsent)?;
-            self.way_out.drive(connection.with_upgrades());
+            self.connector.drive(connection.with_upgrades());
             let mut idle = self.idle.lock();
             idle.declines_h2 |= offer == Offer::Either;
             if !std::mem::replace(&mut idle.has_spoken_h1, true) {
@@ -217,7 +225,7 @@ impl Origin {
             }
             Sender::H1(H1 { sender, form: stream.form })
         };
-        Ok(Link { origin: self.clone(), sender, is_fresh: true })
+        Ok(OriginConnection { origin: self.clone(), sender, is_fresh: true })
     }
 }
 
@@ -226,7 +234,7 @@ fn carries(h1: &H1<Upload>, offer: Offer) -> bool {
     offer != Offer::H1 || matches!(h1.form, Form::Origin)
 }
 
-impl Link {
+impl OriginConnection {
     pub async fn send_once(self, mut head: Parts, body: Upload) -> Result<Response<Reply>, Failure> {
         headers::for_origin(&mut head, &self.origin.target, matches!(self.sender, Sender::H2(_)));
         headers::frame(&mut head, &body);

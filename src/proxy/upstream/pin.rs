@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::origin::Origin;
 
-const MOST_PINS: usize = 16;
+const MAX_PINS: usize = 16;
 
 /// The private origins of one client's connection.
 #[derive(Default)]
@@ -26,7 +26,7 @@ impl Pins {
             Some(pin) => pin.clone(),
             None if signs_in => {
                 let pin = shared.private();
-                pins.truncate(MOST_PINS - 1);
+                pins.truncate(MAX_PINS - 1);
                 pins.insert(0, pin.clone());
                 pin
             }

@@ -40,7 +40,7 @@ fn describe(masker: &Masker, uri: &str, headers: &[Header], body: &[u8], shape: 
     };
     let mut cutter = Cutter::new(&headers);
     cutter.feed(body);
-    (*masker.describe(&action, &cutter.finish(true), shape)).clone()
+    (*masker.redact(&action, &cutter.finish(true), shape)).clone()
 }
 
 impl Masker {

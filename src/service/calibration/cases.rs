@@ -113,7 +113,7 @@ impl Case {
                 replay.action()
             }
         };
-        let write = masker.describe(
+        let write = masker.redact(
             &action,
             &Cutter::of(action.headers, text.as_bytes()).finish(true),
             &Shape::default(),

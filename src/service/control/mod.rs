@@ -151,7 +151,9 @@ mod tests {
     async fn the_openapi_file_lists_exactly_the_routes() {
         let home = tempfile::tempdir().unwrap();
         let daemon =
-            Daemon::onlooker(Settings::of(crate::sys::home::Home::open(home.path()).unwrap())).await.unwrap();
+            Daemon::without_sessions(Settings::of(crate::sys::home::Home::open(home.path()).unwrap()))
+                .await
+                .unwrap();
         let service = TowerToHyperService::new(router(daemon));
         let methods = ["get", "post", "put", "patch", "delete"];
         let mut served = BTreeSet::new();

@@ -20,7 +20,7 @@ use crate::{
     },
 };
 
-const LONGEST_MARK: usize = 200;
+const MAX_MARK_LENGTH: usize = 200;
 
 pub async fn open(State(daemon): Api, caller: Caller, Body(request): Body<Open>) -> Reply<Opened> {
     Ok(Json(open_as(daemon, caller, request).await?))
@@ -97,8 +97,8 @@ pub async fn show(State(daemon): Api, scope: Scope) -> Reply<View> {
 }
 
 pub async fn mark(State(daemon): Api, scope: Scope, Body(request): Body<Mark>) -> Reply<Mark> {
-    if request.mark.as_ref().is_some_and(|mark| mark.chars().count() > LONGEST_MARK) {
-        return Err(Problem::invalid(format!("a mark has at most {LONGEST_MARK} characters")));
+    if request.mark.as_ref().is_some_and(|mark| mark.chars().count() > MAX_MARK_LENGTH) {
+        return Err(Problem::invalid(format!("a mark has at most {MAX_MARK_LENGTH} characters")));
     }
     daemon.live(&scope.session.id).await?.mark(request.mark.as_deref());
     Ok(Json(request))

@@ -24,7 +24,7 @@ struct Secrets {
 }
 
 impl Secrets {
-    const MOST: usize = 256;
+    const MAX: usize = 256;
 
     const fn lasting(life: Duration) -> Self {
         Self { life, made: VecDeque::new() }
@@ -32,7 +32,7 @@ impl Secrets {
 
     fn make(&mut self, now: Instant) -> Token {
         let token = hex::encode(random::bytes::<24>());
-        self.made.truncate(Self::MOST - 1);
+        self.made.truncate(Self::MAX - 1);
         self.made.push_front((token.clone(), now));
         Token { token }
     }

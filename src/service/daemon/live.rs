@@ -29,7 +29,7 @@ use crate::{
 
 /// An action's writes have all set out once the page has been quiet for this long.
 const CALM: Duration = Duration::from_millis(200);
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const MAX_WAIT: Duration = Duration::from_secs(60);
 
 pub struct Live {
     pub gate: Arc<Gate>,
@@ -178,7 +178,7 @@ impl Daemon {
         if let Some(live) = live.as_ref().filter(|_| request.settle) {
             live.settle().await;
         }
-        let deadline = Instant::now() + Duration::from_millis(request.wait_ms).min(LONGEST_WAIT);
+        let deadline = Instant::now() + Duration::from_millis(request.wait_ms).min(MAX_WAIT);
         let mut changes = self.ledger.changes();
         loop {
             // Read before the writes, so that a session that has ended comes with all of them.

@@ -94,7 +94,7 @@ struct Hosting {
 
 impl Daemon {
     /// A view of the home that hosts no session.
-    pub async fn onlooker(settings: Settings) -> Result<Arc<Self>, Error> {
+    pub async fn without_sessions(settings: Settings) -> Result<Arc<Self>, Error> {
         let daemon = Self {
             ledger: settings.open_ledger()?,
             approver_token: settings.home.approver_token()?,
@@ -103,7 +103,7 @@ impl Daemon {
             stopping: CancellationToken::new(),
             sessions: Mutex::default(),
         };
-        daemon.bury_the_dead(true).await;
+        daemon.reap_instances(true).await;
         let _ = daemon.ledger.sweep_calls().await;
         Ok(Arc::new(daemon))
     }
@@ -118,7 +118,7 @@ impl Daemon {
             leaves: Leaves::new(Authority::open(home)?)?,
             dialer: settings.dialer().map_err(|error| Error::Start(error.to_string()))?,
             spool: Spool::new(home.folder("spool")?, settings.spool_mib.saturating_mul(1 << 20)),
-            most_connections: settings.max_connections,
+            max_connections: settings.max_connections,
             workers: Workers::start().map_err(|error| Error::Start(error.to_string()))?,
         };
         let flags = [home.raise(&Instance::flag(&instance.id))?, net::guard_port(home, control.port())?];
@@ -141,7 +141,7 @@ impl Daemon {
             stopping: CancellationToken::new(),
             sessions: Mutex::default(),
         });
-        daemon.bury_the_dead(false).await;
+        daemon.reap_instances(false).await;
         Webhook::start(&daemon);
         upkeep::start(&daemon);
         Ok(daemon)
@@ -196,7 +196,7 @@ impl Daemon {
                 if !record.is_open() || self.settings.home.is_raised(&Instance::flag(&record.instance)) {
                     return Ok(record);
                 }
-                self.bury_the_dead(false).await;
+                self.reap_instances(false).await;
                 find().await
             }
         }

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     browser,
     browser::flags,
-    gate::{Gate, Terms, judge::Judge, session::Session},
+    gate::{Gate, GateConfig, judge::Judge, session::Session},
     mcp::tool,
     model::{Holder, Mode, Opened, Outcome, Process, Report, SessionRecord, timestamp},
     policy::{Policy, Rules},
@@ -25,7 +25,7 @@ use crate::{
 /// Long enough to find a second factor.
 const SIGN_IN_TURN: u32 = 3600;
 /// In characters. It is stored with the session.
-const LONGEST_TASK: usize = 16_000;
+const MAX_TASK_LENGTH: usize = 16_000;
 
 impl Open {
     /// Finds every mistake that can be found before anything starts.
@@ -163,7 +163,7 @@ impl Daemon {
             return Err(Error::Start("it is shutting down".into()));
         }
         let masked = |task| {
-            rules.masker(&hosting.digest_key).text(task).chars().take(LONGEST_TASK).collect::<String>()
+            rules.masker(&hosting.digest_key).text(task).chars().take(MAX_TASK_LENGTH).collect::<String>()
         };
         let (task, dialer) = (request.task.as_deref().map(masked), hosting.shared.dialer.clone());
         let judge = (rules.mode() == Mode::Auto).then(|| {
@@ -178,9 +178,9 @@ impl Daemon {
         let notices =
             notices(request, &rules).into_iter().chain(judge.iter().flat_map(Judge::notices)).collect();
         platform::withhold(&rules.key_variables());
-        let terms = Terms {
+        let config = GateConfig {
             judge,
-            most_blocked: self.settings.max_blocked,
+            max_blocked: self.settings.max_blocked,
             ask_timeout: Duration::from_secs(request.ask_timeout.unwrap_or(120).into()),
         };
         let record = SessionRecord {
@@ -194,7 +194,7 @@ impl Daemon {
             ..record
         };
         let session = Session::new(record, rules, &hosting.digest_key, request.no_browser);
-        let gate = Gate::new(session, self.ledger.clone(), terms);
+        let gate = Gate::new(session, self.ledger.clone(), config);
         gate.save().await?;
         tracing::info!(session = gate.session.id, mode = %gate.session.rules().mode(), "session opened");
         Ok((gate, notices))

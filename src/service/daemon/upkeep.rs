@@ -59,7 +59,7 @@ impl Daemon {
         let now = Instant::now();
         let first = beats.filter(|(_, latest)| now - *latest < GAP).map_or(now, |(first, _)| first);
         *beats = is_in_touch.then_some((first, now));
-        self.bury_the_dead(is_in_touch && now - first >= IN_TOUCH).await;
+        self.reap_instances(is_in_touch && now - first >= IN_TOUCH).await;
         let _ = self.ledger.sweep_calls().await;
     }
 
@@ -78,9 +78,9 @@ impl Daemon {
     }
 
     /// Closes the books of gates that have died, and ends what can be proved to be theirs.
-    pub(super) async fn bury_the_dead(&self, silent_too: bool) {
+    pub(super) async fn reap_instances(&self, silent_too: bool) {
         for session in
-            self.ledger.bury_the_dead(silent_too && self.ledger.is_shared()).await.unwrap_or_default()
+            self.ledger.reap_instances(silent_too && self.ledger.is_shared()).await.unwrap_or_default()
         {
             for process in session.browser.filter(Process::is_alive).into_iter().flat_map(Process::family) {
                 process.signal(Signal::SIGKILL);

@@ -22,7 +22,7 @@ use crate::{
     sys::net::{Dialer, Endpoint, Failure, dial},
 };
 
-const MOST_QUEUED: usize = 256;
+const MAX_QUEUED: usize = 256;
 const PATIENCE: Duration = Duration::from_secs(5);
 /// The pauses before the second and the third attempt.
 const PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
@@ -72,7 +72,7 @@ impl Webhook {
     /// Does nothing unless the settings name one.
     pub fn start(daemon: &Arc<Daemon>) {
         let (Some(hosting), Some(endpoint)) = (&daemon.hosting, &daemon.settings.webhook) else { return };
-        let (Self { tasks, ending }, (queue, notices)) = (&hosting.webhook, mpsc::channel(MOST_QUEUED));
+        let (Self { tasks, ending }, (queue, notices)) = (&hosting.webhook, mpsc::channel(MAX_QUEUED));
         tasks.spawn(watch(Arc::downgrade(daemon), hosting.instance.url.clone(), queue, ending.clone()));
         tasks.spawn(deliver(hosting.shared.dialer.clone(), endpoint.clone(), notices));
     }
@@ -103,7 +103,7 @@ async fn watch(daemon: Weak<Daemon>, gate: String, queue: mpsc::Sender<Notice>, 
                 for write in events.iter().filter(|write| write.state == State::Held) {
                     if queue.try_send(Notice::of(write, &gate)).is_err() {
                         tracing::warn!(
-                            "the webhook is not told of {}: {MOST_QUEUED} notices wait already",
+                            "the webhook is not told of {}: {MAX_QUEUED} notices wait already",
                             write.id
                         );
                     }

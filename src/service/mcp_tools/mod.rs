@@ -27,7 +27,7 @@ const INSTRUCTIONS: &str = "The browser works behind writegate, which may block 
     something, call list_writes before you try again or say that it is done.";
 
 /// In seconds. Clients commonly give up on a call after 60.
-const LONGEST_WAIT: u32 = 50;
+const MAX_WAIT: u32 = 50;
 const USUAL_WAIT: u32 = 30;
 
 #[derive(Deserialize, JsonSchema)]
@@ -65,7 +65,7 @@ impl Server {
             }
             "wait_for_approval" => {
                 let Wait { id, seconds } = read(given)?;
-                let seconds = seconds.unwrap_or(USUAL_WAIT).min(LONGEST_WAIT);
+                let seconds = seconds.unwrap_or(USUAL_WAIT).min(MAX_WAIT);
                 self.0.wait(&id, Duration::from_secs(seconds.into())).await?
             }
             "get_report" => {

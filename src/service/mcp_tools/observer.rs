@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::answer::{self, Answer, MOST_WRITES};
+use super::answer::{self, Answer, MAX_WRITES};
 use crate::{
     model::{SessionState, View, Write},
     service::{
@@ -43,7 +43,7 @@ impl Observer {
 
         // What the ledger could not take has no number and comes at each call, so it goes last.
         writes.sort_by_key(|write| (write.seq == 0, write.seq));
-        let overflow = writes.iter().enumerate().filter(|(_, write)| answer::matters(write)).nth(MOST_WRITES);
+        let overflow = writes.iter().enumerate().filter(|(_, write)| answer::matters(write)).nth(MAX_WRITES);
         let (told, rest) = writes.split_at(overflow.map_or(writes.len(), |(at, _)| at));
         *cursor = told.iter().map(|write| write.seq).fold(*cursor, u64::max);
         Ok(answer::news(&session, told, rest.iter().filter(|write| answer::matters(write)).count()))

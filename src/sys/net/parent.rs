@@ -9,7 +9,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use crate::model::{Host, HostPattern, Target};
 
-const LONGEST_ANSWER: usize = 32 << 10;
+const MAX_ANSWER_LENGTH: usize = 32 << 10;
 pub const UNAUTHORIZED: &str = "it wants other credentials (407); give them in WRITEGATE_UPSTREAM_PROXY";
 
 /// None of these quotes the parent, which could echo the credentials.
@@ -97,7 +97,7 @@ async fn read_status(io: &mut (impl AsyncRead + Unpin)) -> Result<StatusCode, Er
     let mut head = Vec::new();
     while !head.ends_with(b"\n\r\n") && !head.ends_with(b"\n\n") {
         head.push(io.read_u8().await?);
-        if head.len() > LONGEST_ANSWER || head.iter().zip(b"HTTP/1.").any(|(got, wanted)| got != wanted) {
+        if head.len() > MAX_ANSWER_LENGTH || head.iter().zip(b"HTTP/1.").any(|(got, wanted)| got != wanted) {
             return Err(Error::NotHttp);
         }
     }

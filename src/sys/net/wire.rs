@@ -17,7 +17,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 const BATCH: usize = 128 << 10;
 /// How much rustls may encrypt before it writes.
 pub const TLS_BUFFER: usize = 256 << 10;
-const MOST_SPARES: usize = 8;
+const MAX_SPARES: usize = 8;
 /// A read of this much suggests that more is there.
 const BULK: usize = 2 << 10;
 
@@ -49,7 +49,7 @@ impl Held {
         self.start += count;
         if self.start == self.end {
             let Self { buffer, .. } = std::mem::take(self);
-            SPARES.with_borrow_mut(|spares| spares.extend((spares.len() < MOST_SPARES).then_some(buffer)));
+            SPARES.with_borrow_mut(|spares| spares.extend((spares.len() < MAX_SPARES).then_some(buffer)));
         }
     }
 }

@@ -72,7 +72,7 @@ fn facts(write: &Write) -> Vec<(&'static str, String)> {
         ("decided by", write.approver.clone()),
         ("judge", write.judge.as_ref().map(format::judgement)),
         ("policy version", write.judge.as_ref().map(|_| write.policy.clone())),
-        ("twin of", write.twin_of.clone()),
+        ("duplicate of", write.duplicate_of.clone()),
     ];
     facts.into_iter().filter_map(|(label, value)| Some((label, visible(value?.trim_end()).into()))).collect()
 }

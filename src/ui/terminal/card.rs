@@ -52,7 +52,7 @@ fn card_within(room: &Room, write: &Write, count: usize) -> String {
         write.call.as_ref().map(|call| format!("by {}", shortened(&format::caller(call), 100))),
         Some(format::body(&request.body)),
         write.status.map(|status| format!("answered {status}")),
-        write.twin_of.as_deref().map(|id| format!("the twin of {}", visible(id))),
+        write.duplicate_of.as_deref().map(|id| format!("a duplicate of {}", visible(id))),
         (!matches!(write.reason, Reason::Rehearse | Reason::Judge) || write.rule.is_some())
             .then(|| visible(&write.why()).into_owned()),
         write.judge.as_ref().map(|judgement| visible(&format::judgement(judgement)).into_owned()),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::{BOLD, FAINT, paint, progress, shortened, style_of};
 use crate::model::{Channel, Kind, State, Write, format::visible};
 
-/// A page that retries would bury all else. The report counts the repeats.
+/// A page that retries would reap all else. The report counts the repeats.
 const REPEATS: usize = 3;
 
 #[derive(Default)]

@@ -5,10 +5,10 @@ use std::{collections::HashMap, path::Path};
 use super::{BAD, FAINT, GOOD, STOP, card::card, feed, left_out, paint, section, shortened, times};
 use crate::model::{Outcome, PointState, Report, State, Write, format::visible};
 
-const MOST_GROUPS: usize = 40;
+const MAX_GROUPS: usize = 40;
 /// Of the writes that share a signature, this many are shown with their values.
-const MOST_VARIANTS: usize = 3;
-const MOST_LINES: usize = 12;
+const MAX_VARIANTS: usize = 3;
+const MAX_LINES: usize = 12;
 
 pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
     let mut blocks = blocks(&report.writes);
@@ -20,7 +20,7 @@ pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
         blocks.push(section("Reads refused", hosts));
     }
     if let Some(commit) = &report.commit {
-        let points = commit.points.iter().take(MOST_GROUPS).map(|point| {
+        let points = commit.points.iter().take(MAX_GROUPS).map(|point| {
             let state = format!("{:<12}", point.state.to_string().replace('_', " "));
             let style = if point.state == PointState::Passed { GOOD } else { STOP };
             format!(
@@ -33,10 +33,10 @@ pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
         let rerun = visible(&commit.rerun).into_owned();
         blocks.push(section(
             "Commit points",
-            points.chain(left_out(commit.points.len(), MOST_GROUPS, "points")).chain([rerun]),
+            points.chain(left_out(commit.points.len(), MAX_GROUPS, "points")).chain([rerun]),
         ));
     }
-    for write in report.writes.iter().filter(|write| write.state == State::Unknown).take(MOST_LINES) {
+    for write in report.writes.iter().filter(|write| write.state == State::Unknown).take(MAX_LINES) {
         let how = format!("writegate resolve {} --applied   or   --not-applied", visible(&write.id));
         blocks.push(section(
             "Look at the site, then say whether this took effect",
@@ -68,21 +68,21 @@ pub fn writes(writes: &[Write]) -> String {
 
 fn blocks(writes: &[Write]) -> Vec<String> {
     let (work, rest): (Vec<_>, Vec<_>) = groups(writes).into_iter().partition(|group| group[0].is_work());
-    let mut blocks: Vec<String> = work.iter().take(MOST_GROUPS).map(|group| work_block(group)).collect();
-    blocks.extend(left_out(work.len(), MOST_GROUPS, "kinds of write"));
+    let mut blocks: Vec<String> = work.iter().take(MAX_GROUPS).map(|group| work_block(group)).collect();
+    blocks.extend(left_out(work.len(), MAX_GROUPS, "kinds of write"));
     if !rest.is_empty() {
         let lines = rest
             .iter()
-            .take(MOST_GROUPS)
+            .take(MAX_GROUPS)
             .map(|group| format!("{}{}", feed::line(group[0]), times(group.len())));
         blocks.push(section(
             "Beside the work",
-            lines.chain(left_out(rest.len(), MOST_GROUPS, "kinds of request")),
+            lines.chain(left_out(rest.len(), MAX_GROUPS, "kinds of request")),
         ));
     }
     let mut hints: Vec<_> = Vec::new();
     for hint in writes.iter().filter_map(|write| write.hint.as_ref()) {
-        if !hints.contains(&hint) && hints.len() < MOST_LINES {
+        if !hints.contains(&hint) && hints.len() < MAX_LINES {
             hints.push(hint);
             blocks.push(section(
                 &format!("{}:", visible(&hint.why)),
@@ -114,7 +114,7 @@ fn work_block(group: &[&Write]) -> String {
         };
         match variants.iter().position(|(other, _)| is_same(other)) {
             Some(at) => variants[at].1 += 1,
-            None if variants.len() < MOST_VARIANTS => variants.push((write, 1)),
+            None if variants.len() < MAX_VARIANTS => variants.push((write, 1)),
             None => {}
         }
     }

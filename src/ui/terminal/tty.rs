@@ -20,7 +20,7 @@ use tokio::{
 };
 
 /// An operation that prints more than this during a question waits for the answer.
-const MOST_KEPT: usize = 4 << 20;
+const MAX_KEPT: usize = 4 << 20;
 
 pub struct Keyboard {
     /// Opened anew, since stdin is shared with the shell and must stay blocking.
@@ -91,7 +91,7 @@ impl Relay {
     /// Ends when there is more to print. Safe to cancel.
     pub async fn fill(&mut self) {
         self.kept.reserve(16 << 10);
-        if self.kept.len() >= MOST_KEPT || self.outlet.read_buf(&mut self.kept).await.is_err() {
+        if self.kept.len() >= MAX_KEPT || self.outlet.read_buf(&mut self.kept).await.is_err() {
             std::future::pending().await
         }
     }
