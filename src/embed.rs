@@ -12,13 +12,14 @@ use std::{net::Ipv4Addr, path::PathBuf, pin::Pin, sync::Arc, time::Duration};
 use serde_json::{Map, Value};
 
 use crate::{
-    ledger::{Ledger, Review},
+    gate::Proof,
+    ledger::Ledger,
     mcp::{
         tool,
-        tool::{Ran, Refusal, Ruled, Tools},
+        tool::{Approved, Ran, Refusal, Tools},
     },
     model,
-    model::State,
+    model::{Review, State},
     policy::Text,
     service::{
         control::Server,
@@ -193,21 +194,27 @@ impl Inner {
         let mut tool = Some(tool);
         loop {
             let ready = async { tool.take().ok_or_else(String::new) };
-            let outcome = match self.tools.rule(call.who.clone(), call.arguments.clone()).await {
-                Ruled::Refused(refusal) => return Outcome::refused(&refusal),
-                Ruled::Pass(arguments) => {
-                    let result = async { ready.await?(arguments).await };
+            let outcome = match self
+                .tools
+                .admit(call.who.clone(), call.arguments.clone(), std::future::pending())
+                .await
+            {
+                Ok(Proof::Read(permit)) => {
+                    let result = async { ready.await?(Approved::from(permit).into_arguments()).await };
                     return result.await.map_or_else(Outcome::Failed, Outcome::Ran);
                 }
-                Ruled::Write(pending) => {
+                Ok(Proof::Write(clearance)) => {
                     let ready = async {
                         let tool = ready.await?;
-                        Ok(|arguments| async {
-                            tool(arguments).await.map_or_else(|error| Ran::Failed(error.into()), Ran::Done)
+                        Ok(|arguments: Approved| async {
+                            tool(arguments.into_arguments())
+                                .await
+                                .map_or_else(|error| Ran::Failed(error.into()), Ran::Done)
                         })
                     };
-                    pending.run(ready, std::future::pending()).await
+                    tool::invoke(clearance, ready).await
                 }
+                Err(refused) => refused,
             };
             match outcome {
                 tool::CallResult::Done(result) => return Outcome::Ran(result),
@@ -229,7 +236,7 @@ impl Inner {
         let write = held.write.as_ref()?;
         let approves = self.approver.as_ref()?(serde_json::to_value(write).ok()?).await?;
         let review = if approves { Review::Approve } else { Review::Deny };
-        match self.ledger.rule(write.id.clone(), review, self.tools.name.clone()).await {
+        match self.ledger.review(write.id.clone(), review, self.tools.name.clone()).await {
             // Another approver, or a duplicate, may have been quicker.
             Ok(_) | Err(crate::ledger::Error::WrongState { .. }) => Some(()),
             Err(_) => None,

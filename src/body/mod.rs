@@ -1,6 +1,11 @@
-//! Bodies: decompressing, summarising, parsing and spooling them.
+//! Bodies: storing them within a budget, decompressing, summarising, parsing and identifying them.
 
+pub mod budget;
+pub mod buffer;
 pub mod cutter;
 pub mod decompress;
+pub mod identity;
+pub mod names;
+pub mod overrides;
 pub mod spool;
 pub mod strict;

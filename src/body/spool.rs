@@ -1,7 +1,8 @@
 //! Bodies that wait on disk. A spool file has no name, so nothing is left however the gate ends.
 
 use std::{
-    io,
+    fs::File,
+    io::{self, Read, Seek, Write},
     path::PathBuf,
     pin::Pin,
     sync::{
@@ -13,13 +14,17 @@ use std::{
 
 use bytes::Bytes;
 use tokio::{
-    fs::File,
-    io::{AsyncRead, AsyncSeekExt, AsyncWriteExt, BufWriter, ReadBuf},
+    io::{AsyncRead, ReadBuf},
+    sync::Semaphore,
 };
 
+use super::budget;
 use crate::model::format;
 
-const CHUNK: usize = 256 << 10;
+const CHUNK: usize = 64 << 10;
+
+/// Each write to disk takes a thread, and a thread takes memory.
+static WRITERS: Semaphore = Semaphore::const_new(4);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -42,15 +47,16 @@ struct Share {
     used: Arc<AtomicU64>,
 }
 
-pub struct Writer {
-    file: BufWriter<File>,
+pub struct SpoolFile {
+    file: Arc<File>,
+    length: u64,
     quota: u64,
     share: Share,
 }
 
-/// A whole body, to be read once.
+/// A spooled body, to be read once.
 pub struct Spooled {
-    file: File,
+    file: tokio::fs::File,
     left: u64,
     buffer: Vec<u8>,
     _share: Share,
@@ -61,27 +67,51 @@ impl Spool {
         Self { folder, quota, used: Arc::default() }
     }
 
-    pub fn create(&self) -> Result<Writer, Error> {
-        let file = BufWriter::with_capacity(CHUNK, tempfile::tempfile_in(&self.folder)?.into());
-        Ok(Writer { file, quota: self.quota, share: Share { bytes: 0, used: self.used.clone() } })
+    pub fn create(&self) -> Result<SpoolFile, Error> {
+        let (file, share) =
+            (tempfile::tempfile_in(&self.folder)?, Share { bytes: 0, used: self.used.clone() });
+        Ok(SpoolFile { file: Arc::new(file), length: 0, quota: self.quota, share })
     }
 }
 
-impl Writer {
-    pub async fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {
+impl SpoolFile {
+    pub fn length(&self) -> u64 {
+        self.length
+    }
+
+    /// After an error the file holds what it held before, and must not be appended to.
+    pub async fn append(&mut self, bytes: Bytes) -> Result<(), Error> {
         let count = bytes.len() as u64;
         self.share.bytes += count;
         if self.share.used.fetch_add(count, Relaxed) + count > self.quota {
             return Err(Error::Quota(self.quota));
         }
-        Ok(self.file.write_all(bytes).await?)
+        let (file, _turn) = (self.file.clone(), WRITERS.acquire().await);
+        budget::blocking(move || {
+            (&*file).seek(io::SeekFrom::End(0)).and_then(|_| (&*file).write_all(&bytes))
+        })
+        .await?;
+        self.length += count;
+        Ok(())
     }
 
-    pub async fn finish(mut self) -> Result<Spooled, Error> {
-        self.file.flush().await?;
-        let mut file = self.file.into_inner();
-        file.rewind().await?;
-        Ok(Spooled { file, left: self.share.bytes, buffer: Vec::new(), _share: self.share })
+    /// Blocks.
+    pub fn each_chunk(&self, mut take: impl FnMut(&[u8])) -> io::Result<()> {
+        let (mut file, mut chunk, mut left) = (&*self.file, vec![0; CHUNK], self.length);
+        file.rewind()?;
+        while left > 0 {
+            let chunk = &mut chunk[..left.min(CHUNK as u64) as usize];
+            file.read_exact(chunk)?;
+            take(chunk);
+            left -= chunk.len() as u64;
+        }
+        Ok(())
+    }
+
+    pub fn into_reader(self) -> io::Result<Spooled> {
+        let mut file = Arc::try_unwrap(self.file).or_else(|shared| shared.try_clone())?;
+        file.rewind()?;
+        Ok(Spooled { file: file.into(), left: self.length, buffer: Vec::new(), _share: self.share })
     }
 }
 

@@ -12,7 +12,8 @@ use super::Done;
 use crate::{
     browser,
     browser::{Browser, NESTED, Wanted, watcher::Cdp},
-    model::{Opened, Outcome, Report, SessionState, View, format::visible},
+    model::{Opened, Outcome, SessionState, View, format::visible},
+    report::Report,
     service::{
         control::{Client, Problem},
         daemon::wire::{Attach, Close, Collect, Collected, Open},

@@ -70,7 +70,7 @@ impl SessionOptions {
             watch: self.watch,
             task: self.task,
             ask_timeout: self.ask_timeout,
-            commit: self.commit.as_deref().map(report_file::read).transpose()?,
+            commit: self.commit.as_deref().map(report_file::read).transpose()?.map(Into::into),
             port: self.port.unwrap_or(0),
             no_browser: self.no_browser,
             headless: self.headless,

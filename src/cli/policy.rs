@@ -76,7 +76,8 @@ pub fn run(command: Command, output: Output) -> Done {
         Command::Check { file } => check(&file, output),
         Command::Suggest { report } => {
             let report = report_file::read(&report)?;
-            let suggestions = advice::suggest(&report.writes);
+            let writes = report.writes.to_vec();
+            let suggestions = advice::suggest(&writes);
             output.print(&suggestions, || suggestions.to_string());
             Ok(0)
         }
@@ -110,7 +111,8 @@ fn test(file: &Path, report: &Path, output: Output) -> Done {
         Policy::compile(&settings::read_toml(file)?, &|_| Some("***".into())).map_err(Failure::usage)?;
     let has_secrets = !own.secrets().is_empty();
     let rules = settings.rules(report.mode, own);
-    let comparison = advice::compare(&report.writes, &rules, has_secrets);
+    let writes = report.writes.to_vec();
+    let comparison = advice::compare(&writes, &rules, has_secrets);
     output.print(&comparison, || compared(&comparison));
     Ok(u8::from(!comparison.changed.is_empty()))
 }

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::{Done, options::SessionOptions};
 use crate::{
     browser::Operation,
-    model::{Holder, Opened, Outcome, Report, SessionState, View},
+    model::{Holder, Opened, Outcome, SessionState, View},
+    report::Report,
     service::{
         control::Client,
         daemon::wire::{Attach, Close, Collect, Collected, HandOver, HandedOver, Mark, Token},
@@ -90,7 +91,7 @@ impl Remote {
         Ok(Self { client: discovery::of_session(&id).await?, id })
     }
 
-    async fn call<T: serde::de::DeserializeOwned>(
+    async fn call<T: serde::de::DeserializeOwned + Send + 'static>(
         &self,
         method: Method,
         action: &str,
@@ -182,6 +183,7 @@ async fn operate(remote: &Remote, mark: Option<String>, command: &[OsString], ou
     let Collected { writes, session, .. } =
         remote.call(Method::POST, "collect", &Collect { settle: true, ..Collect::default() }).await?;
     let _ = remote.call::<Mark>(Method::PUT, "mark", &Mark::default()).await;
+    let writes = writes.to_vec();
     output.print(&json!({"writes": writes}), || terminal::writes(&writes));
     let outcome = run::outcome_of_action(ended.is_ok_and(|status| !status.success()), &writes, session.state);
     Ok(ended.err().unwrap_or(outcome.exit_code()))

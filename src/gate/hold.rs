@@ -5,9 +5,13 @@ use std::{pin::pin, sync::Arc};
 
 use futures_util::FutureExt;
 
-use super::Gate;
+use super::{
+    Gate,
+    admission::{self, Terms},
+    intent,
+};
 use crate::{
-    ledger::Ledger,
+    ledger::{Ledger, Tx},
     model::{Change, Reason, State, Write},
 };
 
@@ -19,7 +23,12 @@ enum Wake {
 
 impl Gate {
     /// Returns the write as `Sending` only if it was approved and its client is still there.
-    pub(super) async fn hold(self: &Arc<Self>, mut write: Write, gone: impl Future<Output = ()>) -> Write {
+    pub(super) async fn hold(
+        self: &Arc<Self>,
+        mut write: Write,
+        terms: Arc<Terms>,
+        gone: impl Future<Output = ()>,
+    ) -> Write {
         let (ledger, id, mut gone) = (&self.ledger, &write.id, pin!(gone.fuse()));
         let wake = tokio::select! {
             biased;
@@ -28,17 +37,26 @@ impl Gate {
             () = self.leaves(id, State::Held) => Wake::Answered,
             () = tokio::time::sleep(self.config.ask_timeout) => Wake::TimedOut,
         };
-        let step = move |write: &Write| match (wake, write.state) {
-            (Wake::Gone, _) => Change::on_letting_go(write),
-            (_, State::Approved) if write.reason == Reason::Approved => {
-                Some(Change::new(State::Sending, Reason::Approved))
+        let own_id = id.clone();
+        let step = move |tx: &Tx| {
+            let mut write = tx.write(&own_id)?;
+            let change = match (wake, write.state) {
+                (Wake::Gone, _) => write.abandoned(),
+                (_, State::Approved) if write.reason == Reason::Approved => {
+                    let facts = intent::read_facts(tx, &write, &terms, None)?;
+                    Some(admission::after_approval(&mut write, &terms, facts))
+                }
+                (_, State::Held) => Some(Change::new(State::Expired, Reason::AskTimeout)),
+                _ => None,
+            };
+            match change {
+                Some(change) => intent::advance(tx, write, change),
+                None => Ok(write),
             }
-            (_, State::Held) => Some(Change::new(State::Expired, Reason::AskTimeout)),
-            _ => None,
         };
         let ended = async {
             self.catch_up().await?;
-            let write = ledger.release(id, step).await?;
+            let write = ledger.transact(step).await?;
             // The client may have left while the intent was being made durable.
             if write.state == State::Sending && gone.now_or_never().is_some() {
                 return ledger.advance(id, Change::new(State::NotSent, Reason::ClientGone), None).await;
@@ -76,11 +94,13 @@ impl<'a> Custody<'a> {
 
 impl Drop for Custody<'_> {
     fn drop(&mut self) {
-        let Some(id) = &self.id else { return };
-        // No clearance was made, so nothing left, whatever the ledger was last told.
-        drop(self.ledger.release(id, |write| match write.state {
-            State::Sending => Some(Change::new(State::NotSent, Reason::ClientGone)),
-            _ => Change::on_letting_go(write),
+        let Some(id) = self.id.take() else { return };
+        drop(self.ledger.transact(move |tx| {
+            let write = tx.write(&id)?;
+            // No clearance was made, so nothing left, whatever the ledger was last told.
+            let unsent =
+                (write.state == State::Sending).then(|| Change::new(State::NotSent, Reason::ClientGone));
+            unsent.or_else(|| write.abandoned()).map(|change| tx.advance(write, change)).transpose()
         }));
     }
 }

@@ -15,7 +15,8 @@ use parking_lot::Mutex;
 use super::Gate;
 use crate::{
     ledger,
-    model::{Report, State, Write},
+    model::{Kind, Reason, State, Write},
+    report::{Report, ReportBuilder},
 };
 
 /// How many blocked writes are kept in memory while the ledger can't take them.
@@ -30,7 +31,7 @@ pub(super) struct Journal {
     blocked: AtomicU64,
     blocked_work: AtomicU64,
     unrecorded: Mutex<Vec<Write>>,
-    /// The ids of the blocked writes of the work, by fingerprint.
+    /// The ids of the blocked writes of the work, by their `repeat` hashes.
     blocked_duplicates: Mutex<HashMap<String, String>>,
 }
 
@@ -43,19 +44,42 @@ impl Gate {
     }
 
     pub async fn report(&self) -> Report {
-        let mut writes = self.ledger.writes_of(&self.session.id).await.unwrap_or_else(|error| {
+        let add = |report: &mut ReportBuilder, write| report.add(&write);
+        let report = self.fold_writes(0, ReportBuilder::default(), add).await.unwrap_or_else(|error| {
             self.session.note_gap(&format!("this report lacks the recorded writes, because {error}"));
-            Vec::new()
+            let mut report = ReportBuilder::default();
+            self.unrecorded().iter().rev().for_each(|write| report.add(write));
+            report
         });
-        self.add_unrecorded(&mut writes);
-        self.session.record().report(writes)
+        report.finish(self.session.record())
     }
 
-    /// The writes that have changed since event `after`, and all that the ledger could not take.
-    pub async fn changed_since(&self, after: u64) -> Result<Vec<Write>, ledger::Error> {
-        let mut writes = self.ledger.changed_since(&self.session.id, after).await?;
-        self.add_unrecorded(&mut writes);
-        Ok(writes)
+    /// Gives `add` the writes that have changed since event `after`, and all that the ledger could
+    /// not take, in order of arrival.
+    pub async fn fold_writes<T: Send + 'static>(
+        &self,
+        after: u64,
+        into: T,
+        add: fn(&mut T, Write),
+    ) -> Result<T, ledger::Error> {
+        let unrecorded = self.unrecorded();
+        let ids: Vec<_> = unrecorded.iter().map(|write| write.id.clone()).collect();
+        let merged = self.ledger.fold_writes(
+            &self.session.id,
+            after,
+            (into, add, unrecorded, ids),
+            |(into, add, unrecorded, ids), write| {
+                while let Some(earlier) = unrecorded.pop_if(|earlier| earlier.time <= write.time) {
+                    add(into, earlier);
+                }
+                if !ids.contains(&write.id) {
+                    add(into, write);
+                }
+            },
+        );
+        let (mut into, _, unrecorded, _) = merged.await?;
+        unrecorded.into_iter().rev().for_each(|write| add(&mut into, write));
+        Ok(into)
     }
 
     /// How many writes of the work have been blocked.
@@ -68,8 +92,8 @@ impl Gate {
     }
 
     pub(super) fn blocked_duplicate_of(&self, write: &Write) -> Option<String> {
-        let fingerprint = (self.blocked_work() > 0).then(|| write.request.fingerprint())??;
-        self.journal.blocked_duplicates.lock().get(&fingerprint).cloned()
+        let repeat = write.identity.as_ref()?.repeat.as_ref()?;
+        self.journal.blocked_duplicates.lock().get(repeat).cloned()
     }
 
     /// Gives the ledger the outcomes that it could not take. Until it has them, it could not tell
@@ -109,7 +133,11 @@ impl Gate {
     }
 
     fn offer(&self, write: &Write) -> impl Future<Output = Result<Write, ledger::Error>> + use<> {
-        self.ledger.advance(&write.id, write.standing(), Some(write.request.clone()))
+        self.ledger.advance(
+            &write.id,
+            write.standing(),
+            Some((write.request.clone(), write.identity.clone())),
+        )
     }
 
     /// Whether this write would be kept if it were blocked.
@@ -126,23 +154,34 @@ impl Gate {
         journal.blocked_work.fetch_add(u64::from(write.is_work()), Relaxed);
         if !is_kept {
             self.count_dropped(write);
-        } else if let Some(fingerprint) = write.is_work().then(|| write.request.fingerprint()).flatten() {
-            journal.blocked_duplicates.lock().entry(fingerprint).or_insert_with(|| write.id.clone());
+        } else if let Some(repeat) =
+            write.identity.as_ref().filter(|_| write.is_work()).and_then(|it| it.repeat.clone())
+        {
+            journal.blocked_duplicates.lock().entry(repeat).or_insert_with(|| write.id.clone());
         }
     }
 
-    pub(super) async fn keep(self: &Arc<Self>, write: &mut Write, order: u64) {
+    /// Reports a write that is not sent. This can't fail: what the ledger can't take is kept here.
+    pub(super) async fn keep(self: &Arc<Self>, mut write: Write, order: u64) -> Write {
+        if write.kind == Kind::Work && write.reason == Reason::SocketRefused {
+            self.session.note_gap(&format!(
+                "the socket {} was refused, since the gate can't tell its reads from its writes; \
+                 whatever the site does on it can't be rehearsed",
+                write.request.bare_url()
+            ));
+        }
         if write.state == State::Blocked {
-            let is_kept = self.has_room_for(write);
-            self.count_refused(write, is_kept);
+            let is_kept = self.has_room_for(&write);
+            self.count_refused(&write, is_kept);
             if !is_kept {
-                return;
+                return write;
             }
         }
         match self.ledger.insert(write.clone(), order).await {
             Ok(seq) => write.seq = seq,
-            Err(error) => self.keep_refusal(write, order, &error),
+            Err(error) => self.keep_refusal(&write, order, &error),
         }
+        write
     }
 
     /// Keeps a write that went nowhere until the ledger takes it, if there is room.
@@ -167,13 +206,12 @@ impl Gate {
         self.journal.unrecorded.lock().push(Write { seq: 0, ..write.clone() });
     }
 
-    fn add_unrecorded(&self, writes: &mut Vec<Write>) {
-        let unrecorded = self.journal.unrecorded.lock();
-        if !unrecorded.is_empty() {
-            writes.retain(|write| unrecorded.iter().all(|later| later.id != write.id));
-            writes.extend(unrecorded.iter().cloned());
-            writes.sort_by(|a, b| a.time.cmp(&b.time));
-        }
+    /// The latest first.
+    fn unrecorded(&self) -> Vec<Write> {
+        let mut unrecorded = self.journal.unrecorded.lock().clone();
+        unrecorded.sort_by(|a, b| a.time.cmp(&b.time));
+        unrecorded.reverse();
+        unrecorded
     }
 
     fn count_dropped(&self, write: &Write) {

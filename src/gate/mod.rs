@@ -1,17 +1,21 @@
-//! The one pipeline that every write passes. It knows no transport: an adapter brings it an action,
-//! and sends it only with a [`Clearance`].
+//! The one pipeline that every write passes. It knows no transport: an adapter hands it a
+//! [`Payload`], and gets that back inside a [`ReadPermit`] or a [`Clearance`], or not at all.
 
-mod call;
-mod clearance;
+mod admission;
+mod draft;
+mod duplicate;
 mod hold;
+mod intent;
 mod journal;
 pub mod judge;
+mod payload;
+mod proof;
+mod ruling;
 pub mod session;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    pin::pin,
     sync::{
         Arc,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -19,28 +23,23 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-pub use self::clearance::{Clearance, SendOutcome};
 use self::{
-    hold::Custody,
+    draft::Draft,
     journal::Journal,
     judge::Judge,
-    session::{Busy, Epoch, Session},
+    ruling::Ruling,
+    session::{Busy, Session},
+};
+pub use self::{
+    payload::{Objection, Payload, Purpose, Sender},
+    proof::{Clearance, Proof, ReadPermit, SendOutcome, Transport},
 };
 use crate::{
-    body::cutter::Cut,
-    ledger::{Claim, Entry, Ledger, MAX_HOLDS, Need},
-    model::{
-        Action, Call, Change, Channel, Finding, Hint, Kind, Mode, Reason, Source, SourceType, State, Verdict,
-        Write, timestamp,
-    },
-    policy,
+    body::{budget, cutter::Cutter},
+    ledger::Ledger,
+    model::{Action, Reason, Source, State, Verdict, Write},
     policy::{Decision, Request},
-    protocol::graphql::Reading,
-    redact::Shape,
-    sys::random,
 };
-
-const MAX_UNREAD_QUERIES: usize = 100;
 
 /// One session's gate.
 pub struct Gate {
@@ -61,50 +60,25 @@ pub struct GateConfig {
     pub judge: Option<Judge>,
 }
 
-/// A decision, with the epoch in which it was made.
-#[derive(Clone)]
-pub struct Ruling {
-    pub decision: Decision,
-    pub epoch: Epoch,
-}
-
 /// A possible write that has reached the gate. While it lives, the session's report waits for it.
 pub struct Arrival {
     order: u64,
     time: SystemTime,
     mark: Option<String>,
-    source: Source,
-    shape: Shape,
-    /// Why it is refused, in words, if its reason does not say enough.
-    pub detail: Option<String>,
-    /// Of a tool call.
-    pub call: Option<Call>,
-    pub claim: Option<Claim>,
     busy: Busy,
 }
 
-impl Arrival {
-    pub fn source(&self) -> &Source {
-        &self.source
-    }
-
-    pub fn sent_by(self, source: Source) -> Self {
-        Self { source, ..self }
-    }
+pub enum Admitted<P> {
+    Allowed(Proof<P>),
+    /// It is on record as not sent: blocked, held for a retry, or replayed.
+    Refused(Box<Write>),
+    /// It is no write, so it is not on record. The text is the cause.
+    RefusedRead(Reason, Option<String>),
 }
 
 impl Gate {
     pub fn new(session: Session, ledger: Ledger, config: GateConfig) -> Arc<Self> {
         Arc::new(Self { session, ledger, config, arrivals: AtomicU64::new(0), journal: Journal::default() })
-    }
-
-    pub fn rule(&self, request: &Request) -> Ruling {
-        let epoch = self.session.turn.now();
-        let decision = self.session.rules().decide(request, epoch.holder());
-        Ruling {
-            decision: if epoch.is_over() { decision.refused(Reason::SessionEnded) } else { decision },
-            epoch,
-        }
     }
 
     pub fn arrive(&self) -> Arrival {
@@ -113,219 +87,110 @@ impl Gate {
             order: self.arrivals.fetch_add(1, Relaxed),
             time: SystemTime::now(),
             mark: self.session.mark(),
-            source: Source::default(),
-            shape: Shape::default(),
-            detail: None,
-            call: None,
-            claim: None,
         }
     }
 
-    /// Decides a request, and for a write finds out who sent it. `tag` is the watcher's name for it.
-    pub async fn decide(&self, arrival: &mut Arrival, request: &Request<'_>, tag: Option<&str>) -> Ruling {
-        let (ruling, action) = (self.rule(request), &request.action);
-        self.note_persisted(request, &ruling.decision);
-        let is_write = ruling.decision.verdict != Verdict::Pass && ruling.decision.kind.is_some();
-        if is_write {
-            arrival.shape = self.session.rules().shape(request, &self.session.masker());
+    /// What the policy says of a request. It is no leave to send.
+    pub fn preview(&self, request: &Request) -> Decision {
+        ruling::decide(&self.session.rules(), request, self.session.turn.now())
+    }
+
+    /// Lets a request go on its head alone, where neither its body nor its sender could matter.
+    /// Nearly every read goes this way, with no copy and no shared lock.
+    pub fn permit_at_once<P: Payload>(&self, payload: P) -> Result<ReadPermit<P>, P> {
+        let (request, rules) = (Request::new(payload.action(), None), self.session.rules());
+        let decision = ruling::decide(&rules, &request, self.session.turn.now());
+        if decision.reason != Reason::BrowserCall {
+            self.session.count_crossing(&request.action);
         }
-        // The messages of a socket are from whoever opened it, and no page calls a tool.
-        if matches!(action.channel, Channel::Message | Channel::Tool)
-            || !(is_write || (action.channel == Channel::Socket && self.session.rules().mode() != Mode::Off))
+        // A body can turn a read by rule into a write, by an override if by nothing else.
+        let turns_on_body =
+            || request.action.has_body && (decision.reason == Reason::Read || rules.wants_body(&request));
+        if decision.verdict != Verdict::Pass
+            || payload.is_handshake()
+            || turns_on_body()
+            || payload.objection(&decision, rules.mode()).is_some()
         {
-            return ruling;
+            return Err(payload);
         }
-        if policy::is_report(action) {
-            arrival.source.kind = SourceType::Browser;
-            return ruling;
-        }
-        let Some(sighting) = self.session.sightings.claim(action, tag).await else {
-            // A page that is unloading tells the watcher nothing of its beacons.
-            if ruling.decision.kind == Some(Kind::Work) && !ruling.epoch.is_over() {
-                self.session.note_unwatched(action);
-            }
-            return ruling;
-        };
-        arrival.source = sighting.source;
-        if !sighting.is_beacon || ruling.epoch != self.session.turn.now() {
-            return ruling;
-        }
-        let mut beacon = Request::new(*action, request.body);
-        beacon.is_beacon = true;
-        self.rule(&beacon)
+        self.note_hashes(&request, &decision);
+        Ok(ReadPermit::new(payload, decision.reason, Source::default()))
     }
 
-    /// For a read that needed no more than [`Self::rule`].
-    pub fn note_passing(&self, request: &Request) {
-        if request.may_hold_graphql()
-            && let Reading::Clear(calls) = request.graphql()
-            && !calls.hashes.is_empty()
-        {
-            self.session.edit(|record| record.unread_queries.retain(|hash| !calls.hashes.contains(hash)));
-        }
-    }
-
-    fn note_persisted(&self, request: &Request, decision: &Decision) {
-        match decision.reason {
-            Reason::PersistedQuery => {
-                let Reading::HashOnly(hashes) = request.graphql() else { return };
-                self.session.edit(|record| {
-                    let room = MAX_UNREAD_QUERIES.saturating_sub(record.unread_queries.len());
-                    record
-                        .unread_queries
-                        .extend(hashes.iter().take(room).map(|hash| self.session.masker().text(hash)));
-                });
-            }
-            _ => self.note_passing(request),
-        }
-    }
-
-    /// Reports a write that is not sent. This can't fail: what the ledger can't take is kept here.
-    pub async fn block(
+    /// Takes a payload through the gate, which may take as long as a person does. `gone` ends if
+    /// its client stops waiting.
+    pub async fn admit<P: Payload>(
         self: &Arc<Self>,
         arrival: Arrival,
-        action: &Action<'_>,
-        cut: &Cut,
-        decision: &Decision,
-    ) -> Write {
-        let mut write = self.draft(&arrival, action, cut, decision, State::Blocked);
-        write.hint = Hint::for_write(&write);
-        if write.kind == Kind::Work && write.reason == Reason::SocketRefused {
-            let place = write.request.url.split('?').next().unwrap_or_default();
-            self.session.note_gap(&format!(
-                "the socket {place} was refused, since the gate can't tell its reads from its writes; \
-                 whatever the site does on it can't be rehearsed"
-            ));
-        }
-        self.keep(&mut write, arrival.order).await;
-        write
-    }
-
-    /// Whether a write must be read whole before it is admitted, though its head alone decided it.
-    pub async fn needs_whole(&self, action: &Action<'_>, cut: &Cut, ruling: &Ruling) -> bool {
-        let place = || self.session.masker().redact(action, cut, &Shape::default()).place();
-        ruling.decision.verdict > Verdict::Send || self.ledger.has_unknown_at(place()).await.unwrap_or(false)
-    }
-
-    /// Carries out a ruling on a write, which may take as long as a person does. It returns leave
-    /// to send, or the write that was not sent. `gone` ends if the client stops waiting.
-    pub async fn admit(
-        self: &Arc<Self>,
-        arrival: Arrival,
-        action: &Action<'_>,
-        cut: &Cut,
-        ruling: Ruling,
+        payload: P,
         gone: impl Future<Output = ()>,
-    ) -> Result<Clearance, Box<Write>> {
-        let Ruling { mut decision, epoch } = ruling;
-        // Kept to the end, so that a write is never between `holding` and `writing`.
-        let asks = matches!(decision.verdict, Verdict::Judge | Verdict::Ask);
-        let mut holding = (asks && action.channel != Channel::Tool).then(|| self.session.holding.begin());
-        if holding.take_if(|_| self.session.holding.count() > MAX_HOLDS).is_some() {
-            decision = decision.refused(Reason::TooManyHolds);
-        }
-        if decision.verdict == Verdict::Block {
-            return Err(Box::new(self.block(arrival, action, cut, &decision).await));
-        }
-        let mut write = self.draft(&arrival, action, cut, &decision, State::Sending);
-        write.duplicate_of = self.blocked_duplicate_of(&write);
-        if let Some(judge) = self.config.judge.as_ref().filter(|_| decision.verdict == Verdict::Judge) {
-            write.judge = self.session.ended.run_until_cancelled(judge.judge(&write.request)).await;
-        }
-        let need = if asks { self.approval_for(&mut write) } else { Need::Nothing };
-        let Arrival { order, shape, claim, busy, .. } = arrival;
-        let custody = Custody::of(&write, &self.ledger);
-        let has_room = self.has_room_for(&write);
-        let (entry, mut gone) = (Entry { arrival: order, need, has_room, claim }, pin!(gone));
-        let (write, busy) = match self.enter(&write, entry, &mut gone).await {
-            // A tool call does not wait: its caller is told to come back.
-            Ok(write) if write.state == State::Held && write.channel != Channel::Tool => {
-                drop(busy);
-                (self.hold(write, gone).await, self.session.writing.begin())
+    ) -> Admitted<P> {
+        let (mut payload, mut ruling) = self.rule(payload).await;
+        let purpose = match ruling.verdict() {
+            Verdict::Pass => {
+                return Admitted::Allowed(Proof::Read(ReadPermit::new(
+                    payload,
+                    ruling.decision().reason,
+                    ruling.source,
+                )));
             }
-            Ok(write) => (write, busy),
-            Err(error) => {
-                write.apply(Change {
-                    detail: Some(error.to_string()),
-                    ..Change::new(State::Blocked, Reason::LedgerUnavailable)
-                });
-                self.keep_refusal(&write, order, &error);
-                (write, busy)
+            Verdict::Block => Purpose::Report,
+            Verdict::Send if payload.is_whole() || !self.may_repeat_unknown(&payload.action()).await => {
+                Purpose::Send
             }
+            _ => Purpose::Keep,
         };
-        custody.end();
-        if write.state == State::Sending {
-            return Ok(Clearance::new(self.clone(), write, epoch, shape, busy));
+        if let Err(objection) = payload.prepare(purpose).await {
+            ruling.tighten(objection);
         }
-        let is_dropped =
-            !has_room && write.state == State::Blocked && write.reason != Reason::LedgerUnavailable;
-        if !matches!(write.state, State::Held | State::Replayed) {
-            self.count_refused(&write, !is_dropped);
+        if ruling.decision().kind.is_none() && !P::REPORTS_REFUSED_READS {
+            return Admitted::RefusedRead(ruling.decision().reason, ruling.cause());
         }
-        Err(Box::new(write))
+        let gate = self.clone();
+        let ((payload, ruling, arrival, draft), slot) = budget::offload(payload.size(), move || {
+            let draft = gate.draft(&arrival, &mut payload, &ruling);
+            (payload, ruling, arrival, draft)
+        })
+        .await;
+        if draft.write.state == State::Blocked {
+            // The slot is kept, so that large descriptions do not pile up in front of the ledger.
+            drop(payload);
+            return Admitted::Refused(Box::new(self.keep(draft.write, arrival.order).await));
+        }
+        drop(slot);
+        self.seek_clearance(arrival, payload, ruling, draft, gone).await
     }
 
-    /// An `ask` rule always takes a person, so the plan does not answer for it.
-    fn approval_for(&self, write: &mut Write) -> Need {
-        let plan = self.session.edit(|record| record.plan.clone()).filter(|_| write.is_work());
-        let (points, planned) = plan.map(|plan| write.compare(&plan)).unzip();
-        write.plan = planned;
-        let points = points.filter(|_| write.reason != Reason::AskRule).unwrap_or_default();
-        let is_cleared = write.judge.as_ref().is_some_and(|judgement| judgement.outcome == Finding::Cleared);
-        Need::Approval {
-            points,
-            hold: Some(self.config.ask_timeout).filter(|timeout| !timeout.is_zero()),
-            is_cleared,
-        }
+    /// Such a write must be read whole before any of it leaves, to be compared.
+    async fn may_repeat_unknown(&self, action: &Action<'_>) -> bool {
+        let (key, site) = (
+            &self.session.identity_key,
+            format!("{} {}", action.method, self.session.masker().url(&action.origin())),
+        );
+        self.ledger.has_unknown_like(key.head(action), site, key.id().into()).await.unwrap_or(false)
     }
 
-    /// Reports a write that went round the gate.
-    pub async fn went_round(self: &Arc<Self>, arrival: Arrival, action: &Action<'_>, cut: &Cut) {
-        let decision = Decision {
-            verdict: Verdict::Block,
-            kind: Some(Kind::Work),
-            reason: Reason::WentRound,
-            rule: None,
-        };
-        self.keep(&mut self.draft(&arrival, action, cut, &decision, State::Unseen), arrival.order).await;
-    }
-
-    fn draft(
-        &self,
-        arrival: &Arrival,
-        action: &Action,
-        cut: &Cut,
-        decision: &Decision,
-        state: State,
-    ) -> Write {
-        Write {
-            seq: 0,
-            id: random::ordered_id("w"),
-            session: self.session.id.clone(),
-            time: timestamp(arrival.time),
-            kind: decision.kind.unwrap_or(Kind::Work),
-            channel: action.channel,
-            state,
-            reason: decision.reason,
-            rule: decision.rule.as_deref().map(str::to_owned),
-            detail: arrival.detail.as_deref().map(|detail| self.session.masker().text(detail)),
-            applied: None,
-            expires: None,
-            approver: None,
-            plan: None,
-            by: self.session.edit(|record| record.opened_by.clone()),
-            policy: self.session.rules().digest().to_owned(),
-            status: None,
-            mark: arrival.mark.clone(),
-            request: self.session.masker().redact(action, cut, &arrival.shape),
-            source: Source {
-                kind: arrival.source.kind,
-                url: arrival.source.url.as_deref().map(|url| self.session.masker().url(url)),
-            },
-            hint: None,
-            duplicate_of: None,
-            judge: None,
-            call: arrival.call.as_ref().map(|call| self.masked(call)),
+    /// Reports something whose content the gate never had, such as bytes that are not HTTP. `size` is
+    /// that of the content, if it is known.
+    pub async fn report_unread(
+        self: &Arc<Self>,
+        arrival: Arrival,
+        action: Action<'_>,
+        source: Source,
+        reason: Reason,
+        size: Option<u64>,
+    ) {
+        let mut ruling = Ruling::on_head(&self.session, action, source);
+        ruling.tighten(reason.into());
+        if ruling.decision().reason == Reason::BrowserCall {
+            return;
         }
+        let mut cut = Cutter::new(action.headers).finish(size == Some(0));
+        cut.size = size.unwrap_or(0);
+        let Draft { mut write, .. } = self.draft_of(&arrival, action, &cut, &ruling, None);
+        if reason == Reason::WentRound {
+            (write.state, write.kind) = (State::Unseen, crate::model::Kind::Work);
+        }
+        self.keep(write, arrival.order).await;
     }
 }

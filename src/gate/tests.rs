@@ -12,12 +12,11 @@ use proptest::{
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::*;
+use super::{Admitted, Objection, Payload, Proof, Sender, Transport, session::Lease, *};
 use crate::{
-    body::cutter::Cutter,
-    ledger::Review as Word,
-    model::{Holder, Scheme, SessionRecord, SessionState, Target},
-    policy::Rules,
+    body::cutter::{Cut, Cutter},
+    model::{Channel, Holder, Mode, Review, Scheme, SessionRecord, SessionState, Target},
+    policy::{Decision, Rules},
     sys::home::Home,
 };
 
@@ -69,6 +68,55 @@ struct Cleared {
     left: bool,
 }
 
+struct Payment {
+    target: Target,
+    path: String,
+    headers: HeaderMap,
+}
+
+impl Payload for Payment {
+    fn action(&self) -> Action<'_> {
+        let Self { target, path, headers } = self;
+        Action { channel: Channel::Http, method: "POST", target, path, query: None, headers, has_body: true }
+    }
+
+    fn sender(&self) -> Sender<'_> {
+        Sender::Watched(None)
+    }
+
+    fn size(&self) -> u64 {
+        3
+    }
+
+    fn inspect<T>(&self, look: impl FnOnce(Request<'_>) -> T) -> T {
+        look(Request::new(self.action(), None))
+    }
+
+    fn summarise(&mut self) -> Cut {
+        Cutter::of(&self.headers, b"pay").finish(true)
+    }
+
+    fn objection(&self, _: &Decision, _: Mode) -> Option<Objection> {
+        None
+    }
+}
+
+struct Site {
+    is_answered: bool,
+}
+
+impl Transport<Payment> for Site {
+    type Connection = ();
+
+    async fn connect(&mut self, _: &Payment) -> Result<(), SendOutcome> {
+        Ok(())
+    }
+
+    async fn send(&mut self, (): (), _: &mut Payment, _: Lease) -> SendOutcome {
+        if self.is_answered { SendOutcome::Sent(None) } else { SendOutcome::Unknown("hung up".into()) }
+    }
+}
+
 struct World {
     gate: Arc<Gate>,
     clients: Vec<(CancellationToken, JoinHandle<()>)>,
@@ -85,7 +133,7 @@ impl World {
         let rules = Rules::new(Mode::Off, Arc::default(), Mode::Ask, Arc::default());
         let config = GateConfig { max_blocked: 1000, ask_timeout: ASK_TIMEOUT, judge: None };
         let gate =
-            Gate::new(Session::new(record, rules, &[0; 32], false), Ledger::in_home(&home).unwrap(), config);
+            Gate::new(Session::new(record, rules, &[0; 32], false), Ledger::in_home(home).unwrap(), config);
         gate.save().await.unwrap();
         Self { gate, clients: vec![], approvers: vec![], cleared: Arc::default(), approved: Arc::default() }
     }
@@ -94,9 +142,9 @@ impl World {
         let recent = &self.clients[self.clients.len().saturating_sub(3)..];
         match step {
             Step::Write { amount, is_answered } => self.write(amount, is_answered),
-            Step::Approve(at) => self.rule(at, Word::Approve),
-            Step::Deny(at) => self.rule(at, Word::Deny),
-            Step::Resolve(at) => self.rule(at, Word::Resolve { applied: false }),
+            Step::Approve(at) => self.rule(at, Review::Approve),
+            Step::Deny(at) => self.rule(at, Review::Deny),
+            Step::Resolve(at) => self.rule(at, Review::Resolve { applied: false }),
             Step::Disconnect(_) | Step::Cancel(_) if recent.is_empty() => {}
             Step::Disconnect(at) => at.get(recent).0.cancel(),
             Step::Cancel(at) => at.get(recent).1.abort(),
@@ -111,44 +159,31 @@ impl World {
         let (gate, cleared, gone) = (self.gate.clone(), self.cleared.clone(), CancellationToken::new());
         let (number, theirs) = (self.clients.len().to_string(), gone.clone());
         let client = async move {
-            let (target, headers) = (Target::parse(Scheme::Https, "shop.test").unwrap(), HeaderMap::new());
-            let (channel, path) = (Channel::Http, &format!("/pay/{amount}"));
-            let action = Action {
-                channel,
-                method: "POST",
-                target: &target,
-                path,
-                query: None,
-                headers: &headers,
-                has_body: true,
-            };
-            let mut arrival = Arrival { mark: Some(number.clone()), ..gate.arrive() };
-            let ruling = gate.decide(&mut arrival, &Request::new(action, None), None).await;
-            let (epoch, cut) = (ruling.epoch, Cutter::of(&headers, b"pay").finish(true));
-            let Ok(clearance) = gate.admit(arrival, &action, &cut, ruling, gone.cancelled()).await else {
+            let target = Target::parse(Scheme::Https, "shop.test").unwrap();
+            let payment = Payment { target, path: format!("/pay/{amount}"), headers: HeaderMap::new() };
+            let (arrival, epoch) =
+                (Arrival { mark: Some(number.clone()), ..gate.arrive() }, gate.session.turn.now());
+            let Admitted::Allowed(Proof::Write(clearance)) =
+                gate.admit(arrival, payment, gone.cancelled()).await
+            else {
                 return;
             };
-            let (lease, now) = (clearance.lease(), gate.session.turn.now());
+            let now = gate.session.turn.now();
             let is_void = now.is_over() || (epoch.holder() == Holder::Person && now != epoch);
-            assert_eq!(lease.is_err(), is_void);
-            cleared.lock().insert(number, Cleared { had_gone: gone.is_cancelled(), left: lease.is_ok() });
-            let outcome = match lease {
-                Ok(_) if is_answered => SendOutcome::Sent(Some(200)),
-                Ok(_) => SendOutcome::Unknown("hung up".into()),
-                Err(outcome) => outcome,
-            };
-            clearance.settle(outcome, None).await;
+            cleared.lock().insert(number, Cleared { had_gone: gone.is_cancelled(), left: !is_void });
+            let write = clearance.send(&mut Site { is_answered }).await;
+            assert_eq!(write.state == State::NotSent, is_void);
         };
         self.clients.push((theirs, tokio::spawn(client)));
     }
 
     /// Rules on one of the latest writes, in whatever state it is.
-    fn rule(&mut self, at: Index, word: Word) {
+    fn rule(&mut self, at: Index, review: Review) {
         let (ledger, approved) = (self.gate.ledger.clone(), self.approved.clone());
         self.approvers.push(tokio::spawn(async move {
-            let writes = ledger.writes_of("s").await.unwrap();
+            let writes = ledger.fold_writes("s", 0, Vec::new(), Vec::push).await.unwrap();
             let Some(write) = writes.iter().rev().nth(at.index(3)) else { return };
-            match ledger.rule(write.id.clone(), word, "ann".into()).await {
+            match ledger.review(write.id.clone(), review, "ann".into()).await {
                 Ok(write) if write.state == State::Approved => approved.lock().push(write.id),
                 Err(crate::ledger::Error::Store(cause)) => panic!("{cause}"),
                 _ => {}

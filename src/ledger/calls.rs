@@ -1,14 +1,13 @@
-//! The claims by which a tool call runs once, and its duplicates wait, are replayed or are refused.
+//! The claims of tool calls, by which a later equal call finds the first and its result.
 
 use std::time::{Duration, SystemTime};
 
 use super::{
-    Entry, Error, Ledger, MAX_HOLDS, Need,
+    Error, Ledger,
     database::{Row, params},
-    intents::from_now,
     store::Tx,
 };
-use crate::model::{Change, Reason, State, Write, timestamp};
+use crate::model::{Change, Reason, State, Write, from_now, timestamp};
 
 /// How long a result outlasts its window, for the duplicates that waited for it.
 const GRACE: Duration = Duration::from_secs(30);
@@ -24,8 +23,6 @@ pub struct Claim {
     pub resources: Vec<String>,
     pub window: Duration,
     pub replays: bool,
-    /// The duplicate that this call has waited for.
-    pub awaited: Option<String>,
 }
 
 impl Ledger {
@@ -67,72 +64,15 @@ impl Ledger {
 }
 
 impl Tx<'_> {
-    /// Returns the duplicate where that stands for `write`. Otherwise `write` is left as the duplicate makes it,
-    /// and if that is still `Sending` the key is free.
-    pub(super) fn meet_duplicate(
-        &self,
-        write: &mut Write,
-        claim: &Claim,
-        entry: &Entry,
-    ) -> Result<Option<Write>, Error> {
-        let now = timestamp(SystemTime::now());
-        let awaited = claim.awaited.as_ref().map(|id| self.write(id)).transpose()?;
+    /// The call that holds this key: one that is open, or has ended within its window.
+    pub fn claimant(&self, key: &str, now: &str) -> Result<Option<Write>, Error> {
         let sql = "SELECT w.json FROM calls c JOIN writes w ON w.id = c.write_id
                    WHERE c.claim = ? AND (c.until IS NULL OR c.until > ?)";
-        let duplicate = match awaited.filter(|duplicate| duplicate.state == State::Sent && claim.replays) {
-            Some(duplicate) => Some(duplicate),
-            None => self.all::<Write>(sql, params![claim.key, now])?.pop(),
-        };
-        let Some(duplicate) = duplicate else { return Ok(None) };
-        let in_time = duplicate.expires.as_ref().is_some_and(|expires| *expires > now);
-        let asks = !matches!(entry.need, Need::Nothing);
-        match duplicate.state {
-            State::Sending => return Err(Error::InFlight(duplicate.id)),
-            State::Unknown => write.refuse_as_duplicate_of(duplicate.id),
-            State::Sent | State::Resolved if claim.replays => {
-                write.apply(Change::new(State::Replayed, Reason::Duplicate));
-                write.duplicate_of = Some(duplicate.id);
-            }
-            State::Denied if asks => return Ok(Some(duplicate)),
-            State::Held if in_time && asks => return Ok(Some(duplicate)),
-            State::Approved if in_time => return self.take_over(duplicate, write, entry.arrival).map(Some),
-            State::Held if in_time => {
-                write.duplicate_of = Some(duplicate.id.clone());
-                self.advance(duplicate, Change::new(State::Abandoned, Reason::Retried))?;
-            }
-            State::Held | State::Approved => {
-                self.advance(duplicate, Change::new(State::Expired, Reason::AskTimeout))?;
-            }
-            _ => {}
-        }
-        Ok(None)
-    }
-
-    /// An approved call runs under its own id, in the session of the gate that runs it.
-    fn take_over(&self, approved: Write, retry: &Write, arrival: u64) -> Result<Write, Error> {
-        let sql = "UPDATE writes SET session = ?, arrival = ? WHERE id = ?";
-        self.execute(sql, params![retry.session, arrival.cast_signed(), approved.id])?;
-        let write = Write { session: retry.session.clone(), call: retry.call.clone(), ..approved };
-        self.advance(write, Change::new(State::Sending, Reason::Approved))
-    }
-
-    pub(super) fn hold_call(&self, write: &mut Write, hold: Option<Duration>) -> Result<(), Error> {
-        let sql = "SELECT id FROM writes WHERE expires > ? AND state = 'held' AND session = ?";
-        let held = self.rows(sql, params![timestamp(SystemTime::now()), write.session], |_| Ok(()))?.len();
-        let detail = write.detail.take();
-        write.apply(match hold {
-            None => Change::new(State::Blocked, Reason::NobodyToAsk),
-            Some(_) if held >= MAX_HOLDS => Change::new(State::Blocked, Reason::TooManyHolds),
-            Some(hold) => {
-                Change { expires: from_now(hold), ..Change::new(State::Held, Reason::ApprovalRequired) }
-            }
-        });
-        write.detail = detail;
-        Ok(())
+        Ok(self.all(sql, params![key, now])?.pop())
     }
 
     /// The index refuses a second claim of a key, so that of a call that has ended is let go first.
-    pub(super) fn claim(&self, id: &str, claim: &Claim) -> Result<(), Error> {
+    pub fn claim(&self, id: &str, claim: &Claim) -> Result<(), Error> {
         self.execute(
             "UPDATE calls SET claim = NULL WHERE claim = ? AND until IS NOT NULL",
             params![claim.key],
@@ -153,7 +93,7 @@ impl Tx<'_> {
         }
         // Its caller has heard of the error, so another session's equal call is no retry of it.
         if write.reason == Reason::ToolError {
-            self.execute("UPDATE writes SET place = NULL WHERE id = ?", params![write.id])?;
+            self.execute("UPDATE writes SET place = NULL, head = NULL WHERE id = ?", params![write.id])?;
         }
         match (write.state, write.applied) {
             (State::Sent | State::Denied, _) | (State::Resolved, Some(true)) => {

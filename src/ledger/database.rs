@@ -5,7 +5,8 @@ use rusqlite::types::{FromSql, ValueRef};
 use super::Error;
 
 /// Each makes the next format of the one before.
-pub const MIGRATIONS: [&str; 2] = [include_str!("schema.sql"), include_str!("schema-2.sql")];
+pub const MIGRATIONS: [&str; 3] =
+    [include_str!("schema.sql"), include_str!("schema-2.sql"), include_str!("schema-3.sql")];
 pub const FORMAT: u32 = MIGRATIONS.len() as u32;
 
 /// Each is text, an integer or null.

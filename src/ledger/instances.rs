@@ -128,7 +128,7 @@ impl Tx<'_> {
     }
 
     /// Nobody would settle the intent of an instance that has been reaped.
-    pub(super) fn check_alive(&self) -> Result<(), Error> {
+    pub fn check_alive(&self) -> Result<(), Error> {
         if self.owner.is_shared
             && !self.exists("SELECT id FROM instances WHERE id = ?", params![self.owner.id])?
         {

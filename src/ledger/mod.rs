@@ -4,7 +4,7 @@ mod calls;
 mod copy;
 mod database;
 mod instances;
-mod intents;
+mod lookup;
 mod postgres;
 pub mod receipt;
 mod receipts;
@@ -17,11 +17,11 @@ mod writes;
 pub use self::{
     calls::Claim,
     instances::Instance,
-    intents::{Entry, MAX_HOLDS, Need, Review},
     receipts::Pruned,
     registry::Grant,
     stats::Stats,
-    store::Ledger,
+    store::{Ledger, Tx},
+    writes::Completed,
 };
 use crate::model::State;
 
@@ -43,8 +43,6 @@ pub enum Error {
         "write {0} no longer waits: it has expired, or was made again; `writegate pending` shows those that do"
     )]
     TooLate(String),
-    #[error("the same call is running as {0}")]
-    InFlight(String),
     #[error("write {id} is {state}, so it can't become {wanted}")]
     WrongState { id: String, state: State, wanted: State },
 }

@@ -20,7 +20,7 @@ const PAGE: u32 = 64;
 const STRIDE: i64 = 256;
 
 /// What a receipt leaves out when an earlier one of its write has said it.
-const BULKY: &[&str] = &["/query", "/headers", "/hint", "/body/text", "/body/fields"];
+const BULKY: &[&str] = &["/query", "/headers", "/hint", "/identity", "/body/text", "/body/fields"];
 /// What else is taken from a pruned write, since it quotes the request or confirms a guess at it.
 const TELLING: &[&str] = &["/body/sha256", "/body/hmac", "/source/url"];
 
@@ -183,7 +183,8 @@ impl Tx<'_> {
             self.execute("UPDATE receipts SET payload = NULL WHERE seq = ?", params![seq])?;
             pruned.receipts += 1;
             if seq == last {
-                let sql = "UPDATE writes SET place = NULL, fingerprint = NULL, json = ? WHERE id = ?";
+                let sql =
+                    "UPDATE writes SET place = NULL, fingerprint = NULL, head = NULL, json = ? WHERE id = ?";
                 self.execute(sql, params![serde_json::to_string(&scrubbed(write)?)?, id])?;
                 pruned.writes += 1;
             }

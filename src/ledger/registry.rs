@@ -86,7 +86,7 @@ impl Tx<'_> {
             if session.state == SessionState::Closed { Reason::SessionEnded } else { Reason::GateDied };
         for write in self.all::<Write>(sql, params![session.id])? {
             let unknown = (write.state == State::Sending).then(|| Change::new(State::Unknown, reason));
-            if let Some(change) = unknown.or_else(|| Change::on_letting_go(&write)) {
+            if let Some(change) = unknown.or_else(|| write.abandoned()) {
                 self.advance(write, change)?;
             }
         }

@@ -31,6 +31,8 @@ type Reply = Box<dyn FnOnce(&Result<(), Error>)>;
 pub struct Ledger {
     jobs: mpsc::Sender<Job>,
     reader: Arc<Mutex<Box<dyn Database>>>,
+    /// For reads that may take long, so that they hold up no write.
+    bulk_reader: Arc<Mutex<Box<dyn Database>>>,
     commits: watch::Receiver<()>,
     pub(super) owner: Arc<Owner>,
 }
@@ -46,38 +48,38 @@ pub(super) struct Owner {
 }
 
 /// A view of the ledger inside one transaction.
-pub(super) struct Tx<'a> {
-    pub db: &'a dyn Database,
-    pub owner: &'a Owner,
+pub struct Tx<'a> {
+    pub(super) db: &'a dyn Database,
+    pub(super) owner: &'a Owner,
     /// The events so far, to be logged and counted if they are committed.
-    pub events: RefCell<Vec<Event>>,
+    pub(super) events: RefCell<Vec<Event>>,
 }
 
 impl Ledger {
     /// The PostgreSQL ledger at `url`, whose server is verified against `roots` as well as the system's.
     pub fn shared(home: &Home, url: &str, roots: Vec<CertificateDer<'static>>) -> Result<Self, Error> {
         let (id, address) = (random::id("g"), Address::parse(url, roots).map_err(Error::BadUrl)?);
-        let (mut writer, reader) = (Postgres::new(address.clone(), &id)?, Postgres::new(address, &id)?);
+        let connect = || Postgres::new(address.clone(), &id).map(Box::new);
+        let (mut writer, reader, bulk_reader) = (connect()?, connect()?, connect()?);
         // It blocks on a runtime of its own, which no thread of another may do.
         let migrated = std::thread::scope(|scope| scope.spawn(|| writer.migrate()).join());
         migrated.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-        Self::start(id, home, Box::new(writer), Box::new(reader))
+        Self::start(id, home, [writer, reader, bulk_reader])
     }
 
     pub fn in_home(home: &Home) -> Result<Self, Error> {
         let path = home.folder("")?.join("ledger.db");
-        let (writer, reader) = {
-            let _lock = home.lock()?;
-            (Sqlite::open(&path)?, Sqlite::open(&path)?)
-        };
-        Self::start(random::id("g"), home, Box::new(writer), Box::new(reader))
+        let lock = home.lock()?;
+        let connect = || Sqlite::open(&path).map(Box::new);
+        let connections: [Box<dyn Database>; 3] = [connect()?, connect()?, connect()?];
+        drop(lock);
+        Self::start(random::id("g"), home, connections)
     }
 
     fn start(
         id: String,
         home: &Home,
-        writer: Box<dyn Database>,
-        reader: Box<dyn Database>,
+        [writer, reader, bulk_reader]: [Box<dyn Database>; 3],
     ) -> Result<Self, Error> {
         let chain = Chain::new(Signer::open(home)?);
         let owner = Arc::new(Owner {
@@ -93,11 +95,17 @@ impl Ledger {
         std::thread::Builder::new()
             .name("ledger".into())
             .spawn(move || commit_in_groups(writer, &ours, &queue, &committed))?;
-        Ok(Self { jobs, reader: Arc::new(Mutex::new(reader)), commits, owner })
+        Ok(Self {
+            jobs,
+            reader: Arc::new(Mutex::new(reader)),
+            bulk_reader: Arc::new(Mutex::new(bulk_reader)),
+            commits,
+            owner,
+        })
     }
 
     /// Queues `work` at once, as a transaction of its own. The future ends when that is durable.
-    pub(super) fn transact<T, F>(&self, work: F) -> impl Future<Output = Result<T, Error>> + use<T, F>
+    pub fn transact<T, F>(&self, work: F) -> impl Future<Output = Result<T, Error>> + use<T, F>
     where
         T: Send + 'static,
         F: FnOnce(&Tx) -> Result<T, Error> + Send + 'static,
@@ -121,7 +129,23 @@ impl Ledger {
 
     /// Blocks.
     pub(super) fn read_here<T>(&self, work: impl FnOnce(&Tx) -> Result<T, Error>) -> Result<T, Error> {
-        let mut reader = self.reader.lock();
+        self.read_on(&self.reader, work)
+    }
+
+    pub(super) async fn read_in_bulk<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Tx) -> Result<T, Error> + Send + 'static,
+    ) -> Result<T, Error> {
+        let ledger = self.clone();
+        tokio::task::spawn_blocking(move || ledger.read_on(&ledger.bulk_reader, work)).await?
+    }
+
+    fn read_on<T>(
+        &self,
+        reader: &Mutex<Box<dyn Database>>,
+        work: impl FnOnce(&Tx) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let mut reader = reader.lock();
         reader.begin(Access::Read)?;
         let result = work(&Tx::new(&**reader, &self.owner));
         let _ = reader.commit();
@@ -162,16 +186,16 @@ impl<'a> Tx<'a> {
         Self { db, owner, events: RefCell::default() }
     }
 
-    pub fn execute(&self, sql: &str, params: Params) -> Result<usize, Error> {
+    pub(super) fn execute(&self, sql: &str, params: Params) -> Result<usize, Error> {
         self.db.execute(sql, params)
     }
 
     /// Decodes the one JSON column of each row.
-    pub fn all<T: DeserializeOwned>(&self, sql: &str, params: Params) -> Result<Vec<T>, Error> {
+    pub(super) fn all<T: DeserializeOwned>(&self, sql: &str, params: Params) -> Result<Vec<T>, Error> {
         self.rows(sql, params, |row| Ok(serde_json::from_str(&row.get::<String>(0)?)?))
     }
 
-    pub fn rows<T>(
+    pub(super) fn rows<T>(
         &self,
         sql: &str,
         params: Params,
@@ -182,7 +206,7 @@ impl<'a> Tx<'a> {
         Ok(all)
     }
 
-    pub fn exists(&self, sql: &str, params: Params) -> Result<bool, Error> {
+    pub(super) fn exists(&self, sql: &str, params: Params) -> Result<bool, Error> {
         Ok(!self.rows(sql, params, |_| Ok(()))?.is_empty())
     }
 

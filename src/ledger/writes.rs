@@ -1,25 +1,40 @@
 //! Writes and their events.
 
-use super::{Error, Ledger, database::params, intents::Keys, receipts::RequestChange, store::Tx};
-use crate::{
-    ledger::stats::Event,
-    model::{Change, Channel, Description, Masked, Reason, State, Write},
-};
+use super::{Error, Ledger, database::params, receipts::RequestChange, stats::Event, store::Tx};
+use crate::model::{Change, Description, Identity, Masked, Reason, Review, ReviewError, State, Write};
 
 /// Events are read in pages of this many, since each can hold 64 KiB of a body.
 const PAGE: u32 = 100;
 
+/// A request as it is known once its body has streamed past.
+pub type Completed = (Masked<Description>, Option<Identity>);
+
 impl Ledger {
+    /// An approver's word on one write. Writers take turns, so of two that race, one wins.
+    pub async fn review(&self, id: String, review: Review, approver: String) -> Result<Write, Error> {
+        self.transact(move |tx| {
+            let write = tx.write(&id)?;
+            match write.reviewed(review, approver) {
+                Ok(change) => tx.advance(write, change),
+                Err(ReviewError::TooLate) => Err(Error::TooLate(id)),
+                Err(ReviewError::WrongState(wanted)) => {
+                    Err(Error::WrongState { id, state: write.state, wanted })
+                }
+            }
+        })
+        .await
+    }
+
     /// Records a write that goes nowhere, and returns its sequence number. `arrival` orders it in its session.
     pub async fn insert(&self, mut write: Write, arrival: u64) -> Result<u64, Error> {
-        self.transact(move |tx| tx.insert(&mut write, arrival, &Keys::default()).map(|()| write.seq)).await
+        self.transact(move |tx| tx.insert(&mut write, arrival).map(|()| write.seq)).await
     }
 
     /// Records a write that was refused while the ledger was down. A commit can fail and have taken
     /// place, so its intent may be there already.
     pub async fn insert_late(&self, mut write: Write, arrival: u64) -> Result<(), Error> {
         self.transact(move |tx| match tx.write(&write.id) {
-            Err(Error::NoSuchWrite(_)) => tx.insert(&mut write, arrival, &Keys::default()),
+            Err(Error::NoSuchWrite(_)) => tx.insert(&mut write, arrival),
             Ok(intent) if intent.state.may_become(State::NotSent) => {
                 tx.advance(intent, Change::new(State::NotSent, Reason::LedgerUnavailable)).map(drop)
             }
@@ -42,33 +57,41 @@ impl Ledger {
         &self,
         id: &str,
         change: Change,
-        request: Option<Masked<Description>>,
+        request: Option<Completed>,
     ) -> impl Future<Output = Result<Write, Error>> + use<> {
         let id = id.to_owned();
         self.transact(move |tx| {
             let mut write = tx.write(&id)?;
             let news = if request.is_some() { RequestChange::New } else { RequestChange::Unchanged };
-            if let Some(request) = request {
-                write.request = request;
-                tx.execute(
-                    "UPDATE writes SET fingerprint = ? WHERE id = ?",
-                    params![write.request.fingerprint(), id],
-                )?;
+            if let Some((request, identity)) = request {
+                let repeat = identity.as_ref().and_then(|identity| identity.repeat.clone());
+                (write.request, write.identity) = (request, identity);
+                tx.execute("UPDATE writes SET fingerprint = ? WHERE id = ?", params![repeat, id])?;
             }
             tx.step(write, change, news)
         })
     }
 
-    /// A tool call that was held in one session and ran in another is in both.
-    pub async fn writes_of(&self, session: &str) -> Result<Vec<Write>, Error> {
-        self.changed_since(session, 0).await
-    }
-
-    /// The session's writes that have changed since event `after`, each once, as they stand now.
-    pub async fn changed_since(&self, session: &str, after: u64) -> Result<Vec<Write>, Error> {
-        let sql = "SELECT json FROM writes WHERE id IN (SELECT write_id FROM events WHERE session = ? AND seq > ?) ORDER BY arrival";
+    /// Gives `add` each write of the session that has changed since event `after`, as it stands now,
+    /// in order of arrival. A tool call that was held in one session and ran in another is in both.
+    pub async fn fold_writes<T: Send + 'static>(
+        &self,
+        session: &str,
+        after: u64,
+        mut into: T,
+        add: fn(&mut T, Write),
+    ) -> Result<T, Error> {
+        // Only the ids are sorted, since the sorter would hold every row in memory.
+        let sql = "SELECT id FROM writes WHERE id IN (SELECT write_id FROM events WHERE session = ? AND seq > ?) ORDER BY arrival";
         let session = session.to_owned();
-        self.read(move |tx| tx.all(sql, params![session, signed(after)])).await
+        self.read_in_bulk(move |tx| {
+            let mut each = |row: &super::database::Row| {
+                tx.write(&row.get::<String>(0)?).map(|write| add(&mut into, write))
+            };
+            tx.db.query(sql, params![session, signed(after)], &mut each)?;
+            Ok(into)
+        })
+        .await
     }
 
     pub async fn last_seq(&self) -> Result<u64, Error> {
@@ -109,24 +132,27 @@ impl Tx<'_> {
             .ok_or_else(|| Error::NoSuchWrite(id.into()))
     }
 
-    pub fn insert(&self, write: &mut Write, arrival: u64, keys: &Keys) -> Result<(), Error> {
+    pub fn insert(&self, write: &mut Write, arrival: u64) -> Result<(), Error> {
         self.note_event(write, RequestChange::New)?;
-        let sql = "INSERT INTO writes (id, session, arrival, state, expires, place, fingerprint, json) VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-        let (state, json) = (write.state.to_string(), serde_json::to_string(write)?);
+        let sql = "INSERT INTO writes (id, session, arrival, state, expires, place, fingerprint, key_id, head, json)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        // Nothing ever looks for a write that was blocked at once.
+        let identity = write.identity.as_ref().filter(|_| write.state != State::Blocked);
+        let place = identity.map(|_| format!("{} {}", write.request.method, write.request.bare_url()));
+        let (key, head) = identity.map(|it| (it.key.clone(), it.head.clone())).unzip();
+        let (repeat, state) = (identity.and_then(|it| it.repeat.clone()), write.state.to_string());
+        let (arrival, json) = (arrival.cast_signed(), serde_json::to_string(write)?);
         self.execute(
             sql,
-            params![
-                write.id,
-                write.session,
-                arrival.cast_signed(),
-                state,
-                write.expires,
-                keys.place,
-                keys.fingerprint,
-                json
-            ],
+            params![write.id, write.session, arrival, state, write.expires, place, repeat, key, head, json],
         )
         .map(drop)
+    }
+
+    /// Files a write under the session that it now names.
+    pub fn move_to_its_session(&self, write: &Write, arrival: u64) -> Result<(), Error> {
+        let sql = "UPDATE writes SET session = ?, arrival = ? WHERE id = ?";
+        self.execute(sql, params![write.session, arrival.cast_signed(), write.id]).map(drop)
     }
 
     pub fn advance(&self, write: Write, change: Change) -> Result<Write, Error> {
@@ -138,15 +164,12 @@ impl Tx<'_> {
         if !write.state.may_become(change.state) {
             return Err(Error::WrongState { id: write.id, state: write.state, wanted: change.state });
         }
-        let refusal = if change.state == State::Sending { self.recheck(&write)? } else { None };
-        let change = refusal.unwrap_or(change);
         write.apply(Change { approver: change.approver.or_else(|| write.approver.clone()), ..change });
-        self.use_up_point(&mut write)?;
         // What is known to have had no effect gives its commit point back.
         if write.plan.is_some() && (write.state == State::NotSent || write.applied == Some(false)) {
             self.execute("DELETE FROM claims WHERE write_id = ?", params![write.id])?;
         }
-        if write.channel == Channel::Tool {
+        if write.call.is_some() {
             self.follow_call(&write)?;
         }
         self.note_event(&mut write, request)?;

@@ -7,10 +7,10 @@ use parking_lot::Mutex;
 use rmcp::{
     ErrorData, RoleClient, RoleServer, ServiceError,
     model::{
-        ClientCapabilities, ClientNotification, ClientRequest, ClientResult, CustomNotification,
-        Implementation, InitializeRequestParams, PingRequest, ProgressNotificationParam, ProgressToken,
-        ProtocolVersion, ServerConfig, ServerNotification, ServerRequest, ServerResult,
-        SubscribeRequestParams, SubscriptionFilter,
+        self, CallToolRequest, CallToolRequestParams, ClientCapabilities, ClientNotification, ClientRequest,
+        ClientResult, CustomNotification, Implementation, InitializeRequestParams, PingRequest,
+        ProgressNotificationParam, ProgressToken, ProtocolVersion, ServerConfig, ServerNotification,
+        ServerRequest, ServerResult, SubscribeRequestParams, SubscriptionFilter,
     },
     service::{
         ClientInitializeError, ClientLifecycleMode, ClientServiceExt, NotificationContext,
@@ -25,7 +25,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::remote;
+use super::{remote, tool::Approved};
 use crate::sys::{net::Failure, platform, platform::Signal};
 
 /// How long a server has to end, to answer a ping, or to answer a call that was cancelled.
@@ -43,6 +43,19 @@ pub enum Error {
     Unsent(String),
     Lost(String),
 }
+
+/// A request that needs no decision. A tool call is none, so it can't be sent without its proof.
+pub trait Undecided: Into<ClientRequest> {}
+
+impl Undecided for model::CompleteRequest {}
+impl Undecided for model::CustomRequest {}
+impl Undecided for model::GetPromptRequest {}
+impl Undecided for model::ListPromptsRequest {}
+impl Undecided for model::ListResourceTemplatesRequest {}
+impl Undecided for model::ListResourcesRequest {}
+impl Undecided for model::ListToolsRequest {}
+impl Undecided for model::ReadResourceRequest {}
+impl Undecided for model::SetLevelRequest {}
 
 /// Takes what the server says unasked.
 struct Listener {
@@ -126,9 +139,33 @@ impl ServerConnection {
         Ok(())
     }
 
+    /// Sends a tool call on, once. Its arguments are those that the gate let go.
+    pub async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        arguments: Approved,
+        from: &RequestContext<RoleServer>,
+        cancelled: impl Future<Output = ()>,
+    ) -> Result<ServerResult, Error> {
+        self.send(
+            CallToolRequest::new(call.with_arguments(arguments.into_arguments())).into(),
+            from,
+            cancelled,
+        )
+        .await
+    }
+
+    pub async fn pass(
+        &self,
+        request: impl Undecided,
+        from: &RequestContext<RoleServer>,
+    ) -> Result<ServerResult, Error> {
+        self.send(request.into(), from, from.ct.cancelled()).await
+    }
+
     /// Sends a client's request on, once. When `cancelled` ends the server is told, and its answer
     /// is still taken for a moment, since it may have finished already.
-    pub async fn send(
+    async fn send(
         &self,
         request: ClientRequest,
         from: &RequestContext<RoleServer>,

@@ -18,10 +18,15 @@ use serde_json::Value;
 use tokio::sync::{broadcast::error::RecvError, watch};
 
 use super::{
-    Adapter, connection, results,
-    tool::{Pending, Ruled},
+    Adapter, connection,
+    connection::{ServerConnection, Undecided},
+    results,
+    tool::{self, ToolRequest},
 };
-use crate::model::{Call, Mode};
+use crate::{
+    gate::{Clearance, Proof, ReadPermit},
+    model::{Call, Mode},
+};
 
 type Context = RequestContext<RoleServer>;
 
@@ -83,29 +88,48 @@ impl Front {
     }
 
     /// For what needs no decision.
-    async fn pass(
+    async fn pass(&self, request: impl Undecided, context: &Context) -> Result<ServerResult, ErrorData> {
+        let connection = self.adapter.upstream.connection().await.map_err(server_failed)?;
+        self.answer(connection.pass(request, context).await, &connection, context).await
+    }
+
+    async fn read(
         &self,
-        request: impl Into<ClientRequest>,
+        permit: ReadPermit<ToolRequest>,
+        call: CallToolRequestParams,
+        context: &Context,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let connection = self.adapter.upstream.connection().await.map_err(server_failed)?;
+        let answer = connection.call_tool(call, permit.into(), context, context.ct.cancelled()).await;
+        match self.answer(answer, &connection, context).await? {
+            ServerResult::CallToolResult(result) => Ok(result.into()),
+            ServerResult::InputRequiredResult(more) => Ok(CallToolResponse::InputRequired(more)),
+            _ => Err(ErrorData::internal_error("writegate: the server's answer is no tool's result", None)),
+        }
+    }
+
+    /// What the client gets for a request that has no record. A connection that has died is dropped.
+    async fn answer(
+        &self,
+        answer: Result<ServerResult, connection::Error>,
+        connection: &Arc<ServerConnection>,
         context: &Context,
     ) -> Result<ServerResult, ErrorData> {
-        let failed =
-            |cause| ErrorData::internal_error(format!("writegate: the server failed: {cause}"), None);
-        let connection = self.adapter.upstream.connection().await.map_err(failed)?;
-        match connection.send(request.into(), context, context.ct.cancelled()).await {
+        match answer {
             Ok(result) => Ok(result),
             Err(connection::Error::Answered(error)) => Err(error),
             Err(connection::Error::Unsent(cause) | connection::Error::Lost(cause)) => {
                 if !context.ct.is_cancelled() && !connection.is_alive().await {
-                    self.adapter.upstream.forget(&connection).await;
+                    self.adapter.upstream.forget(connection).await;
                 }
-                Err(failed(cause))
+                Err(server_failed(cause))
             }
         }
     }
 
     async fn pass_for<T: DeserializeOwned>(
         &self,
-        request: impl Into<ClientRequest>,
+        request: impl Undecided,
         context: &Context,
     ) -> Result<T, ErrorData> {
         let result =
@@ -125,7 +149,7 @@ impl Front {
 
     async fn write(
         &self,
-        pending: Pending<'_>,
+        clearance: Clearance<ToolRequest>,
         request: CallToolRequestParams,
         context: &Context,
     ) -> CallToolResult {
@@ -135,12 +159,11 @@ impl Front {
                 return Err("the call was cancelled before the server was up".into());
             }
             Ok(move |arguments| async move {
-                let request =
-                    CallToolRequest::new(CallToolRequestParams::new(request.name).with_arguments(arguments));
-                results::ran(connection.send(request.into(), context, self.withdrawn(context)).await)
+                let call = CallToolRequestParams::new(request.name);
+                results::ran(connection.call_tool(call, arguments, context, self.withdrawn(context)).await)
             })
         };
-        results::of(pending.run(ready, context.ct.cancelled()).await)
+        results::of(tool::invoke(clearance, ready).await)
     }
 }
 
@@ -186,19 +209,15 @@ impl ServerHandler for Front {
             ));
         }
         let who = self.who(&request.name, &context)?;
-        match self.adapter.tools.rule(who, request.arguments.take().unwrap_or_default()).await {
-            Ruled::Refused(refusal) => Ok(results::refused(&refusal, None).into()),
-            Ruled::Write(pending) => Ok(self.write(*pending, request, &context).await.into()),
-            Ruled::Pass(arguments) => {
-                match self.pass(CallToolRequest::new(request.with_arguments(arguments)), &context).await? {
-                    ServerResult::CallToolResult(result) => Ok(result.into()),
-                    ServerResult::InputRequiredResult(more) => Ok(CallToolResponse::InputRequired(more)),
-                    _ => Err(ErrorData::internal_error(
-                        "writegate: the server's answer is no tool's result",
-                        None,
-                    )),
-                }
-            }
+        match self
+            .adapter
+            .tools
+            .admit(who, request.arguments.take().unwrap_or_default(), context.ct.cancelled())
+            .await
+        {
+            Ok(Proof::Read(permit)) => self.read(permit, request, &context).await,
+            Ok(Proof::Write(clearance)) => Ok(self.write(clearance, request, &context).await.into()),
+            Err(result) => Ok(results::of(result).into()),
         }
     }
 
@@ -346,4 +365,8 @@ async fn next(
             received => return received.ok(),
         }
     }
+}
+
+fn server_failed(cause: String) -> ErrorData {
+    ErrorData::internal_error(format!("writegate: the server failed: {cause}"), None)
 }

@@ -4,6 +4,9 @@ use std::{collections::BTreeMap, ops::Deref};
 
 use serde::{Deserialize, Serialize};
 
+/// Stands for a secret in all that is shown.
+pub const MASK: &str = "***";
+
 /// Proof that a value went through the masker. The ledger takes a request in no other form.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -42,6 +45,19 @@ pub struct Description {
     /// The fields and query names that may differ when the report is used as a plan.
     #[serde(default)]
     pub vary: Vec<String>,
+}
+
+impl Description {
+    /// The URL without its query.
+    pub fn bare_url(&self) -> &str {
+        self.url.split('?').next().unwrap_or_default()
+    }
+
+    /// The scheme, host and port.
+    pub fn origin(&self) -> &str {
+        let url = self.bare_url();
+        &url[..url.match_indices('/').nth(2).map_or(url.len(), |(at, _)| at)]
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

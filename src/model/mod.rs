@@ -2,14 +2,15 @@
 
 mod action;
 mod description;
-mod fingerprint;
 pub mod format;
 mod host_pattern;
+mod identity;
 mod judgement;
 mod mode;
+mod outcome;
 mod plan;
 mod reason;
-mod report;
+mod review;
 mod session;
 mod state;
 mod target;
@@ -17,14 +18,15 @@ mod view;
 mod write;
 
 pub use action::Action;
-pub use description::{Body, Description, Field, File, Masked};
-pub use fingerprint::DECISIVE_HEADERS;
+pub use description::{Body, Description, Field, File, MASK, Masked};
 pub use host_pattern::HostPattern;
+pub use identity::{BodyStart, DECISIVE_HEADERS, Identity};
 pub use judgement::{Finding, Judgement};
 pub use mode::{Holder, Mode, Verdict};
-pub use plan::{Commit, Planned, PointState};
+pub use outcome::Outcome;
+pub use plan::{Commit, Planned, Point, PointState};
 pub use reason::Reason;
-pub use report::{Coverage, Outcome, Report};
+pub use review::{Review, ReviewError, from_now};
 pub use session::{Process, SessionRecord, SessionState};
 pub use state::State;
 pub use target::{Host, Scheme, Target, is_link_local};

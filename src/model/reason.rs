@@ -55,6 +55,7 @@ pub enum Reason {
     Duplicate,
     Protected,
     Judge,
+    SocketClosed,
 }
 
 impl Reason {
@@ -93,8 +94,9 @@ impl Reason {
             Self::NotProxied => "the client tried to connect without the proxy",
             Self::NotHttp => "the gate can't read bytes that are not HTTP",
             Self::SocketRefused => "a socket can carry writes",
+            Self::SocketClosed => "its socket had been closed",
             Self::Webtransport => "WebTransport can't pass through a proxy",
-            Self::PersistedQuery => "it names a GraphQL document by its hash, so the gate asked for the text",
+            Self::PersistedQuery => "it names a document by its hash, so the gate asked for the text",
             Self::TooLarge => "it is larger than the gate can hold",
             Self::BrowserCall => "it is the browser's own call home",
             Self::BodyIncomplete => "its body broke off",

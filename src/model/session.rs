@@ -5,7 +5,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Commit, Coverage, Holder, Mode, Outcome, Report, Write};
+use super::{Holder, Mode, Outcome, Write};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -72,39 +72,5 @@ pub struct SessionRecord {
 impl SessionRecord {
     pub fn is_open(&self) -> bool {
         self.state == SessionState::Open
-    }
-
-    pub fn report(mut self, writes: Vec<Write>) -> Report {
-        if self.dropped > 0 {
-            let (all, work) = (self.dropped, self.dropped_work);
-            self.gaps.push(format!(
-                "{all} more blocked writes ({work} of the work) were dropped from this report"
-            ));
-        }
-        if !self.unread_queries.is_empty() {
-            let count = self.unread_queries.len();
-            self.gaps.push(format!("the text of a persisted GraphQL query never came ({count} in all), so it may have been a write"));
-        }
-        if self.dropped_work > 0 {
-            self.trouble.push((
-                Outcome::PartiallySucceeded,
-                format!("{} unlisted writes not sent", self.dropped_work),
-            ));
-        }
-        let mut report = Report {
-            version: Report::VERSION,
-            session: self.id,
-            mode: self.mode,
-            outcome: Outcome::Succeeded,
-            summary: String::new(),
-            seq: writes.iter().map(|write| write.seq).max().unwrap_or(0),
-            commit: self.plan.map(|plan| Commit::of(&plan, &self.used_points, &writes)),
-            writes,
-            not_run: self.not_run,
-            refused_reads: self.refused_reads,
-            coverage: Coverage { complete: self.gaps.is_empty(), notes: self.gaps },
-        };
-        report.conclude(&self.trouble);
-        report
     }
 }

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Description, Judgement, Masked, Planned, Reason, State, timestamp};
+use super::{Description, Identity, Judgement, Masked, Planned, Reason, State, timestamp};
 
 /// One write, as the ledger holds it and reports show it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,6 +42,9 @@ pub struct Write {
     pub mark: Option<String>,
     #[serde(flatten)]
     pub request: Masked<Description>,
+    /// Absent from a write that was recorded in ledger format 2 or earlier, or has been pruned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
     #[serde(default)]
     pub source: Source,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -74,7 +77,7 @@ pub struct Call {
 impl Write {
     /// Whether this is part of what the user set out to do. A refused socket or tunnel is not.
     pub fn is_work(&self) -> bool {
-        self.kind == Kind::Work && matches!(self.channel, Channel::Http | Channel::Message | Channel::Tool)
+        self.kind == Kind::Work && self.channel.carries_an_action()
     }
 
     pub fn stops_a_run(&self) -> bool {
@@ -172,6 +175,13 @@ pub enum Channel {
     Webtransport,
     /// A call of a tool.
     Tool,
+}
+
+impl Channel {
+    /// Whether it does something itself, and does not only open a connection.
+    pub fn carries_an_action(self) -> bool {
+        matches!(self, Self::Http | Self::Message | Self::Tool)
+    }
 }
 
 /// Who in the browser sent a write.

@@ -4,15 +4,11 @@ use std::sync::Arc;
 
 use super::{
     Match, Policy, Request, Rule, Section, builtin,
-    matcher::Proof,
     protected::{self, OwnFiles},
 };
 use crate::{
     model::{Channel, Holder, Kind, Mode, Reason, Target, Verdict},
-    protocol::{
-        graphql::Reading,
-        message::{Meaning, SocketKind},
-    },
+    protocol::{Effect, ProtocolId, Reading, SocketKind},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -88,7 +84,7 @@ impl<'a> Layer<'a> {
         if self.mode == Mode::Off {
             return decision(Verdict::Pass, Reason::Off, None);
         }
-        if let Some(rule) = self.loosening(Section::SignIn).find(|rule| self.opens_one_thing(rule)) {
+        if let Some(rule) = self.loosening(Section::SignIn).find(|rule| self.opens_one_call(rule)) {
             return Decision::new(Verdict::Send, Some(Kind::SignIn), Reason::SignIn, Some(rule));
         }
         if holder == Holder::Person {
@@ -139,68 +135,68 @@ impl<'a> Layer<'a> {
         let by_socket = |proves: &dyn Fn(SocketKind) -> bool| {
             self.socket_rule().filter(|rule| rule.socket.is_some_and(proves)).map(Some)
         };
-        match (request.action.channel, request.message) {
-            (Channel::Http, _) if request.is_plain_read() && !self.hides_an_operation() => Some(None),
-            (Channel::Http, _) => by_rule().or_else(|| {
-                by_socket(&|protocol| protocol == SocketKind::SocketIo && request.is_idle_polling())
-            }),
-            (Channel::Tool, _) => by_rule(),
-            (Channel::Socket, _) if request.is_plain_handshake() => by_socket(&|_| true),
-            (Channel::Message, Some(message)) => {
-                let is_harmless = match message.meaning {
-                    Meaning::Control => true,
-                    Meaning::Operation { .. } => {
-                        matches!(request.graphql(), Reading::Clear(calls) if calls.is_read)
-                    }
-                    Meaning::Event { .. } | Meaning::Opaque => false,
-                };
+        let is_harmless = |kind: SocketKind| {
+            let effect = kind.protocol().and_then(|protocol| request.reading(protocol).effect());
+            match request.message {
+                Some(message) => {
+                    message.protocol == kind.protocol()
+                        && matches!(effect, Some(Effect::Control | Effect::Read))
+                }
+                None => effect == Some(Effect::Control) && !request.is_overridden(),
+            }
+        };
+        match request.action.channel {
+            Channel::Http if request.is_plain_read() && !self.hides_a_call() => Some(None),
+            Channel::Http => by_rule().or_else(|| by_socket(&is_harmless)),
+            Channel::Tool => by_rule(),
+            Channel::Socket if request.action.is_websocket() && request.can_be_a_handshake() => {
+                by_socket(&|_| true)
+            }
+            Channel::Message => {
                 let is_listening =
                     self.socket_rule().is_some_and(|rule| rule.socket == Some(SocketKind::Listen));
-                by_socket(&|protocol| {
-                    protocol == SocketKind::Unguarded || (is_harmless && Some(protocol) == message.protocol)
-                })
-                .or_else(|| by_rule().filter(|_| !is_listening))
+                by_socket(&|kind| kind == SocketKind::Unguarded || is_harmless(kind))
+                    .or_else(|| by_rule().filter(|_| !is_listening))
             }
             _ => None,
         }
     }
 
-    /// Whether a GET carries a mutation, or, at a GraphQL endpoint, what could be one.
-    fn hides_an_operation(&self) -> bool {
-        self.request.may_hold_graphql()
-            && match self.request.graphql() {
-                Reading::Absent => false,
-                Reading::Clear(calls) => !calls.is_read,
-                Reading::Unclear { may_mutate: true } => true,
-                Reading::Unclear { .. } | Reading::HashOnly(_) => self.is_graphql_endpoint(),
-            }
+    /// Whether a GET carries a call that writes or, at that protocol's endpoint, one that could.
+    fn hides_a_call(&self) -> bool {
+        self.request.telling_readings().any(|(protocol, reading)| match reading {
+            Reading::Unclear { .. } | Reading::HashOnly(_) if self.is_endpoint_of(protocol) => true,
+            _ => reading.shows_a_write(),
+        })
     }
 
-    fn is_graphql_endpoint(&self) -> bool {
+    fn is_endpoint_of(&self, protocol: ProtocolId) -> bool {
         self.rules(Section::Reads).any(|rule| {
-            rule.matcher.proof == Some(Proof::Graphql) && rule.matcher.place(self.request) != Match::No
+            rule.matcher.protocol == Some(protocol) && rule.matcher.place(self.request) != Match::No
         })
     }
 
     fn can_ask_for_the_text(&self) -> bool {
         self.request.action.channel == Channel::Http
-            && matches!(self.request.graphql(), Reading::HashOnly(_))
-            && self.is_graphql_endpoint()
+            && (self.request.telling_readings()).any(|(protocol, reading)| {
+                matches!(reading, Reading::HashOnly(_)) && self.is_endpoint_of(protocol)
+            })
     }
 
-    /// Every mutation shares a GraphQL endpoint with the sign-in, so there a rule opens one field.
-    fn opens_one_thing(&self, rule: &Rule) -> bool {
-        let matcher = &rule.matcher;
-        let looks_like_graphql = || {
-            self.is_graphql_endpoint() || self.request.action.path.to_ascii_lowercase().contains("graphql")
-        };
-        match self.request.graphql() {
+    /// Where every write shares its URL with the sign-in, a `sign_in` rule opens one call alone.
+    fn opens_one_call(&self, rule: &Rule) -> bool {
+        let (matcher, path) = (&rule.matcher, self.request.action.path.to_ascii_lowercase());
+        let telling = self.request.readings().filter(|(protocol, _)| protocol.about().tells_effects);
+        telling.into_iter().all(|(protocol, reading)| match reading {
             Reading::Clear(calls) => {
-                calls.roots.len() == 1 && (!matcher.graphql.is_empty() || matcher.secret.is_some())
+                calls.names.len() == 1
+                    && (!matcher.names(protocol.about().key).is_empty() || matcher.secret.is_some())
             }
-            Reading::HashOnly(_) | Reading::Unclear { may_mutate: true } => false,
-            Reading::Absent | Reading::Unclear { .. } => !looks_like_graphql(),
-        }
+            Reading::HashOnly(_) | Reading::Unclear { may_write: true } => false,
+            Reading::Absent | Reading::Unclear { .. } => {
+                !self.is_endpoint_of(protocol) && !path.contains(protocol.about().name)
+            }
+        })
     }
 
     /// `Some` for noise, with the rule that says so if it takes one.

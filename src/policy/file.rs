@@ -7,12 +7,15 @@ use toml::Spanned;
 
 use super::{
     Error, Matcher, PRESETS, Policy, Rule, Section, Text, judge,
-    matcher::{Glob, Proof},
+    matcher::Glob,
     names::{Names, one_or_more},
     path::PathPattern,
     permit,
 };
-use crate::{model::HostPattern, protocol::message::SocketKind};
+use crate::{
+    model::HostPattern,
+    protocol::{ProtocolId, SocketKind},
+};
 
 type Entries = Vec<Spanned<RuleTable>>;
 
@@ -48,6 +51,7 @@ struct RuleTable {
     query: BTreeMap<String, Glob>,
     fields: BTreeMap<String, Glob>,
     without: Vec<String>,
+    content_type: Names,
     graphql: Names,
     calls: Names,
     tool: Names,
@@ -76,15 +80,6 @@ impl TryFrom<toml::Value> for Methods {
         one_or_more(&value, one).map(Self)
     }
 }
-
-const PROOFS: [(&str, Proof); 3] =
-    [("graphql", Proof::Graphql), ("json-rpc", Proof::JsonRpc), ("socket.io", Proof::SocketIo)];
-const SOCKETS: [(&str, SocketKind); 4] = [
-    ("graphql-ws", SocketKind::GraphqlWs),
-    ("socket.io", SocketKind::SocketIo),
-    ("listen", SocketKind::Listen),
-    ("unguarded", SocketKind::Unguarded),
-];
 
 /// Adds one file to a policy.
 struct Compiler<'a> {
@@ -166,16 +161,27 @@ impl Compiler<'_> {
         let protocol = entry.protocol.as_ref();
         let proof = protocol
             .filter(|_| section == Section::Reads)
-            .map(|name| self.choice("protocol", name, &PROOFS))
+            .map(|name| {
+                self.choice(
+                    "protocol",
+                    name,
+                    &Vec::from_iter(ProtocolId::all().map(|id| (id.about().name, id))),
+                )
+            })
             .transpose()?;
         let socket = protocol
             .filter(|_| section == Section::Sockets)
-            .map(|name| self.choice("protocol", name, &SOCKETS))
+            .map(|name| self.choice("protocol", name, &SocketKind::all()))
             .transpose()?;
-        if proof == Some(Proof::JsonRpc) && entry.calls.0.is_empty() {
+        if let Some(about) =
+            proof.map(|id| id.about()).filter(|about| about.needs_names && entry.calls.0.is_empty())
+        {
             return Err(self.text.error(
                 span,
-                "JSON-RPC does not say which methods only read, so name them: calls = [\"get*\"]",
+                format!(
+                    "{} does not say which methods only read, so name them: calls = [\"get*\"]",
+                    about.name.to_uppercase()
+                ),
             ));
         }
         let matcher = Matcher {
@@ -189,7 +195,8 @@ impl Compiler<'_> {
             graphql: entry.graphql.0,
             calls: entry.calls.0,
             tools: entry.tool.0,
-            proof,
+            content_types: entry.content_type.0,
+            protocol: proof,
         };
         let values = entry.values.map(|values| trimmed(values.into_inner())).unwrap_or_default();
         let replays = entry.replay.is_none_or(Spanned::into_inner);
@@ -221,6 +228,7 @@ impl Compiler<'_> {
         }
         let is_about_a_body = !(entry.fields.is_empty()
             && entry.without.is_empty()
+            && entry.content_type.0.is_empty()
             && entry.graphql.0.is_empty()
             && entry.calls.0.is_empty());
         let cause = match section {
@@ -228,7 +236,10 @@ impl Compiler<'_> {
                 format!("a {name} rule lets requests pass, so it needs a `host`")
             }
             Section::Sockets if entry.protocol.is_none() => {
-                format!("a sockets rule needs a `protocol`: {}", SOCKETS.map(|(name, _)| name).join(", "))
+                format!(
+                    "a sockets rule needs a `protocol`: {}",
+                    Vec::from_iter(SocketKind::all().into_iter().map(|(name, _)| name)).join(", ")
+                )
             }
             Section::Sockets if is_about_a_body || !entry.method.0.is_empty() => {
                 "a sockets rule matches by host, path and query alone".into()

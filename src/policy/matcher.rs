@@ -8,9 +8,9 @@ use serde::Deserialize;
 
 use super::{Request, path::PathPattern};
 use crate::{
-    body::strict::{Fields, fold},
+    body::strict::{Fields, fold, split_header},
     model::HostPattern,
-    protocol::graphql::Reading,
+    protocol::{CallKey, Effect, ProtocolId},
 };
 
 /// A rule that tightens applies from `Maybe` up, and one that loosens only at `Yes`.
@@ -50,22 +50,19 @@ pub struct Matcher {
     pub graphql: Vec<Glob>,
     pub calls: Vec<Glob>,
     pub tools: Vec<Glob>,
-    pub proof: Option<Proof>,
-}
-
-/// A protocol in which a body can show that it only reads.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Proof {
-    Graphql,
-    JsonRpc,
-    SocketIo,
+    pub content_types: Vec<Glob>,
+    /// The protocol in which a request must show that it only reads.
+    pub protocol: Option<ProtocolId>,
 }
 
 impl Matcher {
     pub fn matches(&self, request: &Request) -> Match {
         self.place(request)
             .and(|| {
-                request.tool.map_or_else(|| self.method(request).and(|| self.query(request)), |_| Match::Yes)
+                request.tool.map_or_else(
+                    || self.method(request).and(|| self.query(request)).and(|| self.content_type(request)),
+                    |_| Match::Yes,
+                )
             })
             .and(|| self.body(request))
             .and(|| self.operations(request))
@@ -80,7 +77,7 @@ impl Matcher {
     pub fn looks_into_messages(&self) -> bool {
         !(self.fields.is_empty() && self.graphql.is_empty() && self.calls.is_empty())
             || self.secret.is_some()
-            || self.proof.is_some()
+            || self.protocol.is_some()
     }
 
     fn looks_at_fields(&self) -> bool {
@@ -99,8 +96,11 @@ impl Matcher {
     /// A rule that names no tool is about tools too only if it looks at fields alone. One that
     /// names a tool beside what only HTTP has can tighten, but not loosen.
     fn tool(&self, tool: &str) -> Match {
-        let is_about_http =
-            self.host.is_some() || self.path.is_some() || !self.methods.is_empty() || !self.query.is_empty();
+        let is_about_http = self.host.is_some()
+            || self.path.is_some()
+            || !self.methods.is_empty()
+            || !self.query.is_empty()
+            || !self.content_types.is_empty();
         if self.tools.is_empty() {
             return Match::of(!is_about_http && self.graphql.is_empty() && self.calls.is_empty(), true);
         }
@@ -113,10 +113,11 @@ impl Matcher {
         let named = |method: &str| {
             self.methods.is_empty() || self.methods.iter().any(|own| own.eq_ignore_ascii_case(method.trim()))
         };
+        let overrides = request.overrides(|name| self.query.contains_key(name));
         // Most frameworks answer HEAD with the handler of GET.
-        let possible = named(method) || (method == "HEAD" && named("GET")) || request.overrides().any(named);
+        let possible = named(method) || (method == "HEAD" && named("GET")) || overrides.may_be(named);
         let exact = self.methods.is_empty() || self.methods.iter().any(|own| own == method);
-        Match::of(possible, exact && request.overrides().next().is_none())
+        Match::of(possible, exact && !overrides.changes(method))
     }
 
     fn query(&self, request: &Request) -> Match {
@@ -124,22 +125,43 @@ impl Matcher {
         each.min().unwrap_or(Match::Yes)
     }
 
+    /// Some origins look for a type anywhere in the header, so an unusual parameter raises doubt.
+    fn content_type(&self, request: &Request) -> Match {
+        if self.content_types.is_empty() {
+            return Match::Yes;
+        }
+        let mut values = request.action.headers.get_all(http::header::CONTENT_TYPE).iter();
+        let parsed = match (values.next(), values.next()) {
+            (None, _) => return Match::No,
+            (Some(only), None) => only.to_str().ok().and_then(split_header),
+            (Some(_), Some(_)) => None,
+        };
+        let is_usual =
+            |(name, _): &(String, &str)| matches!(&**name, "charset" | "boundary" | "compatible-with");
+        match parsed.filter(|(_, parameters)| parameters.iter().all(is_usual)) {
+            Some((media_type, _)) => {
+                Match::of(self.content_types.iter().any(|glob| glob.any_case.is_match(&media_type)), true)
+            }
+            None => Match::Maybe,
+        }
+    }
+
+    pub fn names(&self, key: CallKey) -> &[Glob] {
+        match key {
+            CallKey::Graphql => &self.graphql,
+            CallKey::Calls => &self.calls,
+        }
+    }
+
     fn operations(&self, request: &Request) -> Match {
-        let proved = match self.proof {
-            None => true,
-            Some(Proof::Graphql) => matches!(request.graphql(), Reading::Clear(calls) if calls.is_read),
-            Some(Proof::JsonRpc) => !request.is_socket_io(),
-            Some(Proof::SocketIo) if request.is_idle_polling() => return Match::Yes,
-            Some(Proof::SocketIo) => request.is_socket_io() && !self.calls.is_empty(),
+        let is_proved = match self.protocol.map(|protocol| (protocol, request.reading(protocol).effect())) {
+            None | Some((_, Some(Effect::Read))) => true,
+            Some((_, Some(Effect::Control))) if request.message.is_none() => return Match::Yes,
+            Some((protocol, Some(Effect::Unknown))) => !self.names(protocol.about().key).is_empty(),
+            Some(_) => false,
         };
-        let roots = || match request.graphql() {
-            Reading::Absent => Some(&[][..]),
-            Reading::Clear(calls) => Some(&calls.roots[..]),
-            Reading::Unclear { .. } | Reading::HashOnly(_) => None,
-        };
-        Match::of(proved, true)
-            .and(|| named(&self.graphql, roots))
-            .and(|| named(&self.calls, || request.calls()))
+        let by_key = |key| named(self.names(key), || request.names(key));
+        Match::of(is_proved, true).and(|| by_key(CallKey::Graphql)).and(|| by_key(CallKey::Calls))
     }
 
     fn body(&self, request: &Request) -> Match {
@@ -168,7 +190,7 @@ fn named<'a>(globs: &[Glob], names: impl FnOnce() -> Option<&'a [String]>) -> Ma
     })
 }
 
-/// As the whole value of a field or of a GraphQL literal, or as the credential of an `Authorization` header.
+/// As the whole value of a field or of a literal in a call, or as the credential of an `Authorization` header.
 fn carries(request: &Request, fields: &Fields, secret: &str) -> bool {
     let equals =
         |value: &[u8]| aws_lc_rs::constant_time::verify_slices_are_equal(value, secret.as_bytes()).is_ok();
@@ -180,7 +202,7 @@ fn carries(request: &Request, fields: &Fields, secret: &str) -> bool {
             let basic = BASE64_STANDARD.decode(credential).unwrap_or_default();
             equals(credential.as_bytes()) || basic.splitn(2, |&byte| byte == b':').nth(1).is_some_and(equals)
         });
-    let inline = || matches!(request.graphql(), Reading::Clear(calls) if calls.literals.iter().any(|value| equals(value.as_bytes())));
+    let inline = || request.calls().flat_map(|calls| &calls.literals).any(|value| equals(value.as_bytes()));
     in_header || inline() || fields.iter().chain(request.query()).any(|(_, value)| equals(value.as_bytes()))
 }
 

@@ -35,7 +35,7 @@ pub use self::{
     matcher::Match as PathMatch,
     path::{PathPattern, Readings},
 };
-use crate::{model::HostPattern, protocol::message::SocketKind};
+use crate::{model::HostPattern, protocol::SocketKind};
 
 /// One policy file, checked and compiled.
 #[derive(Default)]

@@ -16,8 +16,13 @@ pub struct PathPattern {
 
 #[derive(Clone, Debug, PartialEq)]
 enum Part {
-    Literal { exact: String, folded: String },
+    Literal {
+        exact: String,
+        folded: String,
+    },
     One,
+    /// `*.php`: any segment with this ending, which is kept in lower case.
+    Extension(String),
     Any,
 }
 
@@ -66,6 +71,7 @@ impl PathPattern {
             match self.parts.get(part) {
                 Some(Part::Any) => (part, retry) = (part + 1, Some((part + 1, at))),
                 Some(Part::One) => (part, at) = (part + 1, at + 1),
+                Some(Part::Extension(ending)) if segment.ends_with(ending) => (part, at) = (part + 1, at + 1),
                 Some(Part::Literal { exact, folded }) if segment == if any_case { folded } else { exact } => {
                     (part, at) = (part + 1, at + 1);
                 }
@@ -101,8 +107,15 @@ impl TryFrom<String> for PathPattern {
             "**" => Ok(Part::Any),
             "*" => Ok(Part::One),
             _ if segment.starts_with('{') && segment.find('}') == Some(segment.len() - 1) => Ok(Part::One),
+            _ if segment.strip_prefix("*.").is_some_and(|ending| {
+                !ending.is_empty()
+                    && ending.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+            }) =>
+            {
+                Ok(Part::Extension(segment[1..].into()))
+            }
             _ if segment.contains(['*', '{', '}']) => Err(format!(
-                "{segment:?}: \"*\", \"**\" and \"{{name}}\" stand for whole segments, never for part of one"
+                "{segment:?}: \"*\", \"**\" and \"{{name}}\" stand for whole segments, never for part of one, except in the form \"*.php\""
             )),
             "." | ".." => Err(format!("a path has no {segment:?} segment")),
             _ => {

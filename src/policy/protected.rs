@@ -5,10 +5,7 @@ use std::path::Path;
 use percent_encoding::percent_decode_str;
 
 use super::Request;
-use crate::{
-    protocol::graphql::Reading,
-    redact::{is_password_name, words},
-};
+use crate::redact::{is_password_name, words};
 
 /// A case, the words that show it in the name of an action, and those that do in the name of a field.
 /// Two words in a row count as one, and a plural as its singular.
@@ -61,14 +58,12 @@ pub fn case(request: &Request, own: &OwnFiles) -> Option<&'static str> {
         request.body.filter(|_| request.fields().is_none()).map(|body| String::from_utf8_lossy(body.bytes()));
     let pairs = || request.query().iter().chain(request.fields().into_iter().flatten());
     let path = percent_decode_str(request.action.path).decode_utf8_lossy();
-    let roots = if let Reading::Clear(calls) = request.graphql() { &calls.roots[..] } else { &[] };
     let selected = pairs()
         .filter(|(name, _)| SELECTORS.iter().any(|it| name.trim_start_matches('_').eq_ignore_ascii_case(it)));
-    let actions =
-        (roots.iter().chain(request.calls().unwrap_or_default()).chain(selected.map(|(_, value)| value)))
-            .map(String::as_str)
-            .chain(SELECTING_HEADERS.iter().filter_map(|name| request.action.header(name)))
-            .chain([&*path]);
+    let actions = (request.calls().flat_map(|calls| &calls.names).chain(selected.map(|(_, value)| value)))
+        .map(String::as_str)
+        .chain(SELECTING_HEADERS.iter().filter_map(|name| request.action.header(name)))
+        .chain([&*path]);
     let actions: Vec<_> = actions.collect();
     let fields: Vec<_> = pairs().map(|(name, _)| name.as_str()).chain(raw.as_deref()).collect();
 

@@ -1,70 +1,64 @@
-use std::sync::OnceLock;
+//! A request as rules see it.
 
-use serde_json::Value;
+use std::{ops::Deref, sync::OnceLock};
 
 use super::path::Readings;
 use crate::{
     body::{
-        strict,
-        strict::{Fields, SealedBody},
+        overrides::{BodyKind, Overrides},
+        strict::SealedBody,
     },
     model::{Action, Channel},
-    protocol::{
-        graphql,
-        graphql::Reading,
-        message::{Meaning, Message, SocketKind},
-        socket_io,
-        socket_io::Packet,
-    },
+    protocol::{self, Message},
 };
 
-static OVERRIDE_HEADERS: [http::HeaderName; 3] = [
-    http::HeaderName::from_static("x-http-method-override"),
-    http::HeaderName::from_static("x-http-method"),
-    http::HeaderName::from_static("x-method-override"),
-];
-
-/// A request as rules see it. Each part is parsed once, and only if a rule asks for it.
+/// Each part is parsed once, and only if a rule asks for it.
 pub struct Request<'a> {
-    pub action: Action<'a>,
-    /// `None` if the body is too large, broke off, or has not been read.
-    pub body: Option<&'a SealedBody>,
-    pub message: Option<&'a Message>,
+    content: protocol::Request<'a>,
     pub tool: Option<&'a str>,
     /// The watcher saw it leave as a beacon or a ping.
     pub is_beacon: bool,
+    /// What a scan found in a body that is too large to be sealed.
+    pub scanned: Option<Overrides>,
     path: OnceLock<Readings>,
-    query: OnceLock<Fields>,
-    graphql: OnceLock<Reading>,
-    calls: OnceLock<Option<Vec<String>>>,
+    overrides: OnceLock<Overrides>,
+}
+
+impl<'a> Deref for Request<'a> {
+    type Target = protocol::Request<'a>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.content
+    }
 }
 
 impl<'a> Request<'a> {
+    /// `body` is `None` if it is too large, broke off, or has not been read.
     pub fn new(action: Action<'a>, body: Option<&'a SealedBody>) -> Self {
-        Self {
-            action,
-            body,
-            message: None,
-            tool: None,
-            is_beacon: false,
-            path: OnceLock::new(),
-            query: OnceLock::new(),
-            graphql: OnceLock::new(),
-            calls: OnceLock::new(),
-        }
+        Self::of(protocol::Request::new(action, body, None))
     }
 
     /// One message on the socket that `handshake` opened.
     pub fn message(handshake: Action<'a>, message: &'a Message) -> Self {
-        let has_body = message.meaning != Meaning::Control;
         let action = Action {
             channel: Channel::Message,
             method: "MESSAGE",
             headers: &message.headers,
-            has_body,
+            has_body: !message.is_control,
             ..handshake
         };
-        Self { message: Some(message), ..Self::new(action, Some(&message.body)) }
+        Self::of(protocol::Request::new(action, Some(&message.body), Some(message)))
+    }
+
+    fn of(content: protocol::Request<'a>) -> Self {
+        Self {
+            content,
+            tool: None,
+            is_beacon: false,
+            scanned: None,
+            path: OnceLock::new(),
+            overrides: OnceLock::new(),
+        }
     }
 
     pub(super) fn path(&self) -> &Readings {
@@ -81,149 +75,53 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// Some origins also part a query at `;`, so the pairs of both readings count.
-    pub(super) fn query(&self) -> &Fields {
-        self.query.get_or_init(|| {
-            let query = self.action.query.unwrap_or_default();
-            let mut fields = strict::form(query.as_bytes());
-            let hidden = query.split('&').flat_map(|pair| pair.split(';').skip(1));
-            fields.extend(hidden.flat_map(|pair| strict::form(pair.as_bytes())));
-            fields
-        })
-    }
-
-    /// Whether a name in the query may hold one of `words`. Most queries need not be parsed.
-    fn query_mentions(&self, words: &[&str]) -> bool {
-        let names = self
-            .action
-            .query
-            .into_iter()
-            .flat_map(|query| query.split(['&', ';']))
-            .filter_map(|pair| pair.split('=').next());
-        names.map(str::as_bytes).any(|name| {
-            let holds =
-                |word: &&str| name.windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()));
-            name.contains(&b'%') || !name.is_ascii() || words.iter().any(holds)
-        })
-    }
-
-    /// `None` if there is a body, and it can't be read.
-    pub(super) fn fields(&self) -> Option<&Fields> {
-        static NONE: Fields = Fields::new();
-        if self.action.has_body { self.body?.fields() } else { Some(&NONE) }
-    }
-
-    pub fn graphql(&self) -> &Reading {
-        self.graphql.get_or_init(|| {
-            let body = self.action.has_body.then_some(self.body);
-            match self.message {
-                None => graphql::read(self.query(), body),
-                // The server may find a payload in it, and run that.
-                Some(Message { protocol: Some(SocketKind::GraphqlWs), meaning: Meaning::Opaque, .. }) => {
-                    Reading::Unclear { may_mutate: true }
-                }
-                // The handshake's query is no part of a message.
-                Some(_) => graphql::read(&Fields::new(), body),
-            }
-        })
-    }
-
-    pub fn may_hold_graphql(&self) -> bool {
-        self.action.has_body || self.query_mentions(&["query", "extensions", "operation", "doc", "hash"])
-    }
-
-    /// The JSON-RPC methods or Socket.IO events that it calls. `None` if that can't be told.
-    pub fn calls(&self) -> Option<&[String]> {
-        let find = || {
-            if let Some(Meaning::Event { name, .. }) = self.message.map(|message| &message.meaning) {
-                return Some(vec![name.clone()]);
-            }
-            if let Some(packets) = self.polled() {
-                let events = packets.into_iter().filter(|packet| *packet != Packet::Control);
-                return events
-                    .map(|packet| if let Packet::Event(event) = packet { Some(event.name) } else { None })
-                    .collect();
-            }
-            // Some servers take the method from a form or the query, too.
-            let names_a_method =
-                |fields: &Fields| fields.iter().any(|(name, _)| strict::fold(name) == "method");
-            let fields = self.fields().filter(|_| !names_a_method(self.query()))?;
-            let Some(entries) = self.entries() else { return (!names_a_method(fields)).then(Vec::new) };
-            let named: Vec<_> =
-                entries.iter().filter_map(|entry| entry.get("method")?.as_str()).map(str::to_owned).collect();
-            let has_none =
-                || !fields.iter().any(|(name, _)| strict::fold(name).rsplit("].").next() == Some("method"));
-            (named.len() == entries.len() || (named.is_empty() && has_none())).then_some(named)
-        };
-        self.calls.get_or_init(find).as_deref()
-    }
-
-    /// Whether it says itself that it is JSON-RPC or Socket.IO. Any JSON can have a `method`.
-    pub fn names_its_protocol(&self) -> bool {
-        self.is_socket_io()
-            || self
-                .entries()
-                .is_some_and(|entries| entries.iter().all(|entry| entry.get("jsonrpc").is_some()))
-    }
-
-    pub(super) fn is_socket_io(&self) -> bool {
-        self.message.is_some_and(|message| matches!(message.meaning, Meaning::Event { .. }))
-            || self.polled().is_some()
-    }
-
-    /// A Socket.IO POST that holds no event.
-    pub fn is_idle_polling(&self) -> bool {
-        self.polled().is_some()
-            && self.calls().is_some_and(<[_]>::is_empty)
-            && self.overrides().next().is_none()
-    }
-
-    fn polled(&self) -> Option<Vec<Packet<'a>>> {
-        let is_polling = self.action.channel == Channel::Http
-            && self.action.method == "POST"
-            && self.query().iter().any(|(name, _)| name == "EIO");
-        Some(socket_io::payload(self.body.filter(|_| is_polling)?.text()?))
-    }
-
-    /// The JSON body, or each entry of a batch.
-    fn entries(&self) -> Option<&'a [Value]> {
-        let json = self.body.filter(|_| self.action.has_body)?.json()?;
-        Some(json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice))
-    }
-
-    /// The other methods that this request asks the origin to take it for.
-    pub(super) fn overrides(&self) -> impl Iterator<Item = &str> {
-        let in_headers = OVERRIDE_HEADERS.iter().flat_map(|name| self.action.headers.get_all(name));
+    /// The methods that this request asks the origin to take it for. A plain name in the query, such
+    /// as `method`, is left out if it `is_explained`.
+    pub(super) fn overrides(&self, is_explained: impl Fn(&str) -> bool) -> Overrides {
         let in_query = self.query_mentions(&["method"]).then(|| self.query());
-        let named =
-            in_query.into_iter().chain(self.fields()).flatten().filter(|(name, _)| is_override_name(name));
-        in_headers
-            .map(|value| value.to_str().unwrap_or("?"))
-            .chain(named.map(|(_, value)| value.as_str()))
-            .filter(|method| !method.eq_ignore_ascii_case(self.action.method))
+        let mut found = self
+            .overrides
+            .get_or_init(|| {
+                let mut found = Overrides::in_headers(self.action.headers);
+                in_query.into_iter().for_each(|query| found.extend(&Overrides::in_fields(query)));
+                found.extend(&self.overrides_in_body());
+                found
+            })
+            .clone();
+        found.extend(&Overrides::in_plain_names(
+            in_query.into_iter().flatten().filter(|(name, _)| !is_explained(name)),
+        ));
+        found
+    }
+
+    fn overrides_in_body(&self) -> Overrides {
+        match (self.body, &self.scanned) {
+            _ if !self.action.has_body => Overrides::default(),
+            (Some(body), _) => body.overrides(self.action.headers),
+            (None, Some(scanned)) => scanned.clone(),
+            (None, None)
+                if self.action.channel != Channel::Http
+                    || BodyKind::of(self.action.headers) == BodyKind::Opaque =>
+            {
+                Overrides::default()
+            }
+            (None, None) => Overrides::unknown(),
+        }
+    }
+
+    pub(super) fn is_overridden(&self) -> bool {
+        self.overrides(|_| false).changes(self.action.method)
     }
 
     /// A GET, HEAD or OPTIONS that is nothing more.
     pub(super) fn is_plain_read(&self) -> bool {
-        self.action.has_safe_method() && !self.action.has_body && self.overrides().next().is_none()
+        self.action.has_safe_method() && !self.action.has_body && !self.is_overridden()
     }
 
-    pub(super) fn is_plain_handshake(&self) -> bool {
-        let hides_a_mutation = || match self.graphql() {
-            Reading::Clear(calls) => !calls.is_read,
-            other => *other == Reading::Unclear { may_mutate: true },
-        };
-        self.action.is_websocket()
-            && self.action.method == "GET"
+    /// Whether it may open a socket: a GET with no body, no override and no write in its query.
+    pub fn can_be_a_handshake(&self) -> bool {
+        self.action.method == "GET"
             && self.is_plain_read()
-            && !hides_a_mutation()
+            && !self.telling_readings().any(|(_, reading)| reading.shows_a_write())
     }
-}
-
-/// PHP reads `.method` as `_method`, and `_method[]` as a list of them.
-fn is_override_name(name: &str) -> bool {
-    let name = name.split('[').next().unwrap_or_default().trim();
-    let others = ["_method", ".method", "__method", "_http_method", "$httpMethod", "x-tunneled-method"];
-    let names = OVERRIDE_HEADERS.iter().map(http::HeaderName::as_str).chain(others);
-    names.into_iter().any(|known| name.eq_ignore_ascii_case(known))
 }

@@ -8,8 +8,9 @@ use super::{
     protected::OwnFiles,
 };
 use crate::{
-    model::{Holder, Mode, Reason, Target, Verdict},
-    protocol::{graphql::Reading, message::SocketKind},
+    body::overrides::{BodyKind, Overrides},
+    model::{Action, Holder, Mode, Reason, Target, Verdict},
+    protocol::SocketKind,
     redact::{Masker, Shape},
 };
 
@@ -101,11 +102,26 @@ impl Rules {
         let counts = |rule: &Rule| self.mode != Mode::Off || rule.section == Section::Deny;
         self.mode == Mode::Auto
             || self.floor == Mode::Auto
+            || self.turns_on_overrides(request.action)
             || self
                 .layer(request)
                 .candidates
                 .iter()
                 .any(|rule| counts(rule) && rule.matcher.wants_body(request))
+    }
+
+    /// Whether a method override in the body, which has not been read, could change the decision.
+    pub fn turns_on_overrides(&self, action: Action) -> bool {
+        let unread = Request::new(action, None);
+        if !action.has_body
+            || self.layer(&unread).candidates.is_empty()
+            || BodyKind::of(action.headers) == BodyKind::Opaque
+        {
+            return false;
+        }
+        let mut innocent = Request::new(action, None);
+        innocent.scanned = Some(Overrides::default());
+        self.decide(&unread, Holder::Guard) != self.decide(&innocent, Holder::Guard)
     }
 
     /// Whether a duplicate of this tool call is to get its result.
@@ -150,14 +166,11 @@ impl Rules {
             .rules(Section::Signatures)
             .filter(|rule| rule.matcher.matches(request) == Match::Yes)
             .collect();
-        let calls = match request.graphql() {
-            Reading::Clear(calls) => calls.roots.clone(),
-            _ => request
-                .calls()
-                .filter(|_| request.names_its_protocol())
-                .map(<[_]>::to_vec)
-                .unwrap_or_default(),
-        };
+        let calls = request
+            .calls()
+            .find(|calls| calls.is_declared)
+            .map(|calls| calls.names.clone())
+            .unwrap_or_default();
         Shape {
             path: rules
                 .iter()

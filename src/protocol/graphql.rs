@@ -7,8 +7,10 @@ use apollo_parser::{
     cst::{Definition, Selection, SelectionSet},
 };
 use aws_lc_rs::digest::{SHA256, digest};
-use serde_json::{Map, Value};
+use serde::Deserialize;
+use serde_json::{Map, Value, json, value::RawValue};
 
+use super::{About, CallKey, Calls, Effect, Frame, Protocol, Reading, Refusal, Request};
 use crate::body::strict::{Fields, SealedBody, fold, json};
 
 const DEEPEST: usize = 200;
@@ -16,73 +18,153 @@ const DEEPEST: usize = 200;
 const STORED: [&str; 7] =
     ["doc_id", "documentid", "operationid", "query_hash", "query_id", "queryid", "sha256hash"];
 
-#[derive(Debug, PartialEq)]
-pub enum Reading {
-    /// It is not GraphQL.
-    Absent,
-    /// It may be, and can't be read for certain.
-    Unclear {
-        may_mutate: bool,
-    },
-    /// It names a document by its hash alone, and is otherwise a read.
-    HashOnly(Vec<String>),
-    Clear(Calls),
+pub struct Graphql;
+
+impl Protocol for Graphql {
+    fn about(&self) -> &'static About {
+        &About {
+            name: "graphql",
+            socket_name: Some("graphql-ws"),
+            key: CallKey::Graphql,
+            tells_effects: true,
+            needs_names: false,
+            request_hint: "This is a GraphQL query. To let queries pass while mutations stay writes",
+            socket_hint: "This socket speaks GraphQL. To let subscriptions run while mutations stay writes",
+        }
+    }
+
+    fn read(&self, request: &Request) -> Reading {
+        // The server may find a payload in a message that is not understood here, and run that.
+        if request.message_in(self.about().name).is_some_and(|message| !message.is_understood) {
+            return Reading::Unclear { may_write: true };
+        }
+        let mut reader = Reader::default();
+        // The handshake's query is no part of a message.
+        if request.message.is_none() {
+            reader.pairs(request.query());
+        }
+        if request.action.has_body {
+            reader.body(request.body);
+        }
+        reader.finish()
+    }
+
+    fn may_be_in_query(&self, request: &Request) -> bool {
+        request.query_mentions(&["query", "extensions", "operation", "doc", "hash"])
+    }
+
+    fn recognises_head(&self, request: &Request) -> bool {
+        let mut offered = request.action.header("sec-websocket-protocol").unwrap_or_default().split(',');
+        offered.any(|name| matches!(name.trim(), "graphql-ws" | "graphql-transport-ws"))
+    }
+
+    fn frame<'a>(&self, text: &'a str) -> Option<Frame<'a>> {
+        let SocketMessage { kind, payload, .. } = SocketMessage::parse(text)?;
+        match kind.as_str() {
+            "connection_init" | "connection_terminate" | "ping" | "pong" | "complete" | "stop" => {
+                Some(Frame::Control)
+            }
+            "subscribe" | "start" => Some(Frame::Call { payload: payload?.get(), header: None }),
+            _ => None,
+        }
+    }
+
+    fn reframe(&self, payload: &str) -> Option<String> {
+        let is_payload = json::parse(payload.as_bytes())?.get("type").is_none();
+        is_payload.then(|| format!(r#"{{"type":"subscribe","payload":{payload}}}"#))
+    }
+
+    fn refusal(&self, message: &str, Refusal { sentence, code }: &Refusal) -> Option<String> {
+        let SocketMessage { kind, id, .. } = SocketMessage::parse(message)?;
+        let error = json!({"message": sentence, "extensions": {"code": code}});
+        let payload = match kind.as_str() {
+            "start" => error,
+            "subscribe" => json!([error]),
+            _ => return None,
+        };
+        Some(json!({"id": id, "type": "error", "payload": payload}).to_string())
+    }
+
+    /// Apollo's clients send the document's text at these words, with no other key beside them.
+    fn request_for_text(&self) -> Option<Value> {
+        Some(
+            json!({"errors": [{"message": "PersistedQueryNotFound", "extensions": {"code": "PERSISTED_QUERY_NOT_FOUND"}}]}),
+        )
+    }
 }
 
-#[derive(Debug, Default, PartialEq)]
-pub struct Calls {
-    /// The root fields of every operation, whichever of them is chosen. Aliases count each.
-    pub roots: Vec<String>,
-    /// Every operation is a query or a subscription.
-    pub is_read: bool,
-    /// The string literals, among which a sign-in's secret may be.
-    pub literals: Vec<String>,
-    /// The hashes of the persisted queries whose text came too.
-    pub hashes: Vec<String>,
+/// A message of `graphql-transport-ws`, or of the older `graphql-ws`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SocketMessage<'a> {
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(default)]
+    id: Value,
+    #[serde(borrow)]
+    payload: Option<&'a RawValue>,
+}
+
+impl<'a> SocketMessage<'a> {
+    fn parse(text: &'a str) -> Option<Self> {
+        json::parse(text.as_bytes()).filter(Value::is_object)?;
+        serde_json::from_str(text).ok()
+    }
 }
 
 /// What is known so far of one request.
 #[derive(Default)]
 struct Reader {
-    calls: Calls,
+    /// The root fields of every operation, whichever of them is chosen.
+    roots: Vec<String>,
+    literals: Vec<String>,
+    hashes: Vec<String>,
     documents: usize,
     mutates: bool,
     bare_hashes: Vec<String>,
-    /// Beside a document, an `id` may name a stored one that the server runs instead.
-    has_id: bool,
+    /// Whether a key may name another document, which the server runs in place of the one read here.
+    names_another: bool,
     is_unclear: bool,
 }
 
-/// `body` is `None` if there is none, and `Some(None)` if it could not be read whole.
-pub fn read(query: &Fields, body: Option<Option<&SealedBody>>) -> Reading {
-    let mut reader = Reader::default();
-    reader.pairs(query);
-    match body.map(|body| (body, body.and_then(SealedBody::json), body.and_then(SealedBody::fields))) {
-        None => {}
-        Some((_, Some(json), _)) => reader.batch(json),
-        Some((_, None, Some(fields))) => reader.pairs(fields),
-        Some((body, None, None)) => {
-            reader.is_unclear = true;
-            reader.mutates |=
-                body.is_some_and(|body| memchr::memmem::find(body.bytes(), b"mutation").is_some());
-        }
-    }
-    reader.is_unclear |= reader.has_id && reader.documents > 0;
-    match reader {
-        Reader { is_unclear: true, mutates, .. } => Reading::Unclear { may_mutate: mutates },
-        Reader { bare_hashes, mutates, .. } if !bare_hashes.is_empty() => {
-            if mutates {
-                Reading::Unclear { may_mutate: true }
-            } else {
-                Reading::HashOnly(bare_hashes)
+impl Reader {
+    /// `None` stands for a body that could not be read whole.
+    fn body(&mut self, body: Option<&SealedBody>) {
+        match (body.and_then(SealedBody::json), body.and_then(SealedBody::fields)) {
+            (Some(json), _) => self.batch(json),
+            (None, Some(fields)) => self.pairs(fields),
+            (None, None) => {
+                self.is_unclear = true;
+                self.mutates |=
+                    body.is_some_and(|body| memchr::memmem::find(body.bytes(), b"mutation").is_some());
             }
         }
-        Reader { documents: 0, .. } => Reading::Absent,
-        Reader { calls, mutates, .. } => Reading::Clear(Calls { is_read: !mutates, ..calls }),
+        // A server may take a file's content for the field, where the gate sees only the file's name.
+        let is_key =
+            |name: &String| matches!(key_of(&fold(name.trim())), "operations" | "query" | "extensions");
+        if body.is_some_and(|body| body.files().iter().any(is_key)) {
+            (self.is_unclear, self.mutates) = (true, true);
+        }
     }
-}
 
-impl Reader {
+    fn finish(self) -> Reading {
+        let Self { roots, literals, hashes, documents, mutates, bare_hashes, names_another, is_unclear } =
+            self;
+        if is_unclear || (names_another && documents > 0) || (mutates && !bare_hashes.is_empty()) {
+            Reading::Unclear { may_write: mutates }
+        } else if !bare_hashes.is_empty() {
+            Reading::HashOnly(bare_hashes)
+        } else if documents == 0 {
+            Reading::Absent
+        } else {
+            Reading::Clear(Calls {
+                literals,
+                hashes,
+                ..Calls::new(roots, if mutates { Effect::Write } else { Effect::Read })
+            })
+        }
+    }
+
     /// A query string, a form, or the parts of an upload.
     fn pairs(&mut self, fields: &Fields) {
         let mut entry = Map::new();
@@ -94,7 +176,7 @@ impl Reader {
                 }
                 _ => text.as_str().into(),
             };
-            match name.split('[').next().unwrap_or_default() {
+            match key_of(&name) {
                 "operations" if !value.is_string() => self.batch(&value),
                 // Servers differ on which of two they take, and on what a list of them is.
                 key @ ("query" | "extensions") if entry.contains_key(key) || key != name => {
@@ -122,14 +204,16 @@ impl Reader {
         let hash = persisted.and_then(|persisted| persisted["sha256Hash"].as_str());
         let is_stored = STORED.iter().any(|key| get(key).is_some()) || persisted.is_some() != hash.is_some();
         self.is_unclear |= is_stored;
-        self.has_id |= get("id").is_some();
+        // Beside a document, `operations` that were not read as a batch may be what the server runs.
+        self.names_another |=
+            get("id").is_some() || entry.keys().any(|key| key_of(&fold(key)) == "operations");
         match (get("query").filter(|text| *text != ""), hash) {
             (Some(Value::String(text)), hash) => {
                 // A server that trusts the hash would run another document than the one read here.
                 self.is_unclear |=
                     hash.is_some_and(|hash| hash != hex::encode(digest(&SHA256, text.as_bytes())));
                 self.is_unclear |= get("extensions").is_some_and(|extensions| !extensions.is_object());
-                self.calls.hashes.extend(hash.map(str::to_owned));
+                self.hashes.extend(hash.map(str::to_owned));
                 self.document(text);
             }
             (Some(_), _) => self.is_unclear = true,
@@ -179,7 +263,7 @@ impl Reader {
         self.is_unclear |= selections.is_empty();
         self.roots(selections, &fragments);
         let strings = Lexer::new(text).flatten().filter(|token| token.kind() == TokenKind::StringValue);
-        self.calls.literals.extend(strings.filter_map(|token| serde_json::from_str(token.data()).ok()));
+        self.literals.extend(strings.filter_map(|token| serde_json::from_str(token.data()).ok()));
     }
 
     fn roots(
@@ -192,7 +276,7 @@ impl Reader {
             for selection in set.selections() {
                 match selection {
                     Selection::Field(field) => {
-                        self.calls.roots.extend(
+                        self.roots.extend(
                             field
                                 .name()
                                 .map(|name| name.text().to_string())
@@ -215,4 +299,9 @@ impl Reader {
             }
         }
     }
+}
+
+/// `query` for `query[0]` too.
+fn key_of(name: &str) -> &str {
+    name.split('[').next().unwrap_or_default()
 }

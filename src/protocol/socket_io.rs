@@ -1,6 +1,88 @@
-//! The packets that a Socket.IO client sends, on a socket or by polling.
+//! Socket.IO, on a socket or by polling.
 
-use crate::body::strict::json;
+use http::HeaderName;
+use serde_json::json;
+
+use super::{About, CallKey, Calls, Effect, Frame, Protocol, Reading, Refusal, Request};
+use crate::{
+    body::strict::{SealedBody, json},
+    model::Channel,
+};
+
+pub struct SocketIo;
+
+impl Protocol for SocketIo {
+    fn about(&self) -> &'static About {
+        &About {
+            name: "socket.io",
+            socket_name: Some("socket.io"),
+            key: CallKey::Calls,
+            tells_effects: false,
+            needs_names: false,
+            request_hint: "This is Socket.IO's polling. To let the page connect while its events stay writes",
+            socket_hint: "This socket speaks Socket.IO. To open it while its events stay writes",
+        }
+    }
+
+    fn read(&self, request: &Request) -> Reading {
+        const UNCLEAR: Reading = Reading::Unclear { may_write: false };
+        if let Some(message) = request.message_in(self.about().name) {
+            let name =
+                message.body.json().filter(|_| message.is_understood).and_then(|data| data[0].as_str());
+            return name
+                .map_or(UNCLEAR, |name| Reading::Clear(Calls::new(vec![name.into()], Effect::Unknown)));
+        }
+        let has =
+            |wanted: &str| request.query().iter().any(|(name, _)| name.split('[').next() == Some(wanted));
+        if request.action.channel != Channel::Http || request.action.method != "POST" || !has("EIO") {
+            return Reading::Absent;
+        }
+        // With `j`, a server reads the body as a form that holds the packets in its field `d`.
+        let Some(text) = request.body.and_then(SealedBody::text).filter(|_| !has("j")) else {
+            return UNCLEAR;
+        };
+        let mut names = Vec::new();
+        for packet in payload(text) {
+            match packet {
+                Packet::Control => {}
+                Packet::Event(event) => names.push(event.name),
+                Packet::Other => return UNCLEAR,
+            }
+        }
+        let effect = if names.is_empty() { Effect::Control } else { Effect::Unknown };
+        Reading::Clear(Calls::new(names, effect))
+    }
+
+    fn recognises_head(&self, request: &Request) -> bool {
+        ["EIO", "transport"].iter().all(|wanted| request.query().iter().any(|(name, _)| name == wanted))
+    }
+
+    fn frame<'a>(&self, text: &'a str) -> Option<Frame<'a>> {
+        let header =
+            |namespace: &str| Some((HeaderName::from_static("socket-io-namespace"), namespace.parse().ok()?));
+        match packet(text) {
+            Packet::Control => Some(Frame::Control),
+            Packet::Event(Event { namespace: "", data, .. }) => {
+                Some(Frame::Call { payload: data, header: None })
+            }
+            Packet::Event(Event { namespace, data, .. }) => {
+                Some(Frame::Call { payload: data, header: Some(header(namespace.trim_end_matches(','))?) })
+            }
+            Packet::Other => None,
+        }
+    }
+
+    fn reframe(&self, payload: &str) -> Option<String> {
+        payload.starts_with('[').then(|| format!("42{payload}"))
+    }
+
+    /// Only an event whose sender awaits an acknowledgement can be answered.
+    fn refusal(&self, message: &str, Refusal { sentence, .. }: &Refusal) -> Option<String> {
+        let Packet::Event(Event { namespace, ack, .. }) = packet(message) else { return None };
+        (!ack.is_empty())
+            .then(|| format!("43{namespace}{ack}{}", json!([{"error": sentence, "message": sentence}])))
+    }
+}
 
 #[derive(Debug, PartialEq)]
 pub enum Packet<'a> {

@@ -14,12 +14,9 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio::sync::oneshot;
 
-use super::upstream::idle::Loan;
+use super::{server::intake::Summariser, upstream::idle::Loan};
 use crate::{
-    body::{
-        cutter::{Cut, Cutter},
-        spool::Spooled,
-    },
+    body::{cutter::Cut, spool::Spooled},
     gate::session::Lease,
 };
 
@@ -47,33 +44,23 @@ pub struct Upload {
 /// Watches a recorded write go by. It lets go when the body has ended, one way or another.
 struct Tap {
     /// `None` if the whole body was cut beforehand.
-    cutter: Option<Cutter>,
+    cutter: Option<Summariser>,
     done: oneshot::Sender<Option<Cut>>,
     revoked: Pin<Box<dyn Future<Output = ()> + Send + Sync>>,
     _lease: Lease,
 }
 
 impl Upload {
-    pub fn new(ahead: VecDeque<Frame<Bytes>>, rest: Option<Incoming>) -> Self {
-        Self { spooled: None, ahead, rest: rest.filter(|rest| !rest.is_end_stream()), tap: None }
-    }
-
-    pub fn spooled(body: Spooled, trailers: Option<http::HeaderMap>) -> Self {
-        let mut upload = Self::new(trailers.map(Frame::trailers).into_iter().collect(), None);
-        upload.spooled = Some(Box::new(body));
-        upload
+    pub fn new(spooled: Option<Box<Spooled>>, ahead: VecDeque<Frame<Bytes>>, rest: Option<Incoming>) -> Self {
+        Self { spooled, ahead, rest: rest.filter(|rest| !rest.is_end_stream()), tap: None }
     }
 
     fn on_disk(&self) -> u64 {
         self.spooled.as_ref().map_or(0, |spooled| spooled.left())
     }
 
-    pub fn streamed(body: Incoming) -> Self {
-        Self::new(VecDeque::new(), Some(body))
-    }
-
     /// Cuts the rest of the body as it passes, and breaks it off when `lease` ends.
-    pub fn tap(&mut self, cutter: Option<Cutter>, lease: Lease) -> oneshot::Receiver<Option<Cut>> {
+    pub fn tap(&mut self, cutter: Option<Summariser>, lease: Lease) -> oneshot::Receiver<Option<Cut>> {
         let (done, cut) = oneshot::channel();
         self.tap = Some(Box::new(Tap { cutter, done, revoked: Box::pin(lease.revoked()), _lease: lease }));
         cut
@@ -86,7 +73,7 @@ impl Upload {
 
     fn let_go(&mut self, complete: bool) {
         if let Some(tap) = self.tap.take() {
-            let _ = tap.done.send(tap.cutter.map(|cutter| cutter.finish(complete)));
+            let _ = tap.done.send(tap.cutter.map(|cutter| cutter.0.finish(complete)));
         }
     }
 }
@@ -113,7 +100,7 @@ impl Body for Upload {
         if let Some((cutter, data)) =
             cutter.zip(next.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()))
         {
-            cutter.feed(data);
+            cutter.0.feed(data);
         }
         match &next {
             Some(Ok(frame)) if frame.is_data() && !rest.is_end_stream() => {}

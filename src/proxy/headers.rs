@@ -69,7 +69,7 @@ fn retain(headers: &mut HeaderMap, keeps: impl Fn(&HeaderName) -> bool) {
     });
 }
 
-fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
+pub fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
     headers
         .get_all(name)
         .into_iter()

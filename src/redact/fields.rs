@@ -1,12 +1,15 @@
 //! Masks the fields of a body or a query.
 
 use super::{
-    MASK,
-    names::{Names, is_secret_in_url, leaf},
+    MASK, Masker,
+    names::{Names, is_secret_in_url},
     secrets::{Learner, Secrets, hide},
 };
 use crate::{
-    body::cutter::{Kind, NAME_LIMIT, RawField, VALUE_LIMIT},
+    body::{
+        cutter::{Kind, NAME_LIMIT, RawField, VALUE_LIMIT},
+        names::leaf,
+    },
     model::{Field, File},
 };
 
@@ -60,31 +63,37 @@ pub(super) fn mask(secrets: &Secrets<'_>, field: &Named<'_>) -> Field {
     let found = if field.secret { Vec::new() } else { secrets.find(&raw.value) };
     let mut shown = Field { name, literal: raw.kind == Kind::Literal, ..Field::default() };
     shown.masked = field.secret || !found.is_empty();
-    let value_hash = raw.hash();
-    let mut covered: Vec<&[u8]> = vec![&value_hash];
     if let Kind::File { name, content_type } = &raw.kind {
         shown.value = secrets.mask(name);
         shown.masked |= shown.value != String::from_utf8_lossy(name);
-        if shown.value.as_bytes() != name {
-            covered.extend([b"file".as_slice(), name]);
-        }
-        let shown_type = content_type.as_deref().map(|content_type| secrets.mask(content_type));
-        if shown_type.as_deref().map(str::as_bytes) != content_type.as_deref() {
-            covered.extend([b"type".as_slice(), content_type.as_deref().unwrap_or_default()]);
-        }
-        shown.file = Some(File { name: shown.value.clone(), size: raw.size, content_type: shown_type });
+        let content_type = content_type.as_deref().map(|content_type| secrets.mask(content_type));
+        shown.file = Some(File { name: shown.value.clone(), size: raw.size, content_type });
     } else if field.secret {
         shown.value = MASK.to_owned();
     } else {
         shown.value = hide(&raw.value, found, VALUE_LIMIT);
         shown.cut = raw.size > VALUE_LIMIT as u64;
     }
-    if shown.name.as_bytes() != raw.name {
-        covered.extend([b"name".as_slice(), &raw.name]);
-    }
-    let whole = !shown.masked && !shown.cut && shown.file.is_none() && shown.value.as_bytes() == raw.value;
-    if !whole || covered.len() > 1 {
-        shown.digest = Some(secrets.masker.digest("field", &covered));
-    }
+    shown.digest = digest(secrets.masker, &shown, raw);
     shown
+}
+
+/// The digest of all of `raw` that `shown` leaves out. `None` if it leaves out nothing.
+pub(super) fn digest(masker: &Masker, shown: &Field, raw: &RawField) -> Option<String> {
+    let mut hidden: Vec<&[u8]> = Vec::new();
+    if let Kind::File { name, content_type } = &raw.kind {
+        if shown.value.as_bytes() != name {
+            hidden.extend([b"file".as_slice(), name]);
+        }
+        let shown_type = shown.file.as_ref().and_then(|file| file.content_type.as_deref());
+        if shown_type.map(str::as_bytes) != content_type.as_deref() {
+            hidden.extend([b"type".as_slice(), content_type.as_deref().unwrap_or_default()]);
+        }
+    }
+    if shown.name.as_bytes() != raw.name {
+        hidden.extend([b"name".as_slice(), &raw.name]);
+    }
+    let is_whole = !shown.masked && !shown.cut && shown.file.is_none() && shown.value.as_bytes() == raw.value;
+    (!is_whole || !hidden.is_empty())
+        .then(|| masker.digest("field", &[&[&raw.hash()[..]], &hidden[..]].concat()))
 }

@@ -29,11 +29,12 @@ use secrets::Learner;
 use values::Values;
 
 use crate::{
-    body::cutter::{Cut, query_fields},
-    model::{Action, Description, Field, Masked},
+    body::{
+        cutter::{Cut, Kind, Query, RawField},
+        names::{is_anti_forgery, is_cache_buster},
+    },
+    model::{Action, Body, Description, Field, MASK, Masked},
 };
-
-const MASK: &str = "***";
 
 pub struct Masker {
     key: hmac::Key,
@@ -81,7 +82,7 @@ impl Masker {
 
     pub fn redact(&self, action: &Action<'_>, cut: &Cut, shape: &Shape) -> Masked<Description> {
         let (url, raw_query) = (action.url(), action.query.unwrap_or_default());
-        let (query, query_is_whole) = query_fields(raw_query);
+        let Query { fields: query, is_whole: query_is_whole, .. } = Query::of(action.query);
         let mut query = fields::classify(&query, &self.names, true);
         let mut body = fields::classify(&cut.fields, &self.names, false);
 
@@ -102,7 +103,7 @@ impl Masker {
         let mut write = Description {
             method: secrets.mask(action.method.as_bytes()),
             url: url::mask(&secrets, &url),
-            path_digest: (path != action.path).then(|| self.digest("path", &[action.path.as_bytes()])),
+            path_digest: (path != action.path).then(|| self.path_digest(action.path)),
             query: query.iter().map(|field| fields::mask(&secrets, field)).collect(),
             headers: headers::mask(&secrets, action.headers),
             body: body::mask(&secrets, action, cut, &body),
@@ -119,6 +120,23 @@ impl Masker {
         Masked::vouch(write)
     }
 
+    pub fn path_digest(&self, path: &str) -> String {
+        self.digest("path", &[path.as_bytes()])
+    }
+
+    /// Whether `shown` was made of a field equal to `raw`, under any masking.
+    pub fn is_field(&self, shown: &Field, raw: &RawField) -> bool {
+        shown.literal == (raw.kind == Kind::Literal)
+            && shown.file.is_some() == matches!(raw.kind, Kind::File { .. })
+            && shown.digest == fields::digest(self, shown, raw)
+    }
+
+    /// Whether `shown` was made of a body with the very bytes of `cut`.
+    pub fn is_body(&self, shown: &Body, cut: &Cut) -> bool {
+        shown.sha256 == Some(hex::encode(cut.sha256))
+            || shown.hmac == Some(self.digest("body", &[&cut.sha256]))
+    }
+
     /// Each part is framed by its length, so that no two lists of parts give the same input.
     fn digest(&self, purpose: &str, parts: &[&[u8]]) -> String {
         let mut hmac = hmac::Context::with_key(&self.key);
@@ -131,8 +149,7 @@ impl Masker {
 }
 
 fn vary(write: &Description) -> Vec<String> {
-    let tokens =
-        write.query.iter().chain(&write.body.fields).filter(|field| names::is_anti_forgery(&field.name));
-    let busters = write.query.iter().filter(|field| names::is_cache_buster(&field.name, &field.value));
+    let tokens = write.query.iter().chain(&write.body.fields).filter(|field| is_anti_forgery(&field.name));
+    let busters = write.query.iter().filter(|field| is_cache_buster(&field.name, &field.value));
     Vec::from_iter(tokens.chain(busters).map(|field| field.name.clone()).collect::<BTreeSet<_>>())
 }

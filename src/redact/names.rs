@@ -3,6 +3,7 @@
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::path::is_id;
+use crate::body::names::{holds, segments, squash};
 
 const PASSWORDS: &[&str] = &["password", "passwd", "passphrase", "passcode", "passwort"];
 /// Secret wherever they stand in a name.
@@ -110,28 +111,6 @@ pub(super) fn is_secret_in_url(name: &str, value: &[u8]) -> bool {
     value.len() >= 16 && names.iter().any(|known| name.eq_ignore_ascii_case(known))
 }
 
-pub(super) fn is_anti_forgery(name: &str) -> bool {
-    let leaf = leaf(name);
-    let marks = ["csrf", "xsrf", "antiforgery", "authenticitytoken", "requestverificationtoken"];
-    holds(&squash(leaf), &marks)
-        || matches!(
-            leaf,
-            "_token" | "_wpnonce" | "sesskey" | "form_token" | "__EVENTVALIDATION" | "__REQUESTDIGEST"
-        )
-}
-
-/// A query parameter that is there only to make the URL new.
-pub(super) fn is_cache_buster(name: &str, value: &str) -> bool {
-    match squash(name).as_str() {
-        "cachebust" | "cachebuster" | "nocache" => true,
-        "" | "cb" | "rnd" | "rand" => {
-            value.len() >= 6 && value.bytes().all(|b| b.is_ascii_digit() || b == b'.')
-        }
-        "t" | "ts" if name.starts_with('_') => is_timestamp(value),
-        _ => value.is_empty() && is_timestamp(name),
-    }
-}
-
 /// A query parameter that only says where the browser goes next, or where it came from.
 pub(super) fn is_navigation(name: &str) -> bool {
     #[rustfmt::skip]
@@ -141,30 +120,6 @@ pub(super) fn is_navigation(name: &str) -> bool {
         "redirecturi", "callbackurl", "changelistfilters", "popup", "wphttpreferer", "gclid", "fbclid",
     ];
     name.starts_with("utm_") || NAMES.contains(&squash(name).as_str())
-}
-
-/// Seconds or milliseconds since 1970, from 2017 to 2065.
-pub(super) fn is_timestamp(text: &str) -> bool {
-    matches!(text.len(), 10 | 13)
-        && text.bytes().all(|byte| byte.is_ascii_digit())
-        && ("15".."3").contains(&text)
-}
-
-/// The steps of a nested name: `a.b[0]` and `a[b][0]` both give `a`, `b`, `0`.
-pub(super) fn segments(name: &str) -> impl DoubleEndedIterator<Item = &str> {
-    name.split(['.', '[', ']', '"']).filter(|segment| !segment.is_empty())
-}
-
-pub(super) fn leaf(name: &str) -> &str {
-    segments(name).next_back().unwrap_or_default()
-}
-
-fn holds(name: &str, fragments: &[&str]) -> bool {
-    fragments.iter().any(|fragment| name.contains(fragment))
-}
-
-fn squash(name: &str) -> String {
-    name.chars().filter(|char| char.is_alphanumeric()).map(|char| char.to_ascii_lowercase()).collect()
 }
 
 /// The words of a name in lower case, split at whatever is not a letter and at humps (`userOTPCode`).

@@ -4,13 +4,8 @@ use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use parking_lot::Mutex;
 
-use super::{
-    MASK, Masker,
-    layers::layers,
-    names::{is_password_name, segments},
-    pairs,
-    values::Values,
-};
+use super::{MASK, Masker, layers::layers, names::is_password_name, pairs, values::Values};
+use crate::body::names::segments;
 
 /// A value from a request that is shorter than this is masked only where it stands.
 const MIN_LEARNT: usize = 8;

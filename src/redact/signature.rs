@@ -6,13 +6,16 @@ use std::collections::BTreeSet;
 
 use super::{
     Shape, files,
-    names::{is_cache_buster, is_navigation, is_timestamp, leaf},
+    names::is_navigation,
     path::{is_id, template_path},
     rows,
     secrets::{Secrets, hide},
 };
 use crate::{
-    body::cutter::{FIELD_LIMIT, NAME_LIMIT},
+    body::{
+        cutter::{FIELD_LIMIT, NAME_LIMIT},
+        names::{is_cache_buster, is_timestamp, leaf},
+    },
     model::{Description, Field},
 };
 

@@ -15,9 +15,10 @@ use super::{
 };
 use crate::{
     browser, ledger,
-    model::{Opened, Report},
+    model::Opened,
     policy::Text,
     proxy::{ca, ca::Authority},
+    report::Report,
     sys::{home, home::Home},
 };
 

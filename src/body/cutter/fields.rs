@@ -3,6 +3,7 @@
 use std::{mem, ops::Range};
 
 use super::{FIELD_LIMIT, MARGIN, NAME_LIMIT, VALUE_LIMIT, keep};
+use crate::body::{names::is_anti_forgery, overrides::Overrides};
 
 pub(super) const NAME_KEPT: usize = NAME_LIMIT + MARGIN;
 /// BLAKE3 is fastest on whole, aligned runs of this size.
@@ -52,24 +53,32 @@ impl RawField {
 }
 
 /// The fields so far, and the value of the one being read.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Fields {
     list: Vec<RawField>,
-    inexact: bool,
+    /// The list does not show all that the body holds.
+    is_cut: bool,
+    /// The scanner could not follow the body, so not even `unlisted` accounts for the rest.
+    is_lost: bool,
+    /// All that the list leaves out, in order: structure, and the fields past the limit.
+    unlisted: BatchedHash,
+    overrides: Overrides,
     value: Vec<u8>,
     size: u64,
-    long: Option<Box<Long>>,
+    /// The running hash of a value that is too long to keep.
+    long: Option<BatchedHash>,
 }
 
-/// The running hash of a value that is too long to keep.
-struct Long {
-    hash: blake3::Hasher,
+#[derive(Clone, Default)]
+struct BatchedHash {
+    hash: Option<Box<blake3::Hasher>>,
     batch: Vec<u8>,
 }
 
 impl Fields {
+    /// Of a body in no known format.
     pub fn none() -> Self {
-        Self { inexact: true, ..Self::default() }
+        Self { is_cut: true, is_lost: true, ..Self::default() }
     }
 
     /// Adds decoded bytes to the current value.
@@ -80,9 +89,9 @@ impl Fields {
         }
         let rest = keep(&mut self.value, bytes, VALUE_LIMIT + MARGIN);
         if !rest.is_empty() {
-            let mut long = Long { hash: blake3::Hasher::new(), batch: self.value.clone() };
+            let mut long = BatchedHash { hash: None, batch: self.value.clone() };
             long.push(rest);
-            self.long = Some(Box::new(long));
+            self.long = Some(long);
         }
     }
 
@@ -91,59 +100,115 @@ impl Fields {
         self.long.is_none().then_some(&self.value)
     }
 
-    /// Ends the current value.
+    /// Ends the current value. Once the list is full, the scanner must [`Self::note`] the name itself.
     pub fn close(&mut self, name: &[u8], kind: Kind, span: Range<u64>) {
-        let field = RawField {
-            name: name[..name.len().min(NAME_KEPT)].to_vec(),
-            value: mem::take(&mut self.value),
-            size: mem::take(&mut self.size),
-            kind,
-            span,
-            hash: self.long.take().map(|long| long.finish()),
-        };
-        self.inexact |= field.name_is_cut();
-        self.list.push(field);
+        let (size, hash) = (mem::take(&mut self.size), self.long.take().map(|long| long.finish()));
+        if name.len() >= NAME_KEPT {
+            self.lose();
+        }
+        match kind {
+            Kind::File { .. } => self.overrides.add_file(name),
+            _ => self.overrides.add_field(name, &self.value),
+        }
+        if !self.is_full() {
+            self.unlisted.push(b"f");
+            let name = name[..name.len().min(NAME_KEPT)].to_vec();
+            return self.list.push(RawField {
+                name,
+                value: mem::take(&mut self.value),
+                size,
+                kind,
+                span,
+                hash,
+            });
+        }
+        self.is_cut = true;
+        if is_token(name, &kind) {
+            self.unlisted.push(b"t");
+        } else {
+            self.unlisted.push(if kind == Kind::Literal { b"l" } else { b"v" });
+            self.unlisted.push(&size.to_le_bytes());
+            self.unlisted.push(hash.as_ref().map_or(&self.value, |hash| hash));
+        }
+        self.value.clear();
     }
 
-    /// Whether another field may start. If not, nothing more can be learnt and the scanner stops.
-    pub fn admit(&mut self) -> bool {
-        let room = self.list.len() < FIELD_LIMIT;
-        self.inexact |= !room;
-        room
+    /// Accounts for syntax that no listed field shows. It must not depend on how the body was chunked.
+    pub fn note(&mut self, syntax: &[u8]) {
+        self.unlisted.push(b"s");
+        self.unlisted.push(&(syntax.len() as u32).to_le_bytes());
+        self.unlisted.push(syntax);
+    }
+
+    /// Accounts for the rest of the body as it stands. Nothing but more of it may follow.
+    pub fn note_tail(&mut self, bytes: &[u8]) {
+        self.is_cut = true;
+        self.unlisted.push(bytes);
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.list.len() >= FIELD_LIMIT
     }
 
     /// Notes that the body holds something that the list does not show.
     pub fn miss(&mut self) {
-        self.inexact = true;
+        self.is_cut = true;
+    }
+
+    /// Notes that the body holds something that the scanner can't account for.
+    pub fn lose(&mut self) {
+        (self.is_cut, self.is_lost) = (true, true);
+    }
+
+    /// Notes that an origin may find fields in the body that the scanner does not.
+    pub fn doubt(&mut self) {
+        self.overrides.add_unknown();
     }
 
     pub fn is_exact(&self) -> bool {
-        !self.inexact
+        !self.is_cut
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.is_lost
     }
 
     pub fn is_empty(&self) -> bool {
         self.list.is_empty()
     }
 
-    pub fn into_list(self) -> Vec<RawField> {
-        self.list
+    pub fn overrides(&self) -> &Overrides {
+        &self.overrides
+    }
+
+    /// The list, and a hash of what it leaves out, unless the scanner lost its way.
+    pub fn finish(self) -> (Vec<RawField>, Option<[u8; 32]>) {
+        (self.list, (!self.is_lost).then(|| self.unlisted.finish()))
     }
 }
 
-impl Long {
+/// Whether a field is an anti-forgery token, whose value says nothing of what a request does.
+pub fn is_token(name: &[u8], kind: &Kind) -> bool {
+    !matches!(kind, Kind::File { .. }) && is_anti_forgery(&String::from_utf8_lossy(name))
+}
+
+impl BatchedHash {
     fn push(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
             let (now, later) = bytes.split_at(bytes.len().min(BATCH.saturating_sub(self.batch.len())));
             self.batch.extend_from_slice(now);
             if self.batch.len() >= BATCH {
-                self.hash.update(&self.batch);
+                self.hash.get_or_insert_default().update(&self.batch);
                 self.batch.clear();
             }
             bytes = later;
         }
     }
 
-    fn finish(mut self) -> [u8; 32] {
-        self.hash.update(&self.batch).finalize().into()
+    fn finish(self) -> [u8; 32] {
+        match self.hash {
+            Some(mut hash) => hash.update(&self.batch).finalize().into(),
+            None => blake3::hash(&self.batch).into(),
+        }
     }
 }

@@ -7,7 +7,7 @@ use super::{
     hex_digit, keep,
 };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Form {
     fields: Fields,
     state: State,
@@ -24,7 +24,6 @@ enum State {
     Value {
         start: u64,
     },
-    Stopped,
 }
 
 /// How much of a `%XX` has been read.
@@ -40,10 +39,9 @@ impl Form {
     pub fn feed(&mut self, mut chunk: &[u8]) {
         while let Some(&byte) = chunk.first() {
             let used = match self.state {
-                State::Stopped => return,
                 State::Between if byte == b'&' => 1,
                 State::Between => {
-                    self.state = if self.fields.admit() { State::Name } else { State::Stopped };
+                    self.state = State::Name;
                     0
                 }
                 _ if self.escape != Escape::None => self.unescape(byte),
@@ -115,8 +113,11 @@ impl Form {
         let start = match self.state {
             State::Name => self.at,
             State::Value { start } => start,
-            State::Between | State::Stopped => return,
+            State::Between => return,
         };
+        if self.fields.is_full() {
+            self.fields.note(&self.name);
+        }
         self.fields.close(&self.name, Kind::Text, start..self.at);
         self.name.clear();
         self.state = State::Between;

@@ -15,8 +15,13 @@ use super::{
 const MAX_DEPTH: usize = 64;
 const BOM: [u8; 3] = [0xEF, 0xBB, 0xBF];
 
-#[derive(Default)]
+/// Past this offset and the field limit, the rest is hashed as it stands, which is far faster.
+const PARSED_BYTES: u64 = 1 << 20;
+
+#[derive(Clone, Default)]
 pub(super) struct Json {
+    /// Whether to parse to the end, however long the document is.
+    pub is_thorough: bool,
     fields: Fields,
     state: State,
     escape: Escape,
@@ -45,6 +50,8 @@ enum State {
     String,
     Literal,
     AfterValue,
+    /// The rest is not parsed.
+    Tail,
     Stopped,
 }
 
@@ -59,6 +66,7 @@ enum Escape {
     },
 }
 
+#[derive(Clone)]
 struct Container {
     closer: u8,
     /// The length of its own path.
@@ -73,6 +81,7 @@ impl Json {
         while let Some(&byte) = chunk.first() {
             let used = match self.state {
                 State::Stopped => return,
+                State::Tail => return self.fields.note_tail(chunk),
                 State::Key | State::String => self.string(byte, chunk),
                 State::Literal => self.literal(chunk),
                 State::Mark => self.punctuation(byte),
@@ -84,8 +93,13 @@ impl Json {
         }
     }
 
+    /// Whether it has found that the body is not JSON.
+    pub fn has_stopped(&self) -> bool {
+        self.state == State::Stopped
+    }
+
     pub fn finish(mut self) -> Fields {
-        if self.state != State::AfterValue || !self.open.is_empty() {
+        if self.state != State::Tail && (self.state != State::AfterValue || !self.open.is_empty()) {
             self.stop();
         }
         self.fields
@@ -111,7 +125,10 @@ impl Json {
                 return 0;
             }
             (State::AfterValue, b',') => self.next_item(),
-            (State::AfterValue, _) if Some(byte) == closer => drop(self.open.pop()),
+            (State::AfterValue, _) if Some(byte) == closer => {
+                self.open.pop();
+                self.fields.note(&[byte]);
+            }
             (State::BeforeKey, b'"') => {
                 self.key.clear();
                 self.state = State::Key;
@@ -131,7 +148,9 @@ impl Json {
         if self.open.len() == MAX_DEPTH {
             return self.stop();
         }
+        self.fields.note(if closer == b'}' { b"{" } else { b"[" });
         if let Some(parent) = self.open.last_mut().filter(|parent| parent.closer == b'}')
+            && !self.fields.is_full()
             && !parent.nested.insert(self.key.clone())
         {
             self.fields.miss();
@@ -141,9 +160,12 @@ impl Json {
     }
 
     fn next_item(&mut self) {
-        let Some(container) = self.open.last_mut().filter(|_| self.fields.admit()) else {
-            return self.stop();
-        };
+        let Some(container) = self.open.last_mut() else { return self.stop() };
+        if self.fields.is_full() && self.at > PARSED_BYTES && !self.is_thorough {
+            self.fields.note_tail(b"*");
+            self.state = State::Tail;
+            return;
+        }
         self.path.truncate(container.base);
         if container.closer == b'}' {
             self.state = State::BeforeKey;
@@ -235,6 +257,9 @@ impl Json {
         if self.state == State::String {
             return self.end_value(Kind::Text);
         }
+        if self.fields.is_full() {
+            self.fields.note(&[b":", &self.key[..]].concat());
+        }
         if self.key.is_empty() || self.key.iter().any(|byte| matches!(byte, b'.' | b'[')) {
             self.path.extend(b"[\"");
             for &byte in &self.key {
@@ -272,7 +297,11 @@ impl Json {
         if matches!(self.state, State::String | State::Literal) {
             self.end_value(Kind::Text);
         }
-        self.fields.miss();
+        self.fields.lose();
+        // A deeper parser than this one goes on, and may find more at the top level.
+        if self.open.len() == MAX_DEPTH {
+            self.fields.doubt();
+        }
         self.state = State::Stopped;
     }
 }

@@ -14,14 +14,14 @@ use std::fmt;
 
 use aws_lc_rs::digest::{Context, SHA256};
 use fields::Fields;
-pub use fields::{Kind, RawField};
+pub use fields::{Kind, RawField, is_token};
 use form::Form;
 use http::{HeaderMap, header};
 use json::Json;
 pub(crate) use json::unescape as json_unescape;
 use multipart::Multipart;
 
-use super::decompress;
+use super::{decompress, overrides::Overrides};
 
 /// How much of a body is shown.
 pub const TEXT_LIMIT: usize = 64 * 1024;
@@ -50,6 +50,9 @@ pub struct Cut {
     pub fields: Vec<RawField>,
     /// True if `fields` does not account for the whole body.
     pub fields_cut: bool,
+    /// A hash of all that `fields` leaves out, whatever the multipart boundary and the tokens are.
+    /// `None` unless the whole body was read in its format.
+    pub unlisted: Option<[u8; 32]>,
 }
 
 /// What was decoded of a compressed body.
@@ -91,6 +94,7 @@ impl Cut {
     }
 }
 
+#[derive(Clone)]
 pub struct Cutter {
     size: u64,
     hash: Context,
@@ -99,12 +103,14 @@ pub struct Cutter {
 }
 
 /// The start of a compressed body. It is decoded at the end, so no decoder's window is held meanwhile.
+#[derive(Clone)]
 struct Packed {
     coding: String,
     start: Vec<u8>,
 }
 
 /// The scanners of a body's content.
+#[derive(Clone)]
 struct Content {
     head: Vec<u8>,
     /// Runs under any content type, and stops at the first byte that is not JSON.
@@ -113,6 +119,7 @@ struct Content {
 }
 
 /// What the headers say that the body is.
+#[derive(Clone)]
 enum Declared {
     Form(Box<Form>),
     Multipart(Box<Multipart>),
@@ -124,7 +131,7 @@ impl Cutter {
         Self {
             size: 0,
             hash: Context::new(&SHA256),
-            content: Content { head: Vec::new(), json: Json::default(), declared: Declared::by(headers) },
+            content: Content::new(Declared::by(headers)),
             packed: Packed::by(headers),
         }
     }
@@ -145,6 +152,13 @@ impl Cutter {
         }
     }
 
+    /// The most memory that it can come to hold, given what it has seen so far.
+    pub fn max_memory(&self) -> usize {
+        let is_opaque = self.content.json.has_stopped() && matches!(self.content.declared, Declared::Other);
+        let fields = if is_opaque { 0 } else { FIELD_LIMIT * (NAME_LIMIT + VALUE_LIMIT + 2 * MARGIN) };
+        2 * TEXT_LIMIT + self.packed.as_ref().map_or(fields, |_| PACKED_LIMIT)
+    }
+
     /// `complete` is false if the body broke off, or is still on its way.
     pub fn finish(mut self, complete: bool) -> Cut {
         let unpacked = self.packed.filter(|_| self.size > 0).map(|packed| {
@@ -155,15 +169,18 @@ impl Cutter {
         });
         let (head, format, fields) = self.content.finish();
         let is_partial = unpacked.is_some_and(|unpacked| !unpacked.is_whole);
+        let fields_cut = !complete || is_partial || (!head.is_empty() && !fields.is_exact());
+        let (fields, unlisted) = fields.finish();
         Cut {
             size: self.size,
             sha256: digest(self.hash),
             complete,
             unpacked,
             format: if is_partial && head.is_empty() { Format::Compressed } else { format },
-            fields_cut: !complete || is_partial || (!head.is_empty() && !fields.is_exact()),
+            fields_cut,
             head,
-            fields: fields.into_list(),
+            fields,
+            unlisted: unlisted.filter(|_| complete && !is_partial),
         }
     }
 }
@@ -179,6 +196,10 @@ impl Packed {
 }
 
 impl Content {
+    fn new(declared: Declared) -> Self {
+        Self { head: Vec::new(), json: Json::default(), declared }
+    }
+
     fn feed(&mut self, chunk: &[u8]) {
         keep(&mut self.head, chunk, TEXT_LIMIT + MARGIN);
         match &mut self.declared {
@@ -193,7 +214,7 @@ impl Content {
         // Scripts send JSON and XML under a form's content type. Split at `&`, their secrets would be names.
         let is_document = matches!(self.head.trim_ascii_start(), [b'{' | b'<', ..] | [b'[', b'{', ..]);
         let (format, fields) = match (self.declared, self.json.finish()) {
-            (_, json) if json.is_exact() => (Format::Json, json),
+            (_, json) if !json.is_lost() => (Format::Json, json),
             (Declared::Form(form), _) if !is_document => (Format::Form, form.finish()),
             (Declared::Multipart(multipart), json) if json.is_empty() => {
                 (Format::Multipart, multipart.finish())
@@ -217,13 +238,55 @@ impl Declared {
     }
 }
 
-/// The fields of a query string, and whether they account for all of it.
-pub fn query_fields(query: &str) -> (Vec<RawField>, bool) {
-    let mut form = Form::default();
-    form.feed(query.as_bytes());
-    let fields = form.finish();
-    let exact = fields.is_exact();
-    (fields.into_list(), exact)
+/// The fields of a query string.
+pub struct Query {
+    pub fields: Vec<RawField>,
+    /// Whether `fields` accounts for all of it.
+    pub is_whole: bool,
+    /// As in a [`Cut`].
+    pub unlisted: Option<[u8; 32]>,
+}
+
+impl Query {
+    pub fn of(query: Option<&str>) -> Self {
+        let mut form = Form::default();
+        form.feed(query.unwrap_or_default().as_bytes());
+        let fields = form.finish();
+        let (is_whole, (fields, unlisted)) = (fields.is_exact(), fields.finish());
+        Self { fields, is_whole, unlisted }
+    }
+}
+
+/// Looks for method overrides in a body of any size, in each format that an origin may take it for.
+pub struct OverrideScan(Content);
+
+impl OverrideScan {
+    pub fn new(headers: &HeaderMap) -> Self {
+        // Rack reads a body with no type as a form.
+        let is_untyped = headers.get(header::CONTENT_TYPE).is_none_or(|value| value.is_empty());
+        let mut content =
+            Content::new(if is_untyped { Declared::Form(Box::default()) } else { Declared::by(headers) });
+        content.json.is_thorough = true;
+        Self(content)
+    }
+
+    pub fn feed(&mut self, chunk: &[u8]) {
+        self.0.feed(chunk);
+    }
+
+    pub fn finish(self) -> Overrides {
+        let mut found = self.0.json.finish().overrides().clone();
+        let declared = match self.0.declared {
+            Declared::Form(form) => form.finish(),
+            Declared::Multipart(multipart) => multipart.finish(),
+            Declared::Other => return found,
+        };
+        found.extend(declared.overrides());
+        if declared.is_lost() {
+            found.add_unknown();
+        }
+        found
+    }
 }
 
 /// Appends as much as fits within `limit`, and returns the rest.

@@ -9,6 +9,11 @@ use bytes::Bytes;
 use http::{HeaderMap, header};
 use serde_json::Value;
 
+use super::{
+    cutter::OverrideScan,
+    overrides::{BodyKind, Overrides},
+};
+
 /// The largest body that a rule can look into.
 pub const LIMIT: usize = 1 << 20;
 
@@ -16,17 +21,22 @@ pub const LIMIT: usize = 1 << 20;
 pub type Fields = Vec<(String, String)>;
 
 /// The complete bytes of a body: the only thing that a rule about a body may look at.
+#[derive(Clone)]
 pub struct SealedBody {
     /// Decoded, if they came compressed.
     bytes: Bytes,
     /// `None` if the headers leave doubt about how to read the bytes.
     content_type: Option<String>,
+    is_decoded: bool,
     parsed: OnceLock<Option<Parsed>>,
 }
 
+#[derive(Clone)]
 struct Parsed {
     json: Option<Value>,
     fields: Fields,
+    /// The names of the fields that are files.
+    files: Vec<String>,
 }
 
 impl SealedBody {
@@ -50,7 +60,12 @@ impl SealedBody {
             (Some(only), None) => only.to_str().ok().map(str::to_owned),
             (Some(_), Some(_)) => None,
         };
-        Self { bytes: decoded.unwrap_or(bytes), content_type, parsed: OnceLock::new() }
+        Self {
+            is_decoded: decoded.is_some(),
+            bytes: decoded.unwrap_or(bytes),
+            content_type,
+            parsed: OnceLock::new(),
+        }
     }
 
     pub fn bytes(&self) -> &Bytes {
@@ -59,8 +74,8 @@ impl SealedBody {
 
     /// The body as UTF-8 text of no other format.
     pub fn text(&self) -> Option<&str> {
-        let (essence, parameters) = split_header(self.content_type.as_deref()?)?;
-        let is_plain = matches!(essence.as_str(), "" | "text/plain")
+        let (media_type, parameters) = split_header(self.content_type.as_deref()?)?;
+        let is_plain = matches!(media_type.as_str(), "" | "text/plain")
             && parameters.iter().all(|(_, charset)| is_utf8(charset));
         str::from_utf8(&self.bytes).ok().filter(|text| is_plain && text.len() <= LIMIT)
     }
@@ -74,24 +89,46 @@ impl SealedBody {
         self.parsed()?.json.as_ref()
     }
 
+    /// The names of the fields that are files. The value of each is the file's name.
+    pub fn files(&self) -> &[String] {
+        self.parsed().map_or(&[], |parsed| &parsed.files)
+    }
+
+    /// The method overrides that an origin may find in it, also where it has no strict reading.
+    pub fn overrides(&self, headers: &HeaderMap) -> Overrides {
+        let mut found = self.fields().map(Overrides::in_fields).unwrap_or_default();
+        self.files().iter().for_each(|name| found.add_file(name.as_bytes()));
+        match BodyKind::of(headers) {
+            _ if self.fields().is_some() && headers.contains_key(header::CONTENT_TYPE) => {}
+            BodyKind::Opaque => {}
+            BodyKind::Fields if self.is_decoded => {
+                let mut scan = OverrideScan::new(headers);
+                scan.feed(&self.bytes);
+                found.extend(&scan.finish());
+            }
+            _ => found.add_unknown(),
+        }
+        found
+    }
+
     fn parsed(&self) -> Option<&Parsed> {
         self.parsed.get_or_init(|| parse(self.content_type.as_deref()?, &self.bytes)).as_ref()
     }
 }
 
 fn parse(content_type: &str, bytes: &[u8]) -> Option<Parsed> {
-    let plain = |fields| Parsed { json: None, fields };
+    let plain = |fields| Parsed { json: None, fields, files: Vec::new() };
     if bytes.is_empty() {
         return Some(plain(Fields::new()));
     }
-    let (essence, parameters) = split_header(content_type)?;
+    let (media_type, parameters) = split_header(content_type)?;
     let parameter =
         |wanted: &str| parameters.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value);
 
     if bytes.len() > LIMIT || !parameter("charset").is_none_or(is_utf8) {
         return None;
     }
-    match essence.as_str() {
+    match media_type.as_str() {
         // Some origins read JSON whatever the label, so a form that could be JSON has two readings.
         "application/x-www-form-urlencoded"
             if matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'[')) =>
@@ -100,10 +137,10 @@ fn parse(content_type: &str, bytes: &[u8]) -> Option<Parsed> {
         }
         "application/x-www-form-urlencoded" => Some(plain(form(bytes))),
         "application/graphql" => Some(plain(vec![("query".into(), str::from_utf8(bytes).ok()?.into())])),
-        "multipart/form-data" => multipart::parse(bytes, parameter("boundary")?).map(plain),
+        "multipart/form-data" => multipart::parse(bytes, parameter("boundary")?),
         _ => {
             let json = json::parse(bytes)?;
-            Some(Parsed { fields: json::flatten(&json)?, json: Some(json) })
+            Some(Parsed { fields: json::flatten(&json)?, json: Some(json), files: Vec::new() })
         }
     }
 }
@@ -126,8 +163,8 @@ pub fn fold(name: &str) -> Cow<'_, str> {
 }
 
 /// Splits `value; name=x; other="y"`. A repeated name, an escape or a stray quote has no one reading.
-fn split_header(header: &str) -> Option<(String, Vec<(String, &str)>)> {
-    let (essence, mut rest) = header.split_once(';').unwrap_or((header, ""));
+pub fn split_header(header: &str) -> Option<(String, Vec<(String, &str)>)> {
+    let (media_type, mut rest) = header.split_once(';').unwrap_or((header, ""));
     let mut parameters: Vec<(String, &str)> = Vec::new();
     while !rest.trim().is_empty() {
         let (name, tail) = rest.split_once('=')?;
@@ -151,7 +188,7 @@ fn split_header(header: &str) -> Option<(String, Vec<(String, &str)>)> {
         parameters.push((name, value));
         rest = tail;
     }
-    (!essence.contains(',')).then(|| (essence.trim().to_ascii_lowercase(), parameters))
+    (!media_type.contains(',')).then(|| (media_type.trim().to_ascii_lowercase(), parameters))
 }
 
 #[cfg(test)]

@@ -2,23 +2,26 @@
 
 use memchr::memmem;
 
-use super::{Fields, split_header};
+use super::{Fields, Parsed, split_header};
 
 /// A file's value is its name.
-pub fn parse(bytes: &[u8], boundary: &str) -> Option<Fields> {
+pub(super) fn parse(bytes: &[u8], boundary: &str) -> Option<Parsed> {
     let delimiter = format!("--{boundary}");
     let finder = memmem::Finder::new(&delimiter);
     let mut rest = bytes.strip_prefix(delimiter.as_bytes()).filter(|_| !boundary.is_empty())?;
-    let mut fields = Fields::new();
+    let (mut fields, mut files) = (Fields::new(), Vec::new());
     while !matches!(rest, b"--" | b"--\r\n") {
         let (part, tail) = rest.split_at(finder.find(rest)?);
-        fields.push(field(part.strip_prefix(b"\r\n")?.strip_suffix(b"\r\n")?)?);
+        let (name, value, is_file) = field(part.strip_prefix(b"\r\n")?.strip_suffix(b"\r\n")?)?;
+        files.extend(is_file.then(|| name.clone()));
+        fields.push((name, value));
         rest = &tail[delimiter.len()..];
     }
-    Some(fields)
+    Some(Parsed { json: None, fields, files })
 }
 
-fn field(part: &[u8]) -> Option<(String, String)> {
+/// The name, the value, and whether it is a file.
+fn field(part: &[u8]) -> Option<(String, String, bool)> {
     let (head, content) = part.split_at(memmem::find(part, b"\r\n\r\n")?);
     let mut disposition = None;
     for line in str::from_utf8(head).ok()?.split("\r\n") {
@@ -33,9 +36,10 @@ fn field(part: &[u8]) -> Option<(String, String)> {
     let parameter =
         |wanted: &str| parameters.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value);
     // Some origins take a part with an empty file name for a plain value.
-    let value = match parameter("filename").filter(|name| !name.is_empty()) {
+    let file = parameter("filename").filter(|name| !name.is_empty());
+    let value = match file {
         Some(name) => name,
         None => str::from_utf8(&content[4..]).ok()?,
     };
-    Some((parameter("name")?.to_owned(), value.to_owned()))
+    Some((parameter("name")?.to_owned(), value.to_owned(), file.is_some()))
 }

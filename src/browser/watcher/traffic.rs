@@ -12,7 +12,6 @@ use super::{
     targets::{Targets, Watched},
 };
 use crate::{
-    body::cutter::Cutter,
     gate::{
         Gate,
         session::{Sighting, Sightings},
@@ -176,7 +175,7 @@ impl Traffic {
 
     fn went_round(&self, seen: Seen) {
         let (gate, action) = (self.gate.clone(), seen.action());
-        let decision = gate.rule(&Request::new(action, None)).decision;
+        let decision = gate.preview(&Request::new(action, None));
         if decision.kind.is_none() || decision.verdict == Verdict::Pass {
             return gate.session.note_gap(&format!("a request to {} went round the gate", action.target));
         }
@@ -186,21 +185,27 @@ impl Traffic {
             action.method,
             gate.session.masker().url(&action.url())
         ));
-        let arrival = gate.arrive().sent_by(seen.source.clone());
+        let arrival = gate.arrive();
         tokio::spawn(async move {
             let action = seen.action();
-            gate.went_round(arrival, &action, &Cutter::new(action.headers).finish(!action.has_body)).await;
+            gate.report_unread(
+                arrival,
+                action,
+                seen.source.clone(),
+                Reason::WentRound,
+                (!action.has_body).then_some(0),
+            )
+            .await;
         });
     }
 
     /// With a proxy set, it fails inside the browser, and only the watcher hears of it.
     fn web_transport(&self, seen: Option<Seen>) {
         let Some(seen) = seen else { return };
-        let (gate, arrival) = (self.gate.clone(), self.gate.arrive().sent_by(seen.source.clone()));
+        let (gate, arrival) = (self.gate.clone(), self.gate.arrive());
         tokio::spawn(async move {
-            let action = seen.action();
-            let decision = gate.rule(&Request::new(action, None)).decision.refused(Reason::Webtransport);
-            gate.block(arrival, &action, &Cutter::new(action.headers).finish(true), &decision).await;
+            gate.report_unread(arrival, seen.action(), seen.source.clone(), Reason::Webtransport, Some(0))
+                .await;
         });
     }
 }

@@ -19,6 +19,7 @@ pub use self::{
     turn::{Epoch, Lease, Turn},
 };
 use crate::{
+    body::identity::IdentityKey,
     model::{Action, Host, Outcome, SessionRecord},
     policy::Rules,
     redact::Masker,
@@ -31,6 +32,7 @@ pub struct Session {
     pub id: String,
     rules: ArcSwap<Rules>,
     masker: ArcSwap<Masker>,
+    pub(super) identity_key: IdentityKey,
     pub turn: Turn,
     /// Writes that have arrived and are not settled yet.
     pub writing: Activity,
@@ -59,6 +61,7 @@ impl Session {
             id: record.id.clone(),
             masker: ArcSwap::from_pointee(rules.masker(digest_key)),
             rules: ArcSwap::from_pointee(rules),
+            identity_key: IdentityKey::new(digest_key),
             turn: Turn::default(),
             writing: Activity::default(),
             sending: Activity::default(),

@@ -2,10 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    model::{Reason, State, Write},
-    policy::Decision,
-};
+use crate::model::{Reason, State, Write};
 
 pub struct Refusal {
     /// `None` for a read, which is not recorded.
@@ -20,9 +17,8 @@ impl Refusal {
         Self { state: write.state, reason: write.reason, why: write.why(), write: Some(Box::new(write)) }
     }
 
-    pub(super) fn unrecorded(decision: &Decision, cause: Option<String>) -> Self {
-        let why = decision.reason.explain_with(cause.as_deref().or(decision.rule.as_deref()));
-        Self { write: None, state: State::Blocked, reason: decision.reason, why }
+    pub(super) fn unrecorded(reason: Reason, cause: Option<String>) -> Self {
+        Self { write: None, state: State::Blocked, reason, why: reason.explain_with(cause.as_deref()) }
     }
 
     pub fn id(&self) -> Option<&str> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Replay;
 use crate::{
-    model::{Hint, Holder, Kind, Mode, Verdict},
+    model::{Channel, Hint, Holder, Kind, Mode, Verdict},
     policy::{Policy, Rules, Text},
     redact::template_path,
 };
@@ -34,9 +34,10 @@ impl Draft {
     /// `None` unless the rule loads, and then lets the request pass or makes it noise.
     pub fn proved(self, request: &Replay, why: &str) -> Option<Hint> {
         let mut text = Text { name: "hint".into(), text: self.0.clone() };
-        if request.is_bare_event() {
+        let socket = request.protocol_by_head().filter(|_| request.action().channel == Channel::Message);
+        if let Some(name) = socket.and_then(|protocol| protocol.about().socket_name) {
             // The user's policy has this rule already, or the socket would not have opened.
-            text.text += &Self::at("sockets", request).with("protocol", "socket.io").0;
+            text.text += &Self::at("sockets", request).with("protocol", name).0;
         }
         let policy = Arc::new(Policy::compile(&text, &|_| None).ok()?);
         let decision =

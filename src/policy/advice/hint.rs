@@ -3,7 +3,8 @@
 use super::{Replay, draft::Draft, vocabulary};
 use crate::{
     model::{Call, Channel, Description, Hint, Kind, Reason, Write},
-    protocol::graphql::Reading,
+    policy::Request,
+    protocol::{Effect, ProtocolId, Reading},
     redact::is_password_name,
 };
 
@@ -24,7 +25,7 @@ impl Hint {
             Channel::Http => blocked.http(),
             Channel::Socket => blocked.socket(),
             Channel::Tool => blocked.tool(write.call.as_ref()?),
-            Channel::Message if blocked.replay.is_bare_event() => blocked.getters("socket.io"),
+            Channel::Message => blocked.message(),
             _ => None,
         }
     }
@@ -45,30 +46,40 @@ impl Blocked<'_> {
 
     /// Where one URL carries many actions, its path says nothing, and only the body is asked.
     fn http(&self) -> Option<Hint> {
-        if self.is_socket_io() {
-            let why = "This is Socket.IO's polling. To let the page connect while its events stay writes";
-            return self.getters("socket.io").or_else(|| self.sockets("socket.io", why));
-        }
         let request = self.replay.request();
-        if request.names_its_protocol() {
-            return self.getters("json-rpc");
+        if let Some(protocol) =
+            self.replay.protocol_by_head().filter(|protocol| !protocol.about().tells_effects)
+        {
+            let by_name = self.getters(protocol, request.reading(protocol));
+            return by_name
+                .or_else(|| self.sockets(protocol.about().socket_name?, protocol.about().request_hint));
         }
-        let reads = || {
-            let why = "This is a GraphQL query. To let queries pass while mutations stay writes";
-            self.draft("reads").with("protocol", "graphql").proved(&self.replay, why)
-        };
-        match request.graphql() {
-            Reading::Clear(calls) if calls.is_read => reads(),
-            Reading::Clear(calls) => match &calls.roots[..] {
-                [root] if vocabulary::is_sign_in(root) => {
-                    self.draft("sign_in").with("graphql", root.as_str()).proved(&self.replay, SIGN_IN)
+        for (protocol, reading) in request.readings() {
+            let about = protocol.about();
+            match (reading, reading.effect()) {
+                (Reading::HashOnly(_), _) | (_, Some(Effect::Read)) => {
+                    return self
+                        .draft("reads")
+                        .with("protocol", about.name)
+                        .proved(&self.replay, about.request_hint);
                 }
-                _ => None,
-            },
-            Reading::HashOnly(_) => reads(),
-            Reading::Unclear { may_mutate: true } => None,
-            Reading::Absent | Reading::Unclear { .. } => self.by_head(),
+                (Reading::Clear(calls), Some(Effect::Write)) => {
+                    let [name] = &calls.names[..] else { return None };
+                    let draft = self.draft("sign_in").with(about.key.name(), name.as_str());
+                    return draft.proved(&self.replay, SIGN_IN).filter(|_| vocabulary::is_sign_in(name));
+                }
+                (Reading::Clear(calls), _) if calls.is_declared => return self.getters(protocol, reading),
+                _ if reading.shows_a_write() => return None,
+                _ => {}
+            }
         }
+        self.by_head()
+    }
+
+    fn message(&self) -> Option<Hint> {
+        let protocol = self.replay.protocol_by_head()?;
+        let message = self.replay.message(Some(protocol));
+        self.getters(protocol, Request::message(self.replay.action(), &message).reading(protocol))
     }
 
     fn by_head(&self) -> Option<Hint> {
@@ -90,15 +101,10 @@ impl Blocked<'_> {
     }
 
     fn socket(&self) -> Option<Hint> {
-        let action = self.replay.action();
-        let mut offered = action.header("sec-websocket-protocol").unwrap_or_default().split(',');
-        if !action.is_websocket() {
+        if !self.replay.action().is_websocket() {
             None
-        } else if offered.any(|name| matches!(name.trim(), "graphql-ws" | "graphql-transport-ws")) {
-            let why = "This socket speaks GraphQL. To let subscriptions run while mutations stay writes";
-            self.sockets("graphql-ws", why)
-        } else if self.is_socket_io() {
-            self.sockets("socket.io", "This socket speaks Socket.IO. To open it while its events stay writes")
+        } else if let Some(about) = self.replay.protocol_by_head().map(|protocol| protocol.about()) {
+            self.sockets(about.socket_name?, about.socket_hint)
         } else {
             let why = "The gate can't tell reads from writes on this socket, so the site can't be rehearsed \
                 past it. With `listen` the page only receives, and its first message closes the socket. With \
@@ -111,8 +117,8 @@ impl Blocked<'_> {
         self.draft("sockets").with("protocol", protocol).proved(&self.replay, why)
     }
 
-    fn getters(&self, protocol: &str) -> Option<Hint> {
-        let mut calls = self.replay.calls();
+    fn getters(&self, protocol: ProtocolId, reading: &Reading) -> Option<Hint> {
+        let mut calls = reading.calls()?.names.clone();
         calls.sort_unstable();
         calls.dedup();
         // In a rule a name is a glob, so one that a client chose must hold no wildcard.
@@ -123,15 +129,14 @@ impl Blocked<'_> {
             return None;
         }
         let why = "By its name, this call only reads. If it changes nothing on the site";
-        self.draft("reads").with("protocol", protocol).with("calls", calls).proved(&self.replay, why)
+        self.draft("reads")
+            .with("protocol", protocol.about().name)
+            .with(protocol.about().key.name(), calls)
+            .proved(&self.replay, why)
     }
 
     fn draft(&self, section: &str) -> Draft {
         Draft::at(section, &self.replay)
-    }
-
-    fn is_socket_io(&self) -> bool {
-        ["EIO", "transport"].iter().all(|name| self.shown.query.iter().any(|field| field.name == *name))
     }
 
     /// A password is also asked for to make, change or delete an account, so the place must say so too.

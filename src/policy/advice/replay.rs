@@ -7,7 +7,7 @@ use crate::{
     body::strict::SealedBody,
     model::{Action, Channel, Holder, Target, Write},
     policy::{Decision, Request, Rules},
-    protocol::message::{Message, SocketKind},
+    protocol::{Message, ProtocolId, SocketKind},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -39,8 +39,9 @@ impl Replay {
         if parsed.scheme().starts_with("ws") {
             headers.insert(header::UPGRADE, HeaderValue::from_static("websocket"));
         }
-        Ok(Self {
-            channel: if headers.contains_key(header::UPGRADE) { Channel::Socket } else { Channel::Http },
+        let is_upgrade = headers.contains_key(header::UPGRADE);
+        let replay = Self {
+            channel: Channel::Http,
             method: method.to_owned(),
             target,
             path: format!("/{}", place.split_once('/').unwrap_or_default().1),
@@ -50,7 +51,9 @@ impl Replay {
             headers,
             tool: None,
             is_beacon: false,
-        })
+        };
+        let is_handshake = is_upgrade && replay.request().can_be_a_handshake();
+        Ok(Self { channel: if is_handshake { Channel::Socket } else { Channel::Http }, ..replay })
     }
 
     pub(super) fn of(write: &Write) -> Result<Self, Error> {
@@ -80,33 +83,24 @@ impl Replay {
         if self.channel != Channel::Message {
             return rules.decide(&request, holder);
         }
-        rules.decide(&Request::message(self.action(), &self.message(rules.socket_protocol(&request))), holder)
+        rules.decide(
+            &Request::message(
+                self.action(),
+                &self.message(rules.socket_protocol(&request).and_then(SocketKind::protocol)),
+            ),
+            holder,
+        )
     }
 
-    /// An event or an operation is recorded without its frame, which is put back here.
-    fn message(&self, protocol: Option<SocketKind>) -> Message {
+    /// A call on a socket is recorded without its frame, which is put back here.
+    pub(super) fn message(&self, protocol: Option<ProtocolId>) -> Message {
         let text = self.text().unwrap_or_default();
-        let is_payload =
-            || self.body.as_ref().and_then(SealedBody::json).is_some_and(|json| json.get("type").is_none());
-        let frame = match protocol {
-            Some(SocketKind::SocketIo) if self.is_bare_event() => format!("42{text}"),
-            Some(SocketKind::GraphqlWs) if is_payload() => {
-                format!(r#"{{"type":"subscribe","payload":{text}}}"#)
-            }
-            _ => text.to_owned(),
-        };
+        let frame = protocol.and_then(|protocol| protocol.reframe(text)).unwrap_or_else(|| text.to_owned());
         Message::read(protocol, frame.into(), self.text().is_some())
     }
 
     fn text(&self) -> Option<&str> {
         self.body.as_ref()?.text()
-    }
-
-    /// Whether it was recorded as an event on a socket that is gated as Socket.IO.
-    pub(super) fn is_bare_event(&self) -> bool {
-        self.channel == Channel::Message
-            && self.query.as_ref().is_some_and(|query| query.contains("EIO="))
-            && self.text().is_some_and(|text| text.starts_with('['))
     }
 
     pub fn action(&self) -> Action<'_> {
@@ -127,12 +121,9 @@ impl Replay {
         request
     }
 
-    /// Its JSON-RPC methods or Socket.IO events.
-    pub(super) fn calls(&self) -> Vec<String> {
-        let message = self.is_bare_event().then(|| self.message(Some(SocketKind::SocketIo)));
-        let request =
-            message.as_ref().map_or_else(|| self.request(), |event| Request::message(self.action(), event));
-        request.calls().unwrap_or_default().to_vec()
+    pub(super) fn protocol_by_head(&self) -> Option<ProtocolId> {
+        let request = self.request();
+        ProtocolId::all().find(|protocol| protocol.recognises_head(&request))
     }
 
     pub(super) fn is_whole(&self) -> bool {

@@ -92,9 +92,11 @@ async fn front_door(proxy: &Arc<Proxy>, mut io: Plain, surplus: Option<Surplus>)
     .await?;
     let (target, upgrade) = wanted.into_inner()?;
     let parts = upgrade.await.ok()?.downcast::<TokioIo<Plain>>().ok()?;
-    let Rewind { ahead, inner } = parts.io.into_inner();
+    let Rewind { ahead, inner, .. } = parts.io.into_inner();
+    let mut io = Rewind::new(inner);
     // A copy, which lets go of hyper's buffer.
-    Some((target, Rewind { ahead: [parts.read_buf, ahead].concat().into(), inner }))
+    io.ahead = [parts.read_buf, ahead].concat().into();
+    Some((target, io))
 }
 
 /// The target and length of a whole CONNECT with nothing odd about it. Nearly every connection

@@ -5,6 +5,7 @@ use serde_json::json;
 
 use crate::{
     model::{Action, Reason, State, Target, Write},
+    protocol::ProtocolId,
     proxy::body::Reply,
     redact::Masker,
     sys::net::{Failure, dial},
@@ -13,7 +14,7 @@ use crate::{
 
 const DENIED: &str = "http_request_denied";
 
-/// The code of an error in GraphQL.
+/// The code by which a client's program tells the two kinds of failure apart.
 pub fn code(reason: Reason) -> &'static str {
     if reason == Reason::AnswerLost { "WRITEGATE_UNKNOWN" } else { "WRITEGATE_NOT_SENT" }
 }
@@ -126,10 +127,9 @@ impl ResponseFormat {
             build(status, "text/html; charset=utf-8", html::notice(title, &sentence, write))
         } else {
             let body = match reason {
-                // Apollo's clients send the document's text at these words, with no other key beside them.
-                Reason::PersistedQuery => json!({
-                    "errors": [{"message": "PersistedQueryNotFound", "extensions": {"code": "PERSISTED_QUERY_NOT_FOUND"}}],
-                }),
+                Reason::PersistedQuery => {
+                    ProtocolId::all().find_map(|protocol| protocol.request_for_text()).unwrap_or_default()
+                }
                 // Apps look for the reason under different names.
                 _ => json!({
                     "message": sentence, "error": sentence, "errorMessage": sentence,

@@ -1,41 +1,38 @@
-//! One request, and what every handler of it can do.
+//! One HTTP request with its target settled, as the gate takes it.
 
 use std::sync::Arc;
 
 use http::{Response, request::Parts};
+use tokio::sync::oneshot;
 
-use super::{answer::ResponseFormat, intake::Intake};
+use super::intake::Intake;
 use crate::{
-    gate::{Arrival, Clearance, Ruling, SendOutcome, session::Lease},
-    model::{Action, Channel, Reason},
+    body::cutter::Cut,
+    gate::{Objection, Payload, Purpose, Sender},
+    model::{Action, Channel, Mode, Reason, Verdict},
     policy::{Decision, Request},
-    proxy::{
-        Proxy,
-        body::{Reply, Upload},
-        headers,
-        upstream::origin::{Origin, OriginConnection},
-    },
-    sys::net::Failure,
+    proxy::{Proxy, body::Reply, upstream::origin::Origin},
 };
 
 /// The way back to the client, which may have gone.
-pub type Return = tokio::sync::oneshot::Sender<Response<Reply>>;
+pub type Return = oneshot::Sender<Response<Reply>>;
 
-/// A request with its target settled.
 pub struct Exchange {
     pub proxy: Arc<Proxy>,
     pub origin: Arc<Origin>,
     pub head: Parts,
+    pub intake: Intake,
     pub channel: Channel,
-    pub has_body: bool,
     /// Why it is refused whatever the policy says.
     pub fault: Option<Reason>,
     /// The watcher's name for it.
     pub tag: Option<String>,
+    /// Once it is being sent: the summary of all of its body, if that was streamed.
+    pub streamed: Option<oneshot::Receiver<Option<Cut>>>,
 }
 
-impl Exchange {
-    pub fn action(&self) -> Action<'_> {
+impl Payload for Exchange {
+    fn action(&self) -> Action<'_> {
         Action {
             channel: self.channel,
             method: self.head.method.as_str(),
@@ -43,62 +40,56 @@ impl Exchange {
             path: self.head.uri.path(),
             query: self.head.uri.query(),
             headers: &self.head.headers,
-            has_body: self.has_body,
+            has_body: !self.intake.is_empty(),
         }
     }
 
-    /// Sends what needs no record: a read, or a write in mode `off`, as `reason` says.
-    pub async fn pass(self, body: Upload, reason: Reason) -> Response<Reply> {
-        let format = ResponseFormat::of(&self.action());
-        let is_safe = reason == Reason::Read && self.head.method.is_safe() && !self.has_body;
-        match self.origin.send(self.head, body, is_safe).await {
-            Ok(response) if is_safe => response,
-            Ok(response) => headers::forbid_retry(response),
-            Err(failure) => format.failed(&self.origin.target, &failure, &self.proxy.gate.session.masker()),
-        }
+    fn sender(&self) -> Sender<'_> {
+        Sender::Watched(self.tag.as_deref())
     }
 
-    pub async fn decide(&self, arrival: &mut Arrival, request: &Request<'_>) -> Ruling {
-        let mut ruling = self.proxy.gate.decide(arrival, request, self.tag.as_deref()).await;
-        if let Some(fault) = self.fault {
-            ruling.decision = ruling.decision.refused(fault);
-        }
-        ruling
+    fn size(&self) -> u64 {
+        self.intake.size(&self.head.headers)
     }
 
-    /// A connection for a cleared write, and then the last checks before its first byte.
-    pub async fn ready(
-        &self,
-        clearance: &Clearance,
-        reply: &Return,
-    ) -> Result<(OriginConnection, Lease), SendOutcome> {
-        let connection = self.origin.connect_for_write(&self.head).await?;
-        if clearance.has_waited() && reply.is_closed() {
-            return Err(SendOutcome::NotSent(Reason::ClientGone, None));
+    fn inspect<T>(&self, look: impl FnOnce(Request<'_>) -> T) -> T {
+        let sealed = self.intake.sealed(&self.head.headers);
+        let mut request = Request::new(self.action(), sealed.as_ref());
+        if sealed.is_none() {
+            request.scanned = self.intake.scan_for_overrides(&self.head.headers);
         }
-        Ok((connection, clearance.lease()?))
+        look(request)
     }
 
-    /// Drains, reports, and only then answers: Chromium sends again if it is cut off.
-    pub async fn refuse(&self, arrival: Arrival, intake: Intake, decision: Decision) -> Response<Reply> {
-        let (gate, action) = (&self.proxy.gate, self.action());
-        let cut = intake.drain(action.headers, &gate.session.ended).await;
-        if decision.kind.is_some() {
-            return ResponseFormat::of(&action)
-                .not_sent(&gate.block(arrival, &action, &cut, &decision).await);
-        }
-        if decision.reason != Reason::BrowserCall {
-            gate.session.count_refused_read(&action.target.host);
-        }
-        ResponseFormat::of(&action).refused(action.target, decision.reason)
+    fn summarise(&mut self) -> Cut {
+        self.intake.summarise(&self.head.headers)
     }
-}
 
-impl From<Failure> for SendOutcome {
-    fn from(failure: Failure) -> Self {
-        match failure {
-            Failure::Unsent(error) => Self::NotSent(error.reason(), Some(error.to_string())),
-            Failure::Lost(cause) => Self::Unknown(cause),
-        }
+    fn objection(&self, decision: &Decision, _: Mode) -> Option<Objection> {
+        let reason = match self.fault {
+            Some(fault) => fault,
+            None if decision.verdict == Verdict::Block => return None,
+            // What goes through a tunnel within a tunnel would pass unread.
+            None if self.head.method == http::Method::CONNECT => Reason::SocketRefused,
+            None if self.intake.broke_off() => Reason::BodyIncomplete,
+            None => return None,
+        };
+        Some(reason.into())
+    }
+
+    fn is_whole(&self) -> bool {
+        self.intake.is_whole()
+    }
+
+    fn is_handshake(&self) -> bool {
+        self.channel == Channel::Socket
+    }
+
+    async fn prepare(&mut self, purpose: Purpose) -> Result<(), Objection> {
+        self.intake.prepare(purpose, &self.head.headers, &self.proxy).await
+    }
+
+    async fn completed(&mut self) -> Option<Cut> {
+        self.streamed.take()?.await.ok()?
     }
 }

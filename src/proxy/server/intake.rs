@@ -1,33 +1,48 @@
-//! Reads the body of a possible write: enough to decide on, and the rest if it goes nowhere.
+//! The body of a request: enough of it to decide on, and then the rest as the gate needs it.
 
 use std::{collections::VecDeque, time::Duration};
 
-use bytes::{Bytes, BytesMut};
-use http::HeaderMap;
+use bytes::Bytes;
+use http::{HeaderMap, header::CONTENT_ENCODING};
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use tokio::time::timeout;
-use tokio_util::sync::CancellationToken;
 
 use crate::{
     body::{
-        cutter::{Cut, Cutter},
+        budget::{self, BODIES, Share},
+        buffer::Buffer,
+        cutter::{Cut, Cutter, OverrideScan},
+        overrides::{BodyKind, Overrides},
         spool,
-        spool::Spool,
-        strict,
-        strict::SealedBody,
+        strict::{LIMIT, SealedBody},
     },
-    proxy::body::{STALL, Upload},
+    gate::{Objection, Purpose},
+    model::Reason,
+    proxy::{
+        Proxy,
+        body::{STALL, Upload, drain},
+    },
 };
 
 /// A body of unknown length may be one half of a conversation, which waits for an answer.
 const PAUSE: Duration = Duration::from_millis(100);
+/// A body above this size waits for a person on disk.
+const HELD_IN_MEMORY: u64 = 64 << 10;
+
+/// A cutter that has seen all that has been read, with the memory that it may take.
+pub type Summariser = Box<(Cutter, Share)>;
 
 pub struct Intake {
-    start: Bytes,
-    trailers: Option<HeaderMap>,
+    read: Buffer,
+    /// How many bytes have come, whether or not they were kept.
+    length: u64,
+    trailers: Option<Box<HeaderMap>>,
     rest: Rest,
+    /// Why no more could be kept.
+    error: Option<spool::Error>,
+    summariser: Option<Summariser>,
 }
 
 enum Rest {
@@ -37,44 +52,115 @@ enum Rest {
 }
 
 impl Intake {
+    pub fn new(body: Incoming) -> Self {
+        let rest = if body.is_end_stream() { Rest::Ended } else { Rest::Unread(body) };
+        Self { read: Buffer::default(), length: 0, trailers: None, rest, error: None, summariser: None }
+    }
+
     /// Reads until the body ends or is too large for a rule. `patient` waits out a pause as well.
-    pub async fn read(body: Incoming, patient: bool, ended: &CancellationToken) -> Self {
-        let declared = body.size_hint().exact();
-        let patience = if patient || declared.is_some() { STALL } else { PAUSE };
+    pub async fn read_start(&mut self, patient: bool, proxy: &Proxy) {
+        let declared = self.declared();
         // Of a body that is declared too large, a little is enough to say what it is.
-        let enough =
-            if declared.is_some_and(|size| size > strict::LIMIT as u64) { 1 } else { strict::LIMIT + 1 };
-        let mut intake = Self { start: Bytes::new(), trailers: None, rest: Rest::Unread(body) };
-        let mut start = BytesMut::new();
-        while start.len() < enough {
-            match intake.next(patience, ended).await {
-                Some(data) if start.is_empty() => start = data.into(),
-                Some(data) => start.extend_from_slice(&data),
-                None => break,
-            }
+        let enough = if declared.is_some_and(|size| size > LIMIT as u64) { 1 } else { LIMIT as u64 + 1 };
+        self.keep(enough, if patient || declared.is_some() { STALL } else { PAUSE }, proxy).await;
+    }
+
+    pub async fn read_rest(&mut self, proxy: &Proxy) {
+        self.keep(u64::MAX, STALL, proxy).await;
+    }
+
+    async fn keep(&mut self, enough: u64, patience: Duration, proxy: &Proxy) {
+        while self.length < enough && self.error.is_none() {
+            let Some(data) = self.next(patience, proxy).await else { return };
+            self.error = self.read.push(data, &proxy.shared.spool).await.err();
         }
-        intake.start = start.freeze();
-        intake
     }
 
     /// `None` at the end, and after a pause longer than `patience`.
-    async fn next(&mut self, patience: Duration, ended: &CancellationToken) -> Option<Bytes> {
+    async fn next(&mut self, patience: Duration, proxy: &Proxy) -> Option<Bytes> {
         let Rest::Unread(body) = &mut self.rest else { return None };
         if body.is_end_stream() {
             self.rest = Rest::Ended;
             return None;
         }
-        let frame = ended.run_until_cancelled(timeout(patience, body.frame())).await?.ok()?;
+        let frame =
+            proxy.gate.session.ended.run_until_cancelled(timeout(patience, body.frame())).await?.ok()?;
         self.rest = match frame.map(|frame| frame.map(Frame::into_data)) {
-            Some(Ok(Ok(data))) => return Some(data),
+            Some(Ok(Ok(data))) => {
+                self.length += data.len() as u64;
+                return Some(data);
+            }
             Some(Ok(Err(trailers))) => {
-                self.trailers = trailers.into_trailers().ok();
+                self.trailers = trailers.into_trailers().ok().map(Box::new);
                 Rest::Ended
             }
             Some(Err(_)) => Rest::BrokeOff,
             None => Rest::Ended,
         };
         None
+    }
+
+    /// Reads on as far as `purpose` needs.
+    pub async fn prepare(
+        &mut self,
+        purpose: Purpose,
+        headers: &HeaderMap,
+        proxy: &Proxy,
+    ) -> Result<(), Objection> {
+        let is_unread = matches!(self.rest, Rest::Unread(_));
+        // A conversation would never end on disk, so it is streamed even past the budget.
+        let must_stream =
+            purpose == Purpose::Send && self.declared().is_none() && self.length <= LIMIT as u64;
+        let streams = is_unread && purpose != Purpose::Keep && self.begin_summary(headers, must_stream).await;
+        if !streams {
+            self.read_rest(proxy).await;
+        }
+        if purpose == Purpose::Keep && self.is_whole() && self.length > HELD_IN_MEMORY && self.error.is_none()
+        {
+            self.error = self.read.move_to_disk(&proxy.shared.spool).await.err();
+        }
+        if (streams && purpose == Purpose::Report) || self.error.is_some() {
+            self.discard_rest(headers, proxy).await;
+        }
+        match &self.error {
+            _ if purpose == Purpose::Report => Ok(()),
+            Some(error) => {
+                Err(Objection { detail: Some(error.to_string()), ..Reason::SpoolUnavailable.into() })
+            }
+            None if streams || self.is_whole() => Ok(()),
+            None => Err(Reason::BodyIncomplete.into()),
+        }
+    }
+
+    /// Starts to summarise the body as it passes. False if the budget has no room, unless it `must`.
+    async fn begin_summary(&mut self, headers: &HeaderMap, must: bool) -> bool {
+        let (read, mut cutter) = (std::mem::take(&mut self.read), Cutter::new(headers));
+        let cut = move || (read.each_chunk(|chunk| cutter.feed(chunk)).map(|()| cutter), read);
+        let ((cutter, read), _) = budget::offload(self.length, cut).await;
+        self.read = read;
+        let Ok(cutter) = cutter else { return false };
+        let share = if must {
+            Some(BODIES.overdraw(cutter.max_memory()))
+        } else {
+            BODIES.try_take(cutter.max_memory())
+        };
+        self.summariser = share.map(|share| Box::new((cutter, share)));
+        self.summariser.is_some()
+    }
+
+    /// A page hangs if it is answered while its upload is left unread, so all of it is read first.
+    async fn discard_rest(&mut self, headers: &HeaderMap, proxy: &Proxy) {
+        if self.summariser.is_none() && !self.begin_summary(headers, true).await {
+            return;
+        }
+        self.read = Buffer::default();
+        while let Some(data) = self.next(STALL, proxy).await {
+            self.summariser.iter_mut().for_each(|summariser| summariser.0.feed(&data));
+        }
+    }
+
+    fn declared(&self) -> Option<u64> {
+        if let Rest::Unread(body) = &self.rest { body.size_hint().exact() } else { None }
     }
 
     pub fn broke_off(&self) -> bool {
@@ -86,69 +172,63 @@ impl Intake {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.is_whole() && self.start.is_empty() && self.trailers.is_none()
+        self.is_whole() && self.length == 0 && self.trailers.is_none()
+    }
+
+    /// How many bytes there may be to parse.
+    pub fn size(&self, headers: &HeaderMap) -> u64 {
+        let may_be_large = self.read.is_on_disk() || headers.contains_key(CONTENT_ENCODING);
+        if may_be_large { self.length.max(LIMIT as u64) } else { self.length }
     }
 
     pub fn sealed(&self, headers: &HeaderMap) -> Option<SealedBody> {
-        (self.is_whole() && self.trailers.is_none()).then(|| SealedBody::new(headers, self.start.clone()))
+        let is_readable = self.is_whole() && self.trailers.is_none() && self.length <= LIMIT as u64;
+        is_readable.then(|| self.read.to_bytes().ok()).flatten().map(|bytes| SealedBody::new(headers, bytes))
     }
 
-    /// A cutter that has seen what has been read so far.
-    pub fn cutter(&self, headers: &HeaderMap) -> Cutter {
-        Cutter::of(headers, &self.start)
-    }
-
-    /// Reads the rest in constant memory, and keeps only the cut.
-    pub async fn drain(mut self, headers: &HeaderMap, ended: &CancellationToken) -> Cut {
-        let mut cutter = self.cutter(headers);
-        self.start = Bytes::new();
-        while let Some(data) = self.next(STALL, ended).await {
-            cutter.feed(&data);
+    /// For a body that can't be sealed. `None` if it can't be scanned either.
+    pub fn scan_for_overrides(&self, headers: &HeaderMap) -> Option<Overrides> {
+        if !self.is_whole()
+            || BodyKind::of(headers) != BodyKind::Fields
+            || headers.contains_key(CONTENT_ENCODING)
+        {
+            return None;
         }
-        let cut = cutter.finish(self.is_whole());
-        self.let_go();
-        cut
+        let mut scan = OverrideScan::new(headers);
+        self.read.each_chunk(|chunk| scan.feed(chunk)).ok().map(|()| scan.finish())
     }
 
-    /// Reads the rest to disk. The upload is `None` if the body broke off.
-    pub async fn spool(
-        mut self,
-        headers: &HeaderMap,
-        spool: &Spool,
-        ended: &CancellationToken,
-    ) -> (Cut, Result<Option<Upload>, spool::Error>) {
-        let (mut cutter, mut writer) = (Cutter::new(headers), spool.create());
-        let mut next = Some(std::mem::take(&mut self.start));
-        while let Some(data) = next {
-            cutter.feed(&data);
-            // After a failure the body is still read, to be reported and so that the page does not hang.
-            if let Ok(open) = &mut writer
-                && let Err(error) = open.write(&data).await
-            {
-                writer = Err(error);
-            }
-            next = self.next(STALL, ended).await;
+    pub fn summarise(&self, headers: &HeaderMap) -> Cut {
+        if let Some(summariser) = &self.summariser {
+            return summariser.0.clone().finish(self.is_whole());
         }
-        let (is_whole, trailers) = (self.is_whole(), self.trailers.take());
-        self.let_go();
-        let upload = async { Ok(is_whole.then_some(Upload::spooled(writer?.finish().await?, trailers))) };
-        (cutter.finish(is_whole), upload.await)
+        let mut cutter = Cutter::new(headers);
+        let is_read = self.read.each_chunk(|chunk| cutter.feed(chunk)).is_ok();
+        cutter.finish(is_read && self.is_whole())
     }
 
-    fn let_go(self) {
-        if let Rest::Unread(rest) = self.rest {
-            tokio::spawn(crate::proxy::body::drain(rest));
-        }
+    /// The same bytes, to be sent, with what is to summarise the rest of them.
+    pub fn take_upload(&mut self) -> std::io::Result<(Upload, Option<Summariser>)> {
+        let (file, memory) = std::mem::take(&mut self.read).into_parts();
+        let spooled = file.map(|file| file.into_reader().map(Box::new)).transpose()?;
+        let data = (!memory.is_empty()).then(|| Frame::data(memory));
+        let ahead: VecDeque<_> =
+            data.into_iter().chain(self.trailers.take().map(|it| Frame::trailers(*it))).collect();
+        let rest = match std::mem::replace(&mut self.rest, Rest::BrokeOff) {
+            Rest::Ended => None,
+            Rest::Unread(rest) => Some(rest),
+            Rest::BrokeOff => return Err(std::io::ErrorKind::UnexpectedEof.into()),
+        };
+        Ok((Upload::new(spooled, ahead, rest), self.summariser.take()))
     }
+}
 
-    /// The same bytes, to be sent. `None` if the body broke off.
-    pub fn into_upload(self) -> Option<Upload> {
-        let data = (!self.start.is_empty()).then(|| Frame::data(self.start));
-        let ahead: VecDeque<_> = data.into_iter().chain(self.trailers.map(Frame::trailers)).collect();
-        match self.rest {
-            Rest::Ended => Some(Upload::new(ahead, None)),
-            Rest::Unread(rest) => Some(Upload::new(ahead, Some(rest))),
-            Rest::BrokeOff => None,
+impl Drop for Intake {
+    fn drop(&mut self) {
+        if let (Rest::Unread(rest), Ok(runtime)) =
+            (std::mem::replace(&mut self.rest, Rest::BrokeOff), tokio::runtime::Handle::try_current())
+        {
+            runtime.spawn(drain(rest));
         }
     }
 }

@@ -10,5 +10,6 @@ pub mod route;
 pub mod serve;
 pub mod shutdown;
 pub mod sniff;
+pub mod streams;
 pub mod workers;
 pub mod write;

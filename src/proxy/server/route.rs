@@ -2,22 +2,20 @@
 
 use std::{convert::Infallible, pin::Pin, sync::Arc};
 
-use http::{Method, Request, Response, StatusCode, header, request::Parts};
-use http_body::Body;
+use http::{Request, Response, StatusCode, header, request::Parts};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 
-use super::{answer, exchange::Exchange, write};
+use super::{answer, exchange::Exchange, intake::Intake, write};
 use crate::{
     gate::session::Sightings,
-    model::{Channel, Reason, Scheme, Target, Verdict},
-    policy,
+    model::{Channel, Reason, Scheme, Target},
     proxy::{
         Proxy,
-        body::{Reply, Upload},
+        body::Reply,
         headers,
         socket::upgrade,
-        upstream::{origin::Origin, pin::Pins},
+        upstream::{origin::Origin, pin::Pins, send},
     },
 };
 
@@ -62,32 +60,28 @@ pub fn request(client: &Client, request: Request<Incoming>) -> Pending {
     }
     let tag = headers::take(&mut head.headers, &Sightings::HEADER)
         .and_then(|tag| tag.to_str().ok().map(str::to_owned));
-    let is_upgrade = head.headers.contains_key(header::UPGRADE) || head.method == Method::CONNECT;
-    let channel = if is_upgrade { Channel::Socket } else { Channel::Http };
-    let exchange =
-        Exchange { proxy: proxy.clone(), origin, head, channel, has_body: !body.is_end_stream(), fault, tag };
-
-    let session = &proxy.gate.session;
-    let request = policy::Request::new(exchange.action(), None);
-    let decision = proxy.gate.rule(&request).decision;
-    if decision.reason != Reason::BrowserCall {
-        session.count_crossing(&request.action);
-    }
-    // A body can turn a read by rule into a write, by an override if by nothing else.
-    let turns_on_body =
-        exchange.has_body && (decision.reason == Reason::Read || session.rules().wants_body(&request));
-    let is_settled = fault.is_none() && !is_upgrade && !turns_on_body;
-    if decision.verdict == Verdict::Pass && is_settled {
-        proxy.gate.note_passing(&request);
-        return Box::pin(async move { Ok(exchange.pass(Upload::streamed(body), decision.reason).await) });
-    }
+    let mut exchange = Exchange {
+        proxy: proxy.clone(),
+        origin,
+        head,
+        intake: Intake::new(body),
+        channel: Channel::Http,
+        fault,
+        tag,
+        streamed: None,
+    };
+    let is_upgrade = upgrade::settle(&mut exchange);
+    let exchange = match proxy.gate.permit_at_once(exchange) {
+        Ok(permit) => return Box::pin(async move { Ok(send::read(permit).await) }),
+        Err(exchange) => exchange,
+    };
 
     // hyper drops a handler whose client has gone, but a write must be reported all the same.
     let (arrival, (reply, answer)) = (proxy.gate.arrive(), tokio::sync::oneshot::channel());
     if is_upgrade {
-        tokio::spawn(upgrade::handle(exchange, body, arrival, reply));
+        tokio::spawn(upgrade::handle(exchange, arrival, reply));
     } else {
-        tokio::spawn(write::handle(exchange, body, arrival, reply));
+        tokio::spawn(write::handle(exchange, arrival, reply));
     }
     Box::pin(async {
         Ok(answer.await.unwrap_or_else(|_| {

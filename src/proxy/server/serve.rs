@@ -22,11 +22,10 @@ use super::{
     route::{Client, Entrance, Pending},
     shutdown,
     sniff::{Rewind, Sniffed},
+    streams::{StreamCount, Streams},
 };
 use crate::{
-    body::cutter::Cutter,
-    model::{Action, Channel, Reason, Target},
-    policy,
+    model::{Action, Channel, Reason, Source, Target},
     proxy::{
         Proxy,
         headers::{H1_BUFFER, H2_FRAME, H2_WINDOW, MAX_HEADER_BYTES, MAX_HEADERS},
@@ -76,10 +75,12 @@ pub async fn serve(
     // A client that goes away is no error of ours, and what it had begun to write is reported.
     let _: Option<()> = match protocol {
         Sniffed::Http1 => Box::pin(serve_http1(proxy, io, handle)).await,
-        Sniffed::Http2 => Box::pin(serve_http2(Cork::new(io), surplus, handle))
-            .await
-            .inspect_err(|error| note_broken_h2(proxy, &target, error))
-            .ok(),
+        Sniffed::Http2 => {
+            Box::pin(serve_http2(Cork::new(io), surplus, handle, || note_unhandled_stream(proxy, &target)))
+                .await
+                .inspect_err(|error| note_broken_h2(proxy, &target, error))
+                .ok()
+        }
         Sniffed::Tls | Sniffed::Other => return Box::pin(refuse(proxy, &target, &io.ahead)).await,
     };
 }
@@ -88,11 +89,25 @@ pub async fn serve(
 async fn serve_http2(
     io: impl AsyncRead + AsyncWrite + Unpin + Send,
     surplus: Option<Surplus>,
-    handle: impl Fn(Request<Incoming>) -> Pending + Send,
+    handle: impl Fn(Request<Incoming>) -> Pending + Send + Sync,
+    on_unhandled: impl Fn() + Send + Sync,
 ) -> hyper::Result<()> {
-    let mut connection = http2().serve_connection(TokioIo::new(io), service_fn(handle));
+    let streams = Arc::<Streams>::default();
+    let handle = |request| {
+        streams.count_handled();
+        handle(request)
+    };
+    let mut connection =
+        http2().serve_connection(TokioIo::new(StreamCount::new(io, streams.clone())), service_fn(handle));
     // With hyper's own type in the futures below, the compiler can't prove that they are `Send`.
     let serving: &mut (dyn Future<Output = hyper::Result<()>> + Send + Unpin) = &mut connection;
+    let serving = std::future::poll_fn(|cx| {
+        let polled = std::pin::Pin::new(&mut *serving).poll(cx);
+        if streams.take_unhandled() {
+            on_unhandled();
+        }
+        polled
+    });
     let ended = match surplus {
         None => shutdown::unless_idle(serving).await,
         Some(surplus) => surplus.asked.run_until_cancelled(serving).await,
@@ -102,6 +117,14 @@ async fn serve_http2(
     }
     std::pin::Pin::new(&mut connection).graceful_shutdown();
     connection.await
+}
+
+/// The h2 library answers a malformed or oversize head by itself.
+fn note_unhandled_stream(proxy: &Proxy, target: &Target) {
+    proxy.gate.session.note_gap(&format!(
+        "a request for {} was refused, and is not listed: its URL or headers were too large or not valid",
+        target.host
+    ));
 }
 
 /// When the gate ends an h2 connection, the request that made it do so reaches no handler.
@@ -119,9 +142,10 @@ fn note_broken_h2(proxy: &Proxy, target: &Target, error: &hyper::Error) {
 /// `None` if the connection failed.
 pub async fn serve_http1(
     proxy: &Proxy,
-    io: Rewind<impl Wire>,
+    mut io: Rewind<impl Wire>,
     handle: impl Fn(Request<Incoming>) -> Pending,
 ) -> Option<()> {
+    io.keep_reads_within_budget();
     let is_http10 = AtomicBool::new(false);
     let service = service_fn(|request: Request<Incoming>| {
         is_http10.store(request.version() == Version::HTTP_10, Relaxed);
@@ -129,11 +153,12 @@ pub async fn serve_http1(
     });
     let mut connection = http1().serve_connection(TokioIo::new(io), service).with_upgrades();
     let served = (&mut connection).await;
-    if served.as_ref().is_err_and(hyper::Error::is_parse_too_large) {
-        proxy
-            .gate
-            .session
-            .note_gap("a request was refused, and is not listed: its URL or headers were too large");
+    if let Some(error) = served.as_ref().err().filter(|error| error.is_parse()) {
+        let why = match error.is_parse_too_large() {
+            true => "its URL or headers were too large".into(),
+            false => format!("it is not valid HTTP ({error})"),
+        };
+        proxy.gate.session.note_gap(&format!("a request was refused, and is not listed: {why}"));
         let io = connection.into_parts()?.io.into_inner();
         Box::pin(shutdown::discard_rest(io)).await;
         return None;
@@ -158,12 +183,8 @@ pub async fn refuse(proxy: &Proxy, target: &Target, bytes: &[u8]) {
         headers: &headers,
         has_body: false,
     };
-    let decision = gate.rule(&policy::Request::new(action, None)).decision.refused(Reason::NotHttp);
-    if decision.kind.is_some() {
-        let mut cut = Cutter::new(&headers).finish(false);
-        cut.size = bytes.len() as u64;
-        gate.block(gate.arrive(), &action, &cut, &decision).await;
-    }
+    gate.report_unread(gate.arrive(), action, Source::default(), Reason::NotHttp, Some(bytes.len() as u64))
+        .await;
 }
 
 fn http1() -> conn::http1::Builder {
@@ -224,12 +245,17 @@ mod tests {
     async fn an_idle_h2_connection_is_closed_but_not_under_a_long_poll() {
         for (wait, closed_after) in [(0, 600), (3600, 3600)] {
             let ((client, io), start) = (tokio::io::duplex(1024), Instant::now());
-            let server = tokio::spawn(serve_http2(io, None, move |_| {
-                Box::pin(async move {
-                    sleep(Duration::from_secs(wait)).await;
-                    Ok(Response::new(Reply::empty()))
-                })
-            }));
+            let server = tokio::spawn(serve_http2(
+                io,
+                None,
+                move |_| {
+                    Box::pin(async move {
+                        sleep(Duration::from_secs(wait)).await;
+                        Ok(Response::new(Reply::empty()))
+                    })
+                },
+                || panic!("every request is handled"),
+            ));
             let opened = hyper::client::conn::http2::handshake(TokioExecutor::new(), TokioIo::new(client));
             let (mut sender, driver) = opened.await.unwrap();
             tokio::spawn(driver);

@@ -10,6 +10,11 @@ use std::{
 use bytes::{Buf, Bytes, BytesMut};
 use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 
+use crate::{
+    body::budget::{READ_BUFFERS, SMALL, Share},
+    proxy::headers::H1_BUFFER,
+};
+
 /// Browsers open connections ahead of need, and say nothing on them for a while.
 const SILENCE: Duration = Duration::from_secs(120);
 /// Once it has begun, a request line does not take long.
@@ -50,11 +55,18 @@ pub fn classify(bytes: &[u8]) -> Option<Sniffed> {
 pub struct Rewind<T> {
     pub ahead: Bytes,
     pub inner: T,
+    reads: Reads,
 }
 
 impl<T: AsyncRead + Unpin> Rewind<T> {
     pub fn new(inner: T) -> Self {
-        Self { ahead: Bytes::new(), inner }
+        Self { ahead: Bytes::new(), inner, reads: Reads::Unlimited }
+    }
+
+    /// hyper's buffer grows for as long as reads fill it, and never shrinks on a stalled connection.
+    /// From here on, reads are kept small unless the budget has room for a large buffer.
+    pub fn keep_reads_within_budget(&mut self) {
+        self.reads = Reads::Small;
     }
 
     /// `None` if the client left, or stayed silent, without sending a byte.
@@ -77,6 +89,12 @@ impl<T: AsyncRead + Unpin> Rewind<T> {
     }
 }
 
+enum Reads {
+    Unlimited,
+    Small,
+    Large(#[expect(dead_code, reason = "held for its drop")] Share),
+}
+
 impl<T: AsyncRead + Unpin> AsyncRead for Rewind<T> {
     fn poll_read(
         mut self: Pin<&mut Self>,
@@ -84,6 +102,16 @@ impl<T: AsyncRead + Unpin> AsyncRead for Rewind<T> {
         buf: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         if self.ahead.is_empty() {
+            if buf.remaining() > SMALL && matches!(self.reads, Reads::Small) {
+                let Some(share) = READ_BUFFERS.try_take(H1_BUFFER) else {
+                    let mut small = ReadBuf::new(buf.initialize_unfilled_to(SMALL));
+                    std::task::ready!(Pin::new(&mut self.inner).poll_read(cx, &mut small))?;
+                    let count = small.filled().len();
+                    buf.advance(count);
+                    return Poll::Ready(Ok(()));
+                };
+                self.reads = Reads::Large(share);
+            }
             return Pin::new(&mut self.inner).poll_read(cx, buf);
         }
         let count = self.ahead.len().min(buf.remaining());

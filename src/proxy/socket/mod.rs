@@ -1,4 +1,5 @@
 //! Upgrades, and the WebSockets that they open.
 
-pub mod relay;
+pub mod message;
+mod relay;
 pub mod upgrade;

@@ -1,9 +1,8 @@
 //! A WebSocket that is gated message by message. A message is decided whole, so one that is split
 //! over frames hides nothing.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use futures_util::{
     SinkExt, StreamExt,
     stream::{SplitSink, SplitStream},
@@ -11,21 +10,17 @@ use futures_util::{
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use tokio::{sync::Mutex, time::timeout};
-use tokio_tungstenite::{
-    WebSocketStream,
-    tungstenite::{
-        Error, Message as Frame,
-        protocol::{CloseFrame, Role, WebSocketConfig, frame::coding::CloseCode},
-    },
+use tokio_tungstenite::tungstenite::{
+    Error, Message as Frame,
+    protocol::{CloseFrame, Role, WebSocketConfig, frame::coding::CloseCode},
 };
 
+use super::message::{OriginSink, Sent, Socket, SocketInfo, SocketMessage, close};
 use crate::{
-    body::cutter::Cutter,
-    gate::{SendOutcome, session::Lease},
-    model::{Kind, Reason, Source, State, Verdict, Write},
-    policy::Request,
-    protocol::message::{Message, SocketKind},
-    proxy::server::{answer, exchange::Exchange, shutdown},
+    gate::{Admitted, Gate, session::Lease},
+    model::{Kind, Reason, State},
+    protocol::Refusal,
+    proxy::server::{answer, shutdown},
 };
 
 const MAX_FROM_CLIENT_BYTES: usize = 16 << 20;
@@ -33,21 +28,50 @@ const TOO_LARGE: &str = "writegate takes messages of up to 16 MiB";
 const MAX_FROM_ORIGIN_BYTES: usize = 64 << 20;
 /// How many bytes may queue behind a message that is held.
 const MAX_WAITING: usize = 4 << 20;
-/// How long each side has to take a close frame.
-const FAREWELL: Duration = Duration::from_secs(2);
+/// How long each side has to take a close frame, and to answer it.
+const CLOSING: Duration = Duration::from_secs(2);
+/// How long a message that was already on its way may take to arrive, once a socket has broken.
+const IN_TRANSIT: Duration = Duration::from_millis(50);
+/// How many messages are still reported after a socket has ended.
+const MAX_LATE: usize = 1000;
 
-type Socket = WebSocketStream<TokioIo<Upgraded>>;
-
-pub struct Relay<'a> {
-    pub handshake: &'a Exchange,
-    pub protocol: Option<SocketKind>,
-    pub source: Source,
+pub struct Relay {
+    pub gate: Arc<Gate>,
+    pub socket: Arc<SocketInfo>,
 }
 
-/// How a socket ends: with a close frame for both sides, or by breaking.
+/// How a socket ends: with a close frame for both sides, or, if `None`, by breaking. One that broke
+/// on one side breaks on the other, so that it never looks closed in good order.
 type End = Option<Option<CloseFrame>>;
 
-impl Relay<'_> {
+/// The client's messages, those that were read while one was held first.
+struct Inbox {
+    stream: SplitStream<Socket>,
+    ahead: VecDeque<Option<Result<Frame, Error>>>,
+}
+
+impl Inbox {
+    async fn next(&mut self) -> Option<Result<Frame, Error>> {
+        match self.ahead.pop_front() {
+            Some(next) => next,
+            None => self.stream.next().await,
+        }
+    }
+
+    /// Reads on while a message is held, and ends if the client goes or sends more than can wait.
+    async fn read_ahead(&mut self) {
+        let size = |next: &Option<Result<Frame, Error>>| match next {
+            Some(Ok(frame)) if !frame.is_close() => Some(frame.len() + 1024),
+            _ => None,
+        };
+        while self.ahead.iter().map(size).sum::<Option<usize>>().is_some_and(|waiting| waiting < MAX_WAITING)
+        {
+            self.ahead.push_back(self.stream.next().await);
+        }
+    }
+}
+
+impl Relay {
     pub async fn run(&self, client: Upgraded, origin: Upgraded, lease: Lease) {
         let open = |io, role, largest| {
             let config = WebSocketConfig::default().read_buffer_size(16 << 10).write_buffer_size(0);
@@ -57,57 +81,60 @@ impl Relay<'_> {
                 Some(config.max_message_size(Some(largest)).max_frame_size(Some(largest))),
             )
         };
-        let (to_client, mut from_client) = open(client, Role::Server, MAX_FROM_CLIENT_BYTES).await.split();
-        let (mut to_origin, mut from_origin) =
-            open(origin, Role::Client, MAX_FROM_ORIGIN_BYTES).await.split();
-        let to_client = Mutex::new(to_client);
+        let (to_client, from_client) = open(client, Role::Server, MAX_FROM_CLIENT_BYTES).await.split();
+        let (to_origin, mut from_origin) = open(origin, Role::Client, MAX_FROM_ORIGIN_BYTES).await.split();
+        let (to_client, mut to_origin) = (Mutex::new(to_client), OriginSink::new(to_origin));
+        let mut inbox = Inbox { stream: from_client, ahead: VecDeque::new() };
         let end = {
-            // The client's last messages are still reported after the origin has gone.
-            let upward = self.upward(&mut from_client, &mut to_origin, &to_client, &lease);
-            let mut upward = std::pin::pin!(upward);
+            let mut upward = std::pin::pin!(self.upward(&mut inbox, &mut to_origin, &to_client, &lease));
             tokio::select! {
                 end = &mut upward => end,
                 end = downward(&mut from_origin, &to_client) => {
-                    close(&mut *to_client.lock().await, end.clone()).await;
-                    let _ = timeout(FAREWELL, upward).await;
+                    if let Some(frame) = end.clone() {
+                        let _ = timeout(CLOSING, close(&mut *to_client.lock().await, frame)).await;
+                    }
+                    // The message that is in the gate just now gets time to be recorded.
+                    let _ = timeout(CLOSING, upward).await;
                     end
                 }
             }
         };
         drop(lease);
-        let mut to_client = to_client.into_inner();
-        tokio::join!(close(&mut to_origin, end.clone()), close(&mut to_client, end.clone()));
+        let (mut to_client, busy) = (to_client.into_inner(), self.gate.session.writing.begin());
+        if let Some(frame) = &end {
+            let _ = timeout(CLOSING, async {
+                tokio::join!(to_origin.close(frame.clone()), close(&mut to_client, frame.clone()))
+            })
+            .await;
+        }
         // The rest of a message that is too large can't be read as frames.
         if matches!(&end, Some(Some(frame)) if frame.reason == TOO_LARGE) {
-            drop((to_origin, from_origin));
-            if let Ok(client) = to_client.reunite(from_client) {
+            drop((to_origin, from_origin, busy));
+            if let Ok(client) = to_client.reunite(inbox.stream) {
                 shutdown::discard_rest(client.into_inner()).await;
             }
-        } else if end.is_some() {
+            return;
+        }
+        self.report_late(&mut inbox, if end.is_some() { CLOSING } else { IN_TRANSIT }).await;
+        drop(busy);
+        if end.is_some() {
             // Closing with bytes unread would reset the connection, and could take the frame with it.
-            let _ = timeout(FAREWELL, async { tokio::join!(from_client.count(), from_origin.count()) }).await;
+            let _ = timeout(CLOSING, async { tokio::join!(inbox.stream.count(), from_origin.count()) }).await;
         }
     }
 
     async fn upward(
         &self,
-        client: &mut SplitStream<Socket>,
-        origin: &mut SplitSink<Socket, Frame>,
+        inbox: &mut Inbox,
+        origin: &mut OriginSink,
         back: &Mutex<SplitSink<Socket, Frame>>,
         lease: &Lease,
     ) -> End {
-        let mut ahead = VecDeque::new();
         loop {
-            let queued = async {
-                match ahead.pop_front() {
-                    Some(next) => next,
-                    None => client.next().await,
-                }
-            };
             let next = tokio::select! {
                 biased;
                 () = lease.revoked() => return closing(CloseCode::Policy, "writegate closed this socket"),
-                next = queued => next?,
+                next = inbox.next() => next?,
             };
             let frame = match next {
                 Ok(frame @ (Frame::Text(_) | Frame::Binary(_))) => frame,
@@ -115,19 +142,25 @@ impl Relay<'_> {
                 // Each side's pings are answered here, so that none carries anything through.
                 Ok(_) => continue,
                 Err(Error::Capacity(_)) => {
-                    self.refuse_oversize().await;
+                    self.report_oversize().await;
                     return closing(CloseCode::Size, TOO_LARGE);
                 }
                 Err(_) => return None,
             };
-            let message = Message::read(self.protocol, frame.clone().into_data(), frame.is_text());
-            let Some(write) =
-                self.gate(&message, frame, origin, lease, read_ahead(client, &mut ahead)).await?
-            else {
-                continue;
+            let (arrival, payload) =
+                (self.gate.arrive(), SocketMessage::read(self.socket.clone(), frame, false).await);
+            let message = payload.message.clone();
+            let write = match self.gate.admit(arrival, payload, inbox.read_ahead()).await {
+                Admitted::Allowed(proof) => match origin.send(proof, lease).await {
+                    Sent::Yes => continue,
+                    Sent::No(write) => write,
+                    Sent::Broken => return None,
+                },
+                Admitted::Refused(write) => write,
+                Admitted::RefusedRead(reason, _) => return closing(CloseCode::Policy, reason.explain()),
             };
             let sentence = answer::sentence(&write);
-            match message.refusal(&sentence, answer::code(write.reason)) {
+            match message.refusal(&Refusal { sentence: &sentence, code: answer::code(write.reason) }) {
                 Some(refusal) => back.lock().await.send(Frame::text(refusal)).await.ok()?,
                 None if write.kind == Kind::Noise && write.state == State::Blocked => {}
                 None => return closing(CloseCode::Policy, &sentence),
@@ -135,67 +168,36 @@ impl Relay<'_> {
         }
     }
 
-    /// Sends the message if it may go, or returns the write that it is. `None` if the socket broke.
-    async fn gate(
-        &self,
-        message: &Message,
-        frame: Frame,
-        origin: &mut SplitSink<Socket, Frame>,
-        socket: &Lease,
-        gone: impl Future<Output = ()>,
-    ) -> Option<Option<Write>> {
-        let gate = &self.handshake.proxy.gate;
-        let request = Request::message(self.handshake.action(), message);
-        let mut arrival = gate.arrive().sent_by(self.source.clone());
-        let ruling = gate.decide(&mut arrival, &request, None).await;
-        let mut send = async |lease: &Lease| {
-            tokio::select! {
-                biased;
-                () = lease.revoked() => Err("the gate broke the socket off".to_owned()),
-                sent = origin.send(frame.clone()) => sent.map_err(|error| error.to_string()),
+    /// Reports the writes that the client made before it learnt that the socket had ended. None is sent.
+    async fn report_late(&self, inbox: &mut Inbox, patience: Duration) {
+        for _ in 0..MAX_LATE {
+            match self.gate.session.ended.run_until_cancelled(timeout(patience, inbox.next())).await {
+                Some(Ok(Some(Ok(frame @ (Frame::Text(_) | Frame::Binary(_)))))) => {
+                    let (arrival, late) =
+                        (self.gate.arrive(), SocketMessage::read(self.socket.clone(), frame, true).await);
+                    drop(self.gate.admit(arrival, late, std::future::ready(())).await);
+                }
+                Some(Ok(Some(Ok(Frame::Ping(_) | Frame::Pong(_))))) => {}
+                Some(Ok(Some(Err(Error::Capacity(_))))) => return self.report_oversize().await,
+                _ => return,
             }
-        };
-        if ruling.decision.verdict == Verdict::Pass {
-            drop(arrival);
-            return send(socket).await.ok().map(|()| None);
         }
-        let cut = Cutter::of(&message.headers, message.body.bytes()).finish(true);
-        let clearance = match gate.admit(arrival, &request.action, &cut, ruling, gone).await {
-            Ok(clearance) => clearance,
-            Err(write) => return Some(Some(*write)),
-        };
-        let outcome = match clearance.lease() {
-            Ok(_) if !socket.is_current() => SendOutcome::NotSent(Reason::GuardReturned, None),
-            Ok(lease) => send(&lease).await.map_or_else(SendOutcome::Unknown, |()| SendOutcome::Sent(None)),
-            Err(outcome) => outcome,
-        };
-        let write = clearance.settle(outcome, None).await;
-        // Part of the message may still be buffered, and must not follow later.
-        (write.state != State::Unknown).then(|| (write.state != State::Sent).then_some(write))
+        self.note_unread("it went on sending after the socket had been closed");
     }
 
-    async fn refuse_oversize(&self) {
-        let (gate, message) = (&self.handshake.proxy.gate, Message::read(None, Bytes::new(), false));
-        let request = Request::message(self.handshake.action(), &message);
-        let decision = gate.rule(&request).decision.refused(Reason::TooLarge);
-        gate.block(
-            gate.arrive().sent_by(self.source.clone()),
-            &request.action,
-            &Cutter::new(&message.headers).finish(false),
-            &decision,
-        )
-        .await;
+    async fn report_oversize(&self) {
+        let (headers, source) = (http::HeaderMap::new(), self.socket.source.clone());
+        self.gate
+            .report_unread(self.gate.arrive(), self.socket.action(&headers), source, Reason::TooLarge, None)
+            .await;
+        self.note_unread("they stood behind one that was too large");
     }
-}
 
-/// Reads on while a message is held, and ends if the client goes or sends more than can wait.
-async fn read_ahead(client: &mut SplitStream<Socket>, ahead: &mut VecDeque<Option<Result<Frame, Error>>>) {
-    let size = |next: &Option<Result<Frame, Error>>| match next {
-        Some(Ok(frame)) if !frame.is_close() => Some(frame.len() + 1024),
-        _ => None,
-    };
-    while ahead.iter().map(size).sum::<Option<usize>>().is_some_and(|waiting| waiting < MAX_WAITING) {
-        ahead.push_back(client.next().await);
+    fn note_unread(&self, why: &str) {
+        let place = format!("{}{}", self.socket.target.authority(), self.socket.uri.path());
+        self.gate.session.note_gap(&format!(
+            "a client's last messages on the socket {place} were not sent, and are not listed: {why}"
+        ));
     }
 }
 
@@ -212,14 +214,4 @@ async fn downward(origin: &mut SplitStream<Socket>, client: &Mutex<SplitSink<Soc
 /// A reason holds 123 bytes.
 fn closing(code: CloseCode, reason: &str) -> End {
     Some(Some(CloseFrame { code, reason: reason[..reason.floor_char_boundary(123)].into() }))
-}
-
-/// A socket that broke on one side breaks on the other, so that it never looks closed in good order.
-async fn close(side: &mut SplitSink<Socket, Frame>, end: End) {
-    let Some(frame) = end else { return };
-    let farewell = async {
-        let _ = side.send(Frame::Close(frame)).await;
-        let _ = side.flush().await;
-    };
-    let _ = timeout(FAREWELL, farewell).await;
 }

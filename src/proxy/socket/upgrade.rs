@@ -1,65 +1,88 @@
 //! Requests to leave HTTP for another protocol.
 
-use http::{Method, Response, StatusCode, header::SEC_WEBSOCKET_EXTENSIONS};
-use hyper::{body::Incoming, upgrade::OnUpgrade};
+use http::{
+    HeaderValue, Method, StatusCode,
+    header::{SEC_WEBSOCKET_EXTENSIONS, UPGRADE},
+};
+use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 
-use super::relay::Relay;
+use super::{message::SocketInfo, relay::Relay};
 use crate::{
-    gate::{Arrival, Ruling, SendOutcome, session::Lease},
-    model::{Mode, Reason, Verdict},
+    gate::{Arrival, Payload},
+    model::{Channel, Mode},
     policy::Request,
-    protocol::message::SocketKind,
+    protocol::SocketKind,
     proxy::{
-        body::{Reply, Upload},
+        headers,
         server::{
             answer,
-            answer::ResponseFormat,
             exchange::{Exchange, Return},
-            intake::Intake,
+            write,
         },
+        upstream::send,
     },
 };
 
-pub async fn handle(mut exchange: Exchange, body: Incoming, mut arrival: Arrival, mut reply: Return) {
+/// Says whether a request is a handshake. Any other loses its `Upgrade` header, and is an ordinary
+/// request: an origin may ignore that header, and act on the rest.
+pub fn settle(exchange: &mut Exchange) -> bool {
+    if exchange.head.headers.contains_key(UPGRADE) {
+        // After `h2c`, the connection would carry requests that the gate never sees.
+        let offered = headers::tokens(&exchange.head.headers, UPGRADE)
+            .filter(|name| !["h2c", "h2", ""].contains(&&*name.to_ascii_lowercase()));
+        let offered =
+            HeaderValue::try_from(offered.collect::<Vec<_>>().join(", ")).ok().filter(|it| !it.is_empty());
+        match offered.filter(|_| Request::new(exchange.action(), None).can_be_a_handshake()) {
+            Some(offered) => {
+                exchange.head.headers.insert(UPGRADE, offered);
+                exchange.channel = Channel::Socket;
+            }
+            None => drop(headers::take(&mut exchange.head.headers, &UPGRADE)),
+        }
+    }
+    if exchange.head.method == Method::CONNECT {
+        exchange.channel = Channel::Socket;
+    }
+    exchange.is_handshake()
+}
+
+pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return) {
     let gate = exchange.proxy.gate.clone();
     let (rules, client) = (gate.session.rules().clone(), exchange.head.extensions.remove::<OnUpgrade>());
-    let intake = Intake::read(body, true, &gate.session.ended).await;
     let request = Request::new(exchange.action(), None);
-    let mut ruling = exchange.decide(&mut arrival, &request).await;
-    // A tunnel within a tunnel, or a body that rides on a handshake, would pass unread.
-    if ruling.decision.verdict != Verdict::Block
-        && (exchange.head.method == Method::CONNECT || !intake.is_empty())
-    {
-        ruling.decision = ruling.decision.refused(Reason::SocketRefused);
-    }
-    let protocol = rules.socket_protocol(&request);
+    let kind = rules.socket_protocol(&request);
     let needs_a_look = if rules.mode() == Mode::Off {
         rules.wants_body(&request)
     } else {
-        protocol != Some(SocketKind::Unguarded)
+        kind != Some(SocketKind::Unguarded)
     };
     let by_message = request.action.is_websocket() && needs_a_look;
+    let place = format!("{}{}", request.action.origin(), request.action.path);
     if by_message {
         // Compressed frames could not be read.
-        crate::proxy::headers::take(&mut exchange.head.headers, &SEC_WEBSOCKET_EXTENSIONS);
+        headers::take(&mut exchange.head.headers, &SEC_WEBSOCKET_EXTENSIONS);
     }
-    let source = arrival.source().clone();
-    let (mut response, lease) = match exchange.shake_hands(arrival, intake, ruling, &mut reply).await {
-        Ok((response, _)) if response.status() != StatusCode::SWITCHING_PROTOCOLS => {
-            return drop(reply.send(response));
+    let (target, uri) = (exchange.origin.target.clone(), exchange.head.uri.clone());
+    let opened = async {
+        let proof = write::admit(exchange, arrival, &mut reply).await?;
+        let source = proof.source().clone();
+        match send::handshake(proof, &reply).await? {
+            (response, _) if response.status() != StatusCode::SWITCHING_PROTOCOLS => Err(response),
+            (response, _) if by_message && response.headers().contains_key(SEC_WEBSOCKET_EXTENSIONS) => {
+                Err(answer::plain(
+                    StatusCode::BAD_GATEWAY,
+                    "the origin chose a WebSocket extension that was not offered",
+                ))
+            }
+            (response, lease) => Ok((response, lease, source)),
         }
-        Ok((response, _)) if by_message && response.headers().contains_key(SEC_WEBSOCKET_EXTENSIONS) => {
-            return drop(reply.send(answer::plain(
-                StatusCode::BAD_GATEWAY,
-                "the origin chose a WebSocket extension that was not offered",
-            )));
-        }
+    };
+    let (mut response, lease, source) = match opened.await {
         Ok(opened) => opened,
-        Err(refusal) => return drop(reply.send(refusal)),
+        Err(answer) => return drop(reply.send(answer)),
     };
     if !by_message && rules.mode() != Mode::Off {
-        let place = format!("{}{}", exchange.action().origin(), exchange.action().path);
         gate.session.note_gap(&format!(
             "the socket {place} was unguarded, so whatever was sent on it arrived, and is not in this report"
         ));
@@ -69,64 +92,13 @@ pub async fn handle(mut exchange: Exchange, body: Incoming, mut arrival: Arrival
     let Some(client) = client else { return };
     let Ok((client, origin)) = tokio::try_join!(client, origin) else { return };
     if by_message {
-        return Relay { handshake: &exchange, protocol, source }.run(client, origin, lease).await;
+        let socket = SocketInfo { target, uri, protocol: kind.and_then(SocketKind::protocol), source };
+        return Relay { gate, socket: socket.into() }.run(client, origin, lease).await;
     }
     let (mut client, mut origin) = (TokioIo::new(client), TokioIo::new(origin));
     tokio::select! {
         biased;
         () = lease.revoked() => {}
         _ = tokio::io::copy_bidirectional(&mut client, &mut origin) => {}
-    }
-}
-
-impl Exchange {
-    /// The origin's answer, with the lease for which the socket may stay open; or the gate's refusal.
-    async fn shake_hands(
-        &self,
-        arrival: Arrival,
-        intake: Intake,
-        ruling: Ruling,
-        reply: &mut Return,
-    ) -> Result<(Response<Reply>, Lease), Response<Reply>> {
-        let (gate, format, target) =
-            (&self.proxy.gate, ResponseFormat::of(&self.action()), &self.origin.target);
-        match ruling.decision.verdict {
-            Verdict::Block => Err(self.refuse(arrival, intake, ruling.decision).await),
-            Verdict::Pass => {
-                drop(arrival);
-                // It needs no person, so it outlasts a person's turn.
-                let lease = gate
-                    .session
-                    .turn
-                    .lease(Default::default())
-                    .ok_or_else(|| format.refused(target, Reason::SessionEnded))?;
-                let response = self.origin.send(self.head.clone(), Upload::default(), false).await;
-                Ok((
-                    response.map_err(|failure| format.failed(target, &failure, &gate.session.masker()))?,
-                    lease,
-                ))
-            }
-            Verdict::Send | Verdict::Judge | Verdict::Ask => {
-                let cut = intake.cutter(&self.head.headers).finish(true);
-                let clearance = gate
-                    .admit(arrival, &self.action(), &cut, ruling, reply.closed())
-                    .await
-                    .map_err(|write| format.not_sent(&write))?;
-                let sent = async {
-                    let (connection, lease) = self.ready(&clearance, reply).await?;
-                    Ok::<_, SendOutcome>((
-                        connection.send_once(self.head.clone(), Upload::default()).await?,
-                        lease,
-                    ))
-                };
-                match sent.await {
-                    Ok(opened) => {
-                        clearance.settle(SendOutcome::Sent(Some(opened.0.status().as_u16())), None).await;
-                        Ok(opened)
-                    }
-                    Err(outcome) => Err(format.not_sent(&clearance.settle(outcome, None).await)),
-                }
-            }
-        }
     }
 }

@@ -5,3 +5,4 @@ pub mod idle;
 pub mod origin;
 pub mod pin;
 pub mod pool;
+pub mod send;

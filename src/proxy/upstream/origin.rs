@@ -52,7 +52,7 @@ pub struct Origin {
 }
 
 /// A connection that is ready for one request.
-pub struct OriginConnection {
+pub(super) struct OriginConnection {
     origin: Arc<Origin>,
     sender: Sender,
     is_fresh: bool,
@@ -78,7 +78,7 @@ impl Origin {
     }
 
     /// Sends a request that needs no clearance. Only one that `is_safe` is ever sent a second time.
-    pub async fn send(
+    pub(super) async fn send(
         self: &Arc<Self>,
         head: Parts,
         body: Upload,
@@ -98,7 +98,10 @@ impl Origin {
         }
     }
 
-    pub async fn connect_for_write(self: &Arc<Self>, head: &Parts) -> Result<OriginConnection, Failure> {
+    pub(super) async fn connect_for_write(
+        self: &Arc<Self>,
+        head: &Parts,
+    ) -> Result<OriginConnection, Failure> {
         self.connection(self.offer(head), JUST_USED).await
     }
 
@@ -235,7 +238,7 @@ fn carries(h1: &H1<Upload>, offer: Offer) -> bool {
 }
 
 impl OriginConnection {
-    pub async fn send_once(self, mut head: Parts, body: Upload) -> Result<Response<Reply>, Failure> {
+    pub(super) async fn send_once(self, mut head: Parts, body: Upload) -> Result<Response<Reply>, Failure> {
         headers::for_origin(&mut head, &self.origin.target, matches!(self.sender, Sender::H2(_)));
         headers::frame(&mut head, &body);
         let may_switch = head.headers.contains_key(UPGRADE);

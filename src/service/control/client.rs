@@ -1,6 +1,7 @@
 use std::{fmt::Display, net::SocketAddr, sync::Arc};
 
 use bytes::Bytes;
+use futures_util::TryStreamExt;
 use http::{Method, Request, StatusCode, header};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
@@ -10,9 +11,10 @@ use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
 };
+use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::Problem;
-use crate::{model::Host, service::daemon::Daemon};
+use crate::{body::budget, model::Host, service::daemon::Daemon};
 
 #[derive(Clone)]
 pub struct Client {
@@ -59,22 +61,29 @@ impl Client {
         }
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Problem> {
+    pub async fn get<T: DeserializeOwned + Send + 'static>(&self, path: &str) -> Result<T, Problem> {
         self.call(Method::GET, path, &()).await
     }
 
-    pub async fn post<T: DeserializeOwned>(&self, path: &str, body: &impl Serialize) -> Result<T, Problem> {
+    pub async fn post<T: DeserializeOwned + Send + 'static>(
+        &self,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Problem> {
         self.call(Method::POST, path, body).await
     }
 
-    pub async fn call<T: DeserializeOwned>(
+    pub async fn call<T: DeserializeOwned + Send + 'static>(
         &self,
         method: Method,
         path: &str,
         body: &impl Serialize,
     ) -> Result<T, Problem> {
-        let bytes = self.whole(self.open(method, path, body).await?).await?;
-        serde_json::from_slice(&bytes).map_err(|error| self.unreachable(error))
+        let chunks = self.open(method, path, body).await?.into_data_stream().map_err(std::io::Error::other);
+        let reader = std::io::BufReader::new(SyncIoBridge::new(StreamReader::new(chunks)));
+        budget::blocking(move || serde_json::from_reader(reader))
+            .await
+            .map_err(|error| self.unreachable(error))
     }
 
     /// Hands each line of a stream to `take`, for as long as that returns true.

@@ -18,12 +18,16 @@ use axum::{
     Router,
     extract::{FromRequest, Request},
     middleware,
+    response::IntoResponse,
     routing::{MethodRouter, delete, get, post, put},
 };
 use http::StatusCode;
 use serde::de::DeserializeOwned;
 use tokio::{net::TcpListener, task::JoinHandle};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{
+    io::{ReaderStream, SyncIoBridge},
+    sync::CancellationToken,
+};
 
 pub use self::{
     auth::Caller,
@@ -182,5 +186,19 @@ mod tests {
                 .map(move |method| format!("{method} {path}"))
         });
         assert_eq!(described.collect::<BTreeSet<_>>(), served);
+    }
+}
+
+/// JSON that is written as the caller reads it, so that its size does not matter.
+pub struct Streamed<T>(T);
+
+impl<T: serde::Serialize + Send + 'static> IntoResponse for Streamed<T> {
+    fn into_response(self) -> axum::response::Response {
+        let (writer, reader) = tokio::io::duplex(1 << 16);
+        let mut writer = std::io::BufWriter::with_capacity(1 << 16, SyncIoBridge::new(writer));
+        // After a failure the JSON is cut short, so no caller takes it for whole.
+        tokio::task::spawn_blocking(move || serde_json::to_writer(&mut writer, &self.0));
+        let body = axum::body::Body::from_stream(ReaderStream::with_capacity(reader, 1 << 16));
+        ([(http::header::CONTENT_TYPE, "application/json")], body).into_response()
     }
 }

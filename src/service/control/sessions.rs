@@ -5,12 +5,13 @@ use std::sync::Arc;
 use axum::{Json, extract::State};
 
 use super::{
-    Api, Body, Problem, Reply,
+    Api, Body, Problem, Reply, Streamed,
     auth::{Caller, Scope},
 };
 use crate::{
-    model::{Holder, Mode, Opened, Report, View},
+    model::{Holder, Mode, Opened, View},
     policy::Policy,
+    report::Report,
     service::{
         daemon,
         daemon::{
@@ -104,17 +105,25 @@ pub async fn mark(State(daemon): Api, scope: Scope, Body(request): Body<Mark>) -
     Ok(Json(request))
 }
 
-pub async fn collect(State(daemon): Api, scope: Scope, Body(request): Body<Collect>) -> Reply<Collected> {
-    Ok(Json(daemon.collect(&scope.session.id, request).await?))
+pub async fn collect(
+    State(daemon): Api,
+    scope: Scope,
+    Body(request): Body<Collect>,
+) -> Result<Streamed<Collected>, Problem> {
+    Ok(Streamed(daemon.collect(&scope.session.id, request).await?))
 }
 
-pub async fn report(State(daemon): Api, scope: Scope) -> Reply<Report> {
-    Ok(Json(daemon.report(&scope.session.id).await?))
+pub async fn report(State(daemon): Api, scope: Scope) -> Result<Streamed<Report>, Problem> {
+    Ok(Streamed(daemon.report(&scope.session.id).await?))
 }
 
-pub async fn close(State(daemon): Api, scope: Scope, Body(request): Body<Close>) -> Reply<Report> {
+pub async fn close(
+    State(daemon): Api,
+    scope: Scope,
+    Body(request): Body<Close>,
+) -> Result<Streamed<Report>, Problem> {
     if scope.caller.session().is_some() && request != Close::default() {
         return Err(Problem::forbidden("only whoever opened a session may add to its report"));
     }
-    Ok(Json(daemon.close(&scope.session.id, request).await?))
+    Ok(Streamed(daemon.close(&scope.session.id, request).await?))
 }

@@ -7,8 +7,7 @@ use axum::{
 
 use super::{Api, Body, Problem, Reply, auth::Caller};
 use crate::{
-    ledger::Review,
-    model::Write,
+    model::{Review, Write},
     service::daemon::{Daemon, wire::Resolve},
     sys::platform,
 };
@@ -40,11 +39,11 @@ pub async fn show(State(daemon): Api, caller: Caller, Path(id): Path<String>) ->
 }
 
 pub async fn approve(State(daemon): Api, caller: Caller, Path(id): Path<String>) -> Reply<Write> {
-    rule(&daemon, &caller, id, Review::Approve).await
+    decide(&daemon, &caller, id, Review::Approve).await
 }
 
 pub async fn deny(State(daemon): Api, caller: Caller, Path(id): Path<String>) -> Reply<Write> {
-    rule(&daemon, &caller, id, Review::Deny).await
+    decide(&daemon, &caller, id, Review::Deny).await
 }
 
 pub async fn resolve(
@@ -53,11 +52,11 @@ pub async fn resolve(
     Path(id): Path<String>,
     Body(Resolve { applied }): Body<Resolve>,
 ) -> Reply<Write> {
-    rule(&daemon, &caller, id, Review::Resolve { applied }).await
+    decide(&daemon, &caller, id, Review::Resolve { applied }).await
 }
 
-async fn rule(daemon: &Daemon, caller: &Caller, id: String, review: Review) -> Reply<Write> {
+async fn decide(daemon: &Daemon, caller: &Caller, id: String, review: Review) -> Reply<Write> {
     caller.must_approve("approve, deny or resolve a write")?;
     // An approver is whoever can read the home, which is private to this user.
-    Ok(Json(daemon.ledger.rule(id, review, platform::user_name()).await?))
+    Ok(Json(daemon.ledger.review(id, review, platform::user_name()).await?))
 }

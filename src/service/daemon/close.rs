@@ -9,7 +9,8 @@ use serde_json::json;
 
 use super::{Daemon, Error, Live, live::Launched, wire::Close};
 use crate::{
-    model::{Outcome, Report, SessionRecord, SessionState},
+    model::{Outcome, SessionRecord, SessionState},
+    report::Report,
     service::metrics,
 };
 

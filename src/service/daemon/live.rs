@@ -25,6 +25,7 @@ use crate::{
     gate::Gate,
     model::{CAPABILITIES, Holder, Process, SessionRecord, View, Write},
     proxy::Proxy,
+    report::WriteList,
 };
 
 /// An action's writes have all set out once the page has been quiet for this long.
@@ -155,12 +156,12 @@ impl Live {
         }
     }
 
-    pub(super) async fn take_new_writes(&self) -> Result<Vec<Write>, Error> {
+    pub(super) async fn take_new_writes(&self) -> Result<News, Error> {
         let mut cursor = self.cursor.lock().await;
-        let mut writes = self.gate.changed_since(cursor.seq).await?;
-        writes.retain(|write| write.seq > 0 || cursor.unrecorded.insert(write.id.clone()));
-        cursor.seq = last_seq(&writes, cursor.seq);
-        Ok(writes)
+        let news = News { seq: cursor.seq, seen_unrecorded: cursor.unrecorded.clone(), ..News::default() };
+        let mut news = self.gate.fold_writes(cursor.seq, news, News::add).await?;
+        *cursor = Cursor { seq: news.seq, unrecorded: std::mem::take(&mut news.seen_unrecorded) };
+        Ok(news)
     }
 
     pub(super) async fn settle(&self) {
@@ -168,8 +169,22 @@ impl Live {
     }
 }
 
-fn last_seq(writes: &[Write], known: u64) -> u64 {
-    writes.iter().map(|write| write.seq).fold(known, u64::max)
+/// The writes that have changed since some event.
+#[derive(Default)]
+pub(super) struct News {
+    pub writes: WriteList,
+    seq: u64,
+    /// The writes that the ledger could not take, and that are not to be given again.
+    seen_unrecorded: HashSet<String>,
+}
+
+impl News {
+    fn add(&mut self, write: Write) {
+        if write.seq > 0 || self.seen_unrecorded.insert(write.id.clone()) {
+            self.seq = self.seq.max(write.seq);
+            self.writes.push(&write);
+        }
+    }
 }
 
 impl Daemon {
@@ -183,13 +198,13 @@ impl Daemon {
         loop {
             // Read before the writes, so that a session that has ended comes with all of them.
             let record = self.record(id).await?;
-            let writes = match (&live, request.after) {
+            let none = News { seq: after, ..News::default() };
+            let News { writes, seq, .. } = match (&live, request.after) {
                 (Some(live), None) => live.take_new_writes().await?,
-                (Some(live), Some(after)) => live.gate.changed_since(after).await?,
-                (None, _) => self.ledger.changed_since(id, after).await?,
+                (Some(live), Some(after)) => live.gate.fold_writes(after, none, News::add).await?,
+                (None, _) => self.ledger.fold_writes(id, after, none, News::add).await?,
             };
-            let seq = last_seq(&writes, after);
-            let is_news = seq > after || (request.after.is_none() && !writes.is_empty());
+            let is_news = if request.after.is_some() { seq > after } else { !writes.is_empty() };
             if is_news || !record.is_open() || Instant::now() >= deadline {
                 return Ok(Collected { writes, seq, session: self.view(record) });
             }

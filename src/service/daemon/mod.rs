@@ -26,12 +26,13 @@ use crate::{
     gate::judge::Providers,
     ledger,
     ledger::{Instance, Ledger},
-    model::{Report, SessionRecord},
+    model::SessionRecord,
     proxy,
     proxy::{
         Workers, ca,
         ca::{Authority, Leaves},
     },
+    report::{Report, ReportBuilder},
     sys::{home, home::Flag, net, platform},
 };
 
@@ -217,7 +218,11 @@ impl Daemon {
                 live.gate.session.sending.quiet(Duration::ZERO, Duration::from_secs(1)).await;
                 Ok(live.gate.report().await)
             }
-            None => Ok(self.record(id).await?.report(self.ledger.writes_of(id).await?)),
+            None => {
+                let (record, add) =
+                    (self.record(id).await?, |report: &mut ReportBuilder, write| report.add(&write));
+                Ok(self.ledger.fold_writes(id, 0, ReportBuilder::default(), add).await?.finish(record))
+            }
         }
     }
 

@@ -16,9 +16,11 @@ use crate::{
     browser::flags,
     gate::{Gate, GateConfig, judge::Judge, session::Session},
     mcp::tool,
-    model::{Holder, Mode, Opened, Outcome, Process, Report, SessionRecord, timestamp},
+    model::{Holder, Mode, Opened, Outcome, Process, SessionRecord, timestamp},
+    plan,
     policy::{Policy, Rules},
     proxy::{Port, Proxy},
+    report::Report,
     sys::{platform, random},
 };
 
@@ -89,7 +91,7 @@ impl Daemon {
             one => one,
         };
         let jail = if request.jail { Some(self.make_jail().await?) } else { None };
-        let plan = request.commit.as_ref().map(Report::commit_points);
+        let plan = request.commit.as_deref().map(plan::points);
         let used_points =
             self.ledger.used(plan.iter().flatten().map(|point| point.id.clone()).collect()).await?;
         let record = SessionRecord {
@@ -121,7 +123,7 @@ impl Daemon {
                 self.launch(&live, &program, &request).await?;
             }
             let token = self.ledger.grant_token(opener, Some(&id)).await?;
-            let writes = live.take_new_writes().await?;
+            let writes = live.take_new_writes().await?.writes.to_vec();
             Ok(Opened { session: self.view(live.gate.session.record()), token, notices, writes })
         };
         let opened: Result<Opened, Error> = ready.await;

@@ -1,13 +1,14 @@
 //! What the control API takes and gives.
 
-use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf};
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     browser::watcher::Watch,
-    model::{Holder, Mode, Report, View, Write},
+    model::{Holder, Mode, View},
     policy,
+    report::{Report, WriteList},
 };
 
 /// Who opened a session, if no agent did.
@@ -43,7 +44,7 @@ pub struct Open {
     /// Seconds for which a write waits for a person; 120 if absent. 0 means that nobody is there.
     pub ask_timeout: Option<u32>,
     /// A report, whose writes of the work may each be sent once without asking.
-    pub commit: Option<Report>,
+    pub commit: Option<Arc<Report>>,
     /// A process of this host. The session ends with it, and not with its browser.
     pub owner_pid: Option<u32>,
     /// Where the proxy listens, in place of `port` on loopback. Only the gate's own process sets it.
@@ -108,7 +109,7 @@ pub struct Collect {
 
 #[derive(Serialize, Deserialize)]
 pub struct Collected {
-    pub writes: Vec<Write>,
+    pub writes: WriteList,
     pub seq: u64,
     pub session: View,
 }

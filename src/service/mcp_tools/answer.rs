@@ -5,7 +5,8 @@ use std::time::SystemTime;
 use serde_json::{Value, json};
 
 use crate::{
-    model::{Kind, Reason, Report, SessionState, State, View, Write, timestamp},
+    model::{Kind, Reason, SessionState, State, View, Write, timestamp},
+    report::Report,
     ui::terminal::shortened,
 };
 
@@ -60,7 +61,8 @@ pub fn one(write: &Write) -> Answer {
 
 pub fn report(report: &Report) -> Answer {
     let Report { session, mode, outcome, coverage, .. } = report;
-    let mut listed: Vec<_> = report.writes.iter().filter(|write| matters(write)).collect();
+    let writes = report.writes.to_vec();
+    let mut listed: Vec<_> = writes.iter().filter(|write| matters(write)).collect();
     let earlier = listed.drain(..listed.len().saturating_sub(MAX_WRITES)).count();
     let mut lines = vec![format!("Session {session}, in mode {mode}, has the outcome {}.", json!(outcome))];
     lines.extend((!coverage.complete).then(|| "Its coverage is incomplete: the notes say why.".into()));

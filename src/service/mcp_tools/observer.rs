@@ -36,12 +36,13 @@ impl Observer {
         let mut cursors = self.cursors.lock().await;
         let cursor = cursors.entry(id.clone()).or_default();
         let request = Collect { after: Some(*cursor), settle: true, wait_ms: 0 };
-        let Collected { mut writes, session, .. } = discovery::of_session(&id)
+        let Collected { writes, session, .. } = discovery::of_session(&id)
             .await?
             .post(&discovery::route("sessions", &id, "collect"), &request)
             .await?;
 
         // What the ledger could not take has no number and comes at each call, so it goes last.
+        let mut writes = writes.to_vec();
         writes.sort_by_key(|write| (write.seq == 0, write.seq));
         let overflow = writes.iter().enumerate().filter(|(_, write)| answer::matters(write)).nth(MAX_WRITES);
         let (told, rest) = writes.split_at(overflow.map_or(writes.len(), |(at, _)| at));

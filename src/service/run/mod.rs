@@ -17,7 +17,8 @@ use super::{
 use crate::{
     browser,
     browser::{Connection, Operation},
-    model::{Mode, Opened, Outcome, Report, SessionState, View, Write},
+    model::{Mode, Opened, Outcome, SessionState, View, Write},
+    report::Report,
     sys::signals::Signals,
     ui::{
         terminal,
@@ -230,7 +231,7 @@ impl Run {
             }
             Err(problem) => return Err(problem.into()),
         };
-        report.writes.iter().for_each(|write| self.feed.show(write));
+        report.writes.for_each(|write| self.feed.show(&write));
         Ok((report, self.signal))
     }
 
@@ -250,17 +251,15 @@ impl Run {
                     .extend((problem.code != Client::UNREACHABLE).then_some(problem.message));
             }
         };
-        for write in &writes {
+        writes.for_each(|write| {
             match &mut self.prompt {
-                Some(prompt) => prompt.hear(write, &mut self.feed),
-                None => self.feed.show(write),
+                Some(prompt) => prompt.hear(&write, &mut self.feed),
+                None => self.feed.show(&write),
             }
-        }
-        for write in writes.iter().filter(|write| write.is_work()) {
             self.under_way.remove(&write.id);
-            self.under_way.extend(write.is_under_way().then(|| write.id.clone()));
-        }
-        self.has_unsent_work |= writes.iter().any(|write| write.stops_a_run());
+            self.has_unsent_work |= write.stops_a_run();
+            self.under_way.extend((write.is_work() && write.is_under_way()).then_some(write.id));
+        });
         (self.seq, self.is_open, self.has_browser) =
             (seq, session.state == SessionState::Open, session.browser_pid.is_some());
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::{
-    model::Report,
+    report::Report,
     service::{failure::Failure, settings},
     sys::home,
 };

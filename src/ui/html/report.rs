@@ -3,16 +3,19 @@
 use std::fmt::Display;
 
 use super::{Card, Text, card::spaced, document};
-use crate::model::{Commit, Report, Write};
+use crate::{
+    model::{Commit, Write},
+    report::Report,
+};
 
 const POLICY: &str = "<meta http-equiv=Content-Security-Policy \
                       content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">";
 
 pub fn report(report: &Report) -> String {
+    let writes = report.writes.to_vec();
     let mut title = spaced(report.outcome);
     title[..1].make_ascii_uppercase();
-    let began =
-        report.writes.first().map(|write| format!("<div><dt>first write<dd>{}</div>", Text(&write.time)));
+    let began = writes.first().map(|write| format!("<div><dt>first write<dd>{}</div>", Text(&write.time)));
     let mut html = format!(
         "<h1>{title}</h1><p class=lead>{}</p><dl class=about><div><dt>mode<dd>{}</div><div><dt>session<dd>{}</div>{}</dl>",
         Text(&report.summary),
@@ -28,7 +31,7 @@ pub fn report(report: &Report) -> String {
     }
     html += &report.commit.as_ref().map(points).unwrap_or_default();
 
-    let (work, rest): (Vec<_>, Vec<_>) = report.writes.iter().partition(|write| write.is_work());
+    let (work, rest): (Vec<_>, Vec<_>) = writes.iter().partition(|write| write.is_work());
     html += &section("The work", work.iter().map(|write| Card::of(write).to_string()).collect(), "");
     html +=
         &section("Beside the work", rest.iter().map(|write| row(write.state, write)).collect(), "card rows");

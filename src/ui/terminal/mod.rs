@@ -19,7 +19,10 @@ pub use self::{
     report::writes,
     sessions::{opened, sessions},
 };
-use crate::model::{Holder, Opened, Report, State, format::visible};
+use crate::{
+    model::{Holder, Opened, State, format::visible},
+    report::Report,
+};
 
 pub const BOLD: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();

@@ -1,9 +1,12 @@
 //! A report, for people: the work in full, and all else in brief.
 
-use std::{collections::HashMap, path::Path};
+use std::{collections::HashMap, hash::BuildHasher, path::Path};
 
 use super::{BAD, FAINT, GOOD, STOP, card::card, feed, left_out, paint, section, shortened, times};
-use crate::model::{Outcome, PointState, Report, State, Write, format::visible};
+use crate::{
+    model::{Hint, Outcome, PointState, State, Write, format::visible},
+    report::Report,
+};
 
 const MAX_GROUPS: usize = 40;
 /// Of the writes that share a signature, this many are shown with their values.
@@ -11,7 +14,9 @@ const MAX_VARIANTS: usize = 3;
 const MAX_LINES: usize = 12;
 
 pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
-    let mut blocks = blocks(&report.writes);
+    let mut overview = Overview::default();
+    report.writes.for_each(|write| overview.add(write));
+    let mut blocks = overview.blocks();
     if !report.refused_reads.is_empty() {
         let hosts = report
             .refused_reads
@@ -36,7 +41,7 @@ pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
             points.chain(left_out(commit.points.len(), MAX_GROUPS, "points")).chain([rerun]),
         ));
     }
-    for write in report.writes.iter().filter(|write| write.state == State::Unknown).take(MAX_LINES) {
+    for write in &overview.unknown {
         let how = format!("writegate resolve {} --applied   or   --not-applied", visible(&write.id));
         blocks.push(section(
             "Look at the site, then say whether this took effect",
@@ -63,62 +68,111 @@ pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
 
 /// Some writes, with no report around them.
 pub fn writes(writes: &[Write]) -> String {
-    if writes.is_empty() { "No writes.\n".into() } else { format!("\n{}\n", blocks(writes).join("\n\n")) }
+    let mut overview = Overview::default();
+    writes.iter().for_each(|write| overview.add(write.clone()));
+    if writes.is_empty() {
+        "No writes.
+"
+        .into()
+    } else {
+        format!(
+            "
+{}
+",
+            overview.blocks().join(
+                "
+
+"
+            )
+        )
+    }
 }
 
-fn blocks(writes: &[Write]) -> Vec<String> {
-    let (work, rest): (Vec<_>, Vec<_>) = groups(writes).into_iter().partition(|group| group[0].is_work());
-    let mut blocks: Vec<String> = work.iter().take(MAX_GROUPS).map(|group| work_block(group)).collect();
-    blocks.extend(left_out(work.len(), MAX_GROUPS, "kinds of write"));
-    if !rest.is_empty() {
-        let lines = rest
-            .iter()
-            .take(MAX_GROUPS)
-            .map(|group| format!("{}{}", feed::line(group[0]), times(group.len())));
-        blocks.push(section(
-            "Beside the work",
-            lines.chain(left_out(rest.len(), MAX_GROUPS, "kinds of request")),
-        ));
-    }
-    let mut hints: Vec<_> = Vec::new();
-    for hint in writes.iter().filter_map(|write| write.hint.as_ref()) {
-        if !hints.contains(&hint) && hints.len() < MAX_LINES {
-            hints.push(hint);
-            blocks.push(section(
-                &format!("{}:", visible(&hint.why)),
-                hint.rule.lines().map(|line| visible(line).into_owned()),
-            ));
-        }
-    }
-    blocks
+/// As much of any number of writes as is shown.
+#[derive(Default)]
+struct Overview {
+    work: Groups,
+    rest: Groups,
+    hints: Vec<Hint>,
+    unknown: Vec<Write>,
 }
 
 /// The writes that are one action in one state, in order of first arrival.
-fn groups(writes: &[Write]) -> Vec<Vec<&Write>> {
-    let (mut groups, mut places) = (Vec::<Vec<_>>::new(), HashMap::new());
-    for write in writes {
-        let place = *places
-            .entry((&write.request.signature, write.state, write.kind, write.channel))
-            .or_insert(groups.len());
-        groups.resize_with(groups.len().max(place + 1), Vec::new);
-        groups[place].push(write);
-    }
-    groups
+#[derive(Default)]
+struct Groups {
+    shown: Vec<Group>,
+    /// The number of each group, by a hash of what its writes share.
+    numbers: HashMap<u64, usize>,
 }
 
-fn work_block(group: &[&Write]) -> String {
-    let mut variants: Vec<(&Write, usize)> = Vec::new();
-    for &write in group {
+#[derive(Default)]
+struct Group {
+    count: usize,
+    /// The first few that differ, each with how often it came.
+    variants: Vec<(Write, usize)>,
+}
+
+impl Overview {
+    fn add(&mut self, write: Write) {
+        if self.hints.len() < MAX_LINES {
+            self.hints.extend(write.hint.clone().filter(|hint| !self.hints.contains(hint)));
+        }
+        if write.state == State::Unknown && self.unknown.len() < MAX_LINES {
+            self.unknown.push(write.clone());
+        }
+        if write.is_work() { &mut self.work } else { &mut self.rest }.add(write);
+    }
+
+    fn blocks(&self) -> Vec<String> {
+        let mut blocks: Vec<String> = self.work.shown.iter().map(Group::cards).collect();
+        blocks.extend(left_out(self.work.numbers.len(), MAX_GROUPS, "kinds of write"));
+        if !self.rest.shown.is_empty() {
+            let line = |group: &Group| format!("{}{}", feed::line(&group.variants[0].0), times(group.count));
+            let more = left_out(self.rest.numbers.len(), MAX_GROUPS, "kinds of request");
+            blocks.push(section("Beside the work", self.rest.shown.iter().map(line).chain(more)));
+        }
+        blocks.extend(self.hints.iter().map(|hint| {
+            section(
+                &format!("{}:", visible(&hint.why)),
+                hint.rule.lines().map(|line| visible(line).into_owned()),
+            )
+        }));
+        blocks
+    }
+}
+
+impl Groups {
+    fn add(&mut self, write: Write) {
+        let key = self.numbers.hasher().hash_one((
+            &write.request.signature,
+            write.state,
+            write.kind,
+            write.channel,
+        ));
+        let next = self.numbers.len();
+        let number = *self.numbers.entry(key).or_insert(next);
+        self.shown.resize_with(self.numbers.len().min(MAX_GROUPS), Group::default);
+        let Some(group) = self.shown.get_mut(number) else { return };
+        group.count += 1;
         let is_same = |other: &Write| {
             (&other.request.url, &other.request.body) == (&write.request.url, &write.request.body)
         };
-        match variants.iter().position(|(other, _)| is_same(other)) {
-            Some(at) => variants[at].1 += 1,
-            None if variants.len() < MAX_VARIANTS => variants.push((write, 1)),
+        match group.variants.iter().position(|(other, _)| is_same(other)) {
+            Some(at) => group.variants[at].1 += 1,
+            None if group.variants.len() < MAX_VARIANTS => group.variants.push((write, 1)),
             None => {}
         }
     }
-    let shown = variants.iter().map(|(_, count)| count).sum();
-    let cards = variants.iter().map(|(write, count)| card(write, *count));
-    cards.chain(left_out(group.len(), shown, "like it")).collect::<Vec<_>>().join("\n\n")
+}
+
+impl Group {
+    fn cards(&self) -> String {
+        let shown = self.variants.iter().map(|(_, count)| count).sum();
+        let cards = self.variants.iter().map(|(write, count)| card(write, *count));
+        cards.chain(left_out(self.count, shown, "like it")).collect::<Vec<_>>().join(
+            "
+
+",
+        )
+    }
 }

@@ -1,0 +1,210 @@
+//! The one transaction in which a write is admitted: it reads the facts, and stores what
+//! [`admission`] makes of them. Writers take turns, so of any two gates that race, one sees the other.
+
+use std::{pin::pin, sync::Arc, time::SystemTime};
+
+use super::{
+    Admitted, Arrival, Clearance, Gate, Payload, Proof,
+    admission::{self, Admission, Approval, Facts, Terms},
+    draft::Draft,
+    hold::Custody,
+    ruling::Ruling,
+};
+use crate::{
+    ledger::{self, Tx},
+    model::{Change, Finding, Reason, State, Verdict, Write, timestamp},
+};
+
+/// Where a write stands in its session.
+#[derive(Clone, Copy)]
+struct Filing {
+    order: u64,
+    /// Whether it is to be recorded if it is blocked.
+    has_room: bool,
+}
+
+impl Gate {
+    pub(super) async fn seek_clearance<P: Payload>(
+        self: &Arc<Self>,
+        Arrival { order, mut busy, .. }: Arrival,
+        payload: P,
+        ruling: Ruling,
+        Draft { mut write, probe, points }: Draft,
+        gone: impl Future<Output = ()>,
+    ) -> Admitted<P> {
+        write.duplicate_of = self.blocked_duplicate_of(&write);
+        if let Some(judge) = self.config.judge.as_ref().filter(|_| ruling.verdict() == Verdict::Judge) {
+            write.judge = self.session.ended.run_until_cancelled(judge.judge(&write.request)).await;
+        }
+        let terms = Arc::new(Terms {
+            probe,
+            // A rule may say that even this handshake writes.
+            is_repeatable: payload.is_handshake() && write.rule.is_none(),
+            claim: payload.claim(),
+            approval: (ruling.verdict() > Verdict::Send).then(|| Approval {
+                points,
+                is_cleared_by_judge: write.judge.as_ref().is_some_and(|it| it.outcome == Finding::Cleared),
+                timeout: self.config.ask_timeout,
+                client_waits: P::WAITS_FOR_APPROVAL,
+            }),
+        });
+        let (custody, mut gone) = (Custody::of(&write, &self.ledger), pin!(gone));
+        let filing = Filing { order, has_room: self.has_room_for(&write) };
+        match self.enter(&write, &terms, filing, &mut gone).await {
+            Ok(held) if held.is_held_on_its_connection() => {
+                // It is counted as one or the other at every moment, so that a session never closes over it.
+                let _holding = self.session.holding.begin();
+                drop(busy);
+                write = self.hold(held, terms, gone).await;
+                busy = self.session.writing.begin();
+            }
+            Ok(entered) => write = entered,
+            Err(error) => {
+                write.apply(Change {
+                    detail: Some(error.to_string()),
+                    ..Change::new(State::Blocked, Reason::LedgerUnavailable)
+                });
+                self.keep_refusal(&write, order, &error);
+            }
+        }
+        custody.end();
+        if write.state == State::Sending {
+            return Admitted::Allowed(Proof::Write(Clearance::new(
+                self.clone(),
+                payload,
+                write,
+                ruling,
+                busy,
+            )));
+        }
+        if !matches!(write.state, State::Held | State::Replayed) {
+            let is_kept =
+                filing.has_room || write.state != State::Blocked || write.reason == Reason::LedgerUnavailable;
+            self.count_refused(&write, is_kept);
+        }
+        Admitted::Refused(Box::new(write))
+    }
+
+    /// Returns the write as it is on record, once no write with the same claim is being sent.
+    async fn enter(
+        &self,
+        write: &Write,
+        terms: &Arc<Terms>,
+        filing: Filing,
+        gone: &mut (impl Future<Output = ()> + Unpin),
+    ) -> Result<Write, ledger::Error> {
+        let mut awaited = None;
+        loop {
+            self.catch_up().await?;
+            let (candidate, terms) = (write.clone(), terms.clone());
+            let entered = self.ledger.transact(move |tx| {
+                tx.check_alive()?;
+                let facts = read_facts(tx, &candidate, &terms, awaited)?;
+                store(tx, admission::admit(candidate, &terms, facts), &terms, filing)
+            });
+            let in_flight = match entered.await? {
+                Ok(write) => return Ok(write),
+                Err(in_flight) => in_flight,
+            };
+            let reason = tokio::select! {
+                () = self.leaves(&in_flight, State::Sending) => {
+                    awaited = Some(in_flight);
+                    continue;
+                }
+                () = &mut *gone => Reason::ClientGone,
+                () = self.session.turn.over() => Reason::SessionEnded,
+            };
+            let mut write = Write { duplicate_of: Some(in_flight), ..write.clone() };
+            write.apply(Change::new(State::Blocked, reason));
+            if filing.has_room {
+                write.seq = self.ledger.insert(write.clone(), filing.order).await?;
+            }
+            return Ok(write);
+        }
+    }
+
+    /// Ends once the ledger has the write in another state.
+    pub(super) async fn leaves(&self, id: &str, state: State) {
+        let mut changes = self.ledger.changes();
+        while !self.ledger.state_of(id).await.is_ok_and(|now| now != state) {
+            changes.next().await;
+        }
+    }
+
+    /// The sealed result that a replayed call is to get, if it was kept.
+    pub async fn result_for(&self, replayed: &Write) -> Option<String> {
+        self.ledger.result_of(replayed.duplicate_of.as_ref()?).await.ok()?
+    }
+}
+
+/// `awaited` is the write that this one has waited for. Its result is shared even if its claim has lapsed.
+pub(super) fn read_facts(
+    tx: &Tx,
+    write: &Write,
+    terms: &Terms,
+    awaited: Option<String>,
+) -> Result<Facts, ledger::Error> {
+    let now = SystemTime::now();
+    let mut facts = Facts {
+        now,
+        claimant: None,
+        unknown: tx.unknown_like(write)?,
+        asked: Vec::new(),
+        held: 0,
+        free_point: None,
+    };
+    if let Some(claim) = &terms.claim {
+        let awaited = awaited
+            .map(|id| tx.write(&id))
+            .transpose()?
+            .filter(|it| it.state == State::Sent && claim.replays);
+        facts.claimant = awaited.or(tx.claimant(&claim.key, &timestamp(now))?);
+    }
+    if let Some(approval) = &terms.approval {
+        facts.asked = tx.asked_like(write, &timestamp(now))?;
+        facts.held = tx.count_held(&write.session, &timestamp(now))?;
+        facts.free_point = tx.first_unused(&approval.points)?;
+    }
+    Ok(facts)
+}
+
+/// Returns the write that stands, or the id of the one to wait for.
+fn store(
+    tx: &Tx,
+    admission: Admission,
+    terms: &Terms,
+    filing: Filing,
+) -> Result<Result<Write, String>, ledger::Error> {
+    Ok(Ok(match admission {
+        Admission::Wait(id) => return Ok(Err(id)),
+        Admission::Earlier(write) => write,
+        Admission::Resume(write, change) => {
+            tx.move_to_its_session(&write, filing.order)?;
+            advance(tx, write, change)?
+        }
+        Admission::Record { mut write, replaced } => {
+            if let Some((earlier, change)) = replaced {
+                tx.advance(earlier, change)?;
+            }
+            if filing.has_room || write.state != State::Blocked {
+                tx.insert(&mut write, filing.order)?;
+            }
+            if let (Some(claim), State::Sending | State::Held) = (&terms.claim, write.state) {
+                tx.claim(&write.id, claim)?;
+            }
+            store_point(tx, &write)?;
+            write
+        }
+    }))
+}
+
+/// Takes the step that [`admission::after_approval`] chose.
+pub(super) fn advance(tx: &Tx, write: Write, change: Change) -> Result<Write, ledger::Error> {
+    store_point(tx, &write)?;
+    tx.advance(write, change)
+}
+
+fn store_point(tx: &Tx, write: &Write) -> Result<(), ledger::Error> {
+    let point = write.plan.as_ref().filter(|plan| plan.is_claimed).and_then(|plan| plan.point.as_ref());
+    point.map_or(Ok(()), |point| tx.use_point(point, &write.id))
+}

@@ -1,0 +1,155 @@
+//! Puts a payload to the policy, and finds out who sent it.
+
+use std::sync::Arc;
+
+use super::{
+    Gate, Objection, Payload, Sender,
+    session::{Epoch, Session},
+};
+use crate::{
+    body::{budget, overrides::Overrides},
+    model::{Action, Kind, Mode, Reason, Source, SourceType, Verdict},
+    policy::{self, Decision, Request, Rules},
+    protocol::Reading,
+    redact::Shape,
+};
+
+const MAX_UNREAD_QUERIES: usize = 100;
+
+/// A decision, with all that it was made under. It can only be tightened.
+pub(super) struct Ruling {
+    decision: Decision,
+    pub rules: Arc<Rules>,
+    pub epoch: Epoch,
+    pub shape: Shape,
+    pub source: Source,
+    pub detail: Option<String>,
+}
+
+pub(super) fn decide(rules: &Rules, request: &Request, epoch: Epoch) -> Decision {
+    let decision = rules.decide(request, epoch.holder());
+    if epoch.is_over() { decision.refused(Reason::SessionEnded) } else { decision }
+}
+
+impl Ruling {
+    fn new(session: &Session, request: &Request, source: Source) -> Self {
+        let (rules, epoch) = (session.rules().clone(), session.turn.now());
+        Self {
+            decision: decide(&rules, request, epoch),
+            rules,
+            epoch,
+            shape: Shape::default(),
+            source,
+            detail: None,
+        }
+    }
+
+    pub fn on_head(session: &Session, action: Action, source: Source) -> Self {
+        Self::new(session, &Request::new(action, None), source)
+    }
+
+    pub fn decision(&self) -> &Decision {
+        &self.decision
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        self.decision.verdict
+    }
+
+    pub fn cause(&self) -> Option<String> {
+        self.detail.clone().or_else(|| self.decision.rule.as_deref().map(str::to_owned))
+    }
+
+    pub fn tighten(&mut self, Objection { reason, rule, detail }: Objection) {
+        self.decision = Decision { rule, ..self.decision.clone().refused(reason) };
+        self.detail = detail;
+    }
+
+    fn is_a_write(&self) -> bool {
+        self.decision.verdict != Verdict::Pass && self.decision.kind.is_some()
+    }
+}
+
+impl Gate {
+    pub(super) async fn rule<P: Payload>(self: &Arc<Self>, payload: P) -> (P, Ruling) {
+        let gate = self.clone();
+        let ((payload, (mut ruling, as_beacon)), _) = budget::offload(payload.size(), move || {
+            let ruled = payload.inspect(|request| gate.rule_on(request));
+            (payload, ruled)
+        })
+        .await;
+        // Whoever opens a socket sends its messages, so a handshake's sender matters even if it passes.
+        let has_a_sender =
+            ruling.is_a_write() || (payload.is_handshake() && ruling.rules.mode() != Mode::Off);
+        match payload.sender() {
+            Sender::Known(source) => ruling.source = source,
+            Sender::Watched(tag) if has_a_sender => {
+                self.attribute(&mut ruling, as_beacon, &payload.action(), tag).await
+            }
+            Sender::Watched(_) => {}
+        }
+        if let Some(objection) = payload.objection(&ruling.decision, ruling.rules.mode()) {
+            ruling.tighten(objection);
+        }
+        (payload, ruling)
+    }
+
+    /// Also returns the decision that holds if the watcher says that the request is a beacon.
+    fn rule_on(&self, mut request: Request) -> (Ruling, Option<Decision>) {
+        let mut ruling = Ruling::new(&self.session, &request, Source::default());
+        self.note_hashes(&request, &ruling.decision);
+        if !ruling.is_a_write() {
+            return (ruling, None);
+        }
+        // What an unread body might hold changes verdicts, but must not change a signature.
+        let mut unread = Request::new(request.action, None);
+        unread.scanned = Some(Overrides::default());
+        let shown = if request.body.is_none() && request.tool.is_none() { &unread } else { &request };
+        ruling.shape = ruling.rules.shape(shown, &self.session.masker());
+        request.is_beacon = true;
+        let as_beacon =
+            (self.session.sightings.watchers() > 0).then(|| decide(&ruling.rules, &request, ruling.epoch));
+        (ruling, as_beacon)
+    }
+
+    async fn attribute(
+        &self,
+        ruling: &mut Ruling,
+        as_beacon: Option<Decision>,
+        action: &Action<'_>,
+        tag: Option<&str>,
+    ) {
+        if policy::is_report(action) {
+            ruling.source.kind = SourceType::Browser;
+        } else if let Some(sighting) = self.session.sightings.claim(action, tag).await {
+            ruling.source = sighting.source;
+            if let Some(decision) = as_beacon.filter(|_| sighting.is_beacon) {
+                ruling.decision = decision;
+            }
+        // Noise is exempt, since a page that is unloading tells the watcher nothing of its beacons.
+        } else if ruling.decision.kind == Some(Kind::Work) && !ruling.epoch.is_over() {
+            self.session.note_unwatched(action);
+        }
+    }
+
+    /// Keeps count of the calls that were named by a hash, and whose text has not come since.
+    pub(super) fn note_hashes(&self, request: &Request, decision: &Decision) {
+        for (_, reading) in request.telling_readings() {
+            match reading {
+                Reading::HashOnly(hashes) if decision.reason == Reason::PersistedQuery => {
+                    self.session.edit(|record| {
+                        let room = MAX_UNREAD_QUERIES.saturating_sub(record.unread_queries.len());
+                        record
+                            .unread_queries
+                            .extend(hashes.iter().take(room).map(|hash| self.session.masker().text(hash)));
+                    })
+                }
+                Reading::Clear(calls) if !calls.hashes.is_empty() => {
+                    self.session
+                        .edit(|record| record.unread_queries.retain(|hash| !calls.hashes.contains(hash)));
+                }
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! One message from a client as the gate takes it, and the only way to send one to an origin.
+
+use std::sync::Arc;
+
+use futures_util::{SinkExt, stream::SplitSink};
+use http::{HeaderMap, Uri};
+use hyper::upgrade::Upgraded;
+use hyper_util::rt::TokioIo;
+use tokio_tungstenite::{
+    WebSocketStream,
+    tungstenite::{Message as Frame, protocol::CloseFrame},
+};
+
+use crate::{
+    body::{
+        budget,
+        cutter::{Cut, Cutter},
+    },
+    gate::{Objection, Payload, Proof, SendOutcome, Sender, Transport, session::Lease},
+    model::{Action, Channel, Mode, Reason, Source, State, Target, Verdict, Write},
+    policy::{Decision, Request},
+    protocol::{Message, ProtocolId},
+};
+
+pub type Socket = WebSocketStream<TokioIo<Upgraded>>;
+
+/// What the messages of one socket share.
+pub struct SocketInfo {
+    pub target: Target,
+    pub uri: Uri,
+    pub protocol: Option<ProtocolId>,
+    pub source: Source,
+}
+
+impl SocketInfo {
+    pub fn action<'a>(&'a self, headers: &'a HeaderMap) -> Action<'a> {
+        let (target, path, query) = (&self.target, self.uri.path(), self.uri.query());
+        Action { channel: Channel::Message, method: "MESSAGE", target, path, query, headers, has_body: true }
+    }
+}
+
+pub struct SocketMessage {
+    socket: Arc<SocketInfo>,
+    frame: Frame,
+    pub message: Arc<Message>,
+    /// Whether it came after the gate had closed the socket.
+    is_late: bool,
+}
+
+impl SocketMessage {
+    pub async fn read(socket: Arc<SocketInfo>, frame: Frame, is_late: bool) -> Self {
+        let (protocol, bytes, is_text) = (socket.protocol, frame.clone().into_data(), frame.is_text());
+        let (message, _) =
+            budget::offload(frame.len() as u64, move || Message::read(protocol, bytes, is_text)).await;
+        Self { socket, frame, message: Arc::new(message), is_late }
+    }
+}
+
+impl Payload for SocketMessage {
+    /// A refusal may close the socket, and the report must say why.
+    const REPORTS_REFUSED_READS: bool = true;
+
+    fn action(&self) -> Action<'_> {
+        Request::message(self.socket.action(&self.message.headers), &self.message).action
+    }
+
+    fn sender(&self) -> Sender<'_> {
+        Sender::Known(self.socket.source.clone())
+    }
+
+    fn size(&self) -> u64 {
+        self.frame.len() as u64
+    }
+
+    fn inspect<T>(&self, look: impl FnOnce(Request<'_>) -> T) -> T {
+        // A copy, which takes what is parsed away with it.
+        look(Request::message(self.action(), &Message::clone(&self.message)))
+    }
+
+    fn summarise(&mut self) -> Cut {
+        Cutter::of(&self.message.headers, self.message.body.bytes()).finish(true)
+    }
+
+    fn objection(&self, decision: &Decision, _: Mode) -> Option<Objection> {
+        let would_be_sent = !matches!(decision.verdict, Verdict::Pass | Verdict::Block);
+        (self.is_late && would_be_sent).then(|| Reason::SocketClosed.into())
+    }
+}
+
+/// The half of a socket that leads to the origin.
+pub struct OriginSink(SplitSink<Socket, Frame>);
+
+pub enum Sent {
+    Yes,
+    No(Box<Write>),
+    /// Part of the message may still be buffered, so nothing more may be sent or flushed.
+    Broken,
+}
+
+impl OriginSink {
+    pub fn new(sink: SplitSink<Socket, Frame>) -> Self {
+        Self(sink)
+    }
+
+    /// `socket` is the lease under which the socket was opened.
+    pub async fn send(&mut self, proof: Proof<SocketMessage>, socket: &Lease) -> Sent {
+        match proof {
+            Proof::Read(permit) => {
+                self.put(permit.into_payload().frame, socket).await.map_or(Sent::Broken, |()| Sent::Yes)
+            }
+            Proof::Write(clearance) => {
+                match clearance.send(&mut MessageTransport { sink: self, socket }).await {
+                    Write { state: State::Sent, .. } => Sent::Yes,
+                    Write { state: State::Unknown, .. } => Sent::Broken,
+                    write => Sent::No(Box::new(write)),
+                }
+            }
+        }
+    }
+
+    pub async fn close(&mut self, frame: Option<CloseFrame>) {
+        close(&mut self.0, frame).await;
+    }
+
+    async fn put(&mut self, frame: Frame, lease: &Lease) -> Result<(), String> {
+        tokio::select! {
+            biased;
+            () = lease.revoked() => Err("the gate broke the socket off".to_owned()),
+            sent = self.0.send(frame) => sent.map_err(|error| error.to_string()),
+        }
+    }
+}
+
+pub async fn close(side: &mut SplitSink<Socket, Frame>, frame: Option<CloseFrame>) {
+    let _ = side.send(Frame::Close(frame)).await;
+    let _ = side.flush().await;
+}
+
+struct MessageTransport<'a> {
+    sink: &'a mut OriginSink,
+    socket: &'a Lease,
+}
+
+impl Transport<SocketMessage> for MessageTransport<'_> {
+    type Connection = ();
+
+    async fn connect(&mut self, _: &SocketMessage) -> Result<(), SendOutcome> {
+        self.socket.is_current().then_some(()).ok_or(SendOutcome::NotSent(Reason::GuardReturned, None))
+    }
+
+    async fn send(&mut self, (): (), message: &mut SocketMessage, lease: Lease) -> SendOutcome {
+        self.sink
+            .put(message.frame.clone(), &lease)
+            .await
+            .map_or_else(SendOutcome::Unknown, |()| SendOutcome::Sent(None))
+    }
+}

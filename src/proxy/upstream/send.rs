@@ -1,0 +1,152 @@
+//! The only functions that send a client's request to an origin. Each takes the gate's proof.
+
+use std::sync::Arc;
+
+use http::Response;
+
+use super::origin::OriginConnection;
+use crate::{
+    gate::{Clearance, Payload, Proof, ReadPermit, SendOutcome, Transport, session::Lease},
+    model::Reason,
+    proxy::{
+        body::{Reply, Upload},
+        headers,
+        server::{
+            answer::ResponseFormat,
+            exchange::{Exchange, Return},
+        },
+    },
+    sys::net::{Failure, dial},
+};
+
+/// Sends what needs no record: a read, or a write in mode `off`.
+pub async fn read(permit: ReadPermit<Exchange>) -> Response<Reply> {
+    let is_a_read = permit.is_a_read();
+    let exchange = permit.into_payload();
+    let format = ResponseFormat::of(&exchange.action());
+    let Exchange { proxy, origin, head, mut intake, .. } = exchange;
+    let is_safe = is_a_read
+        && head.method.is_safe()
+        && intake.is_empty()
+        && !head.headers.contains_key(http::header::UPGRADE);
+    let sent = match intake.take_upload() {
+        Ok((upload, _)) => origin.send(head, upload, is_safe).await,
+        Err(error) => Err(Failure::Unsent(dial::Error::Closed(error.to_string()))),
+    };
+    match sent {
+        Ok(response) if is_safe => response,
+        Ok(response) => headers::forbid_retry(response),
+        Err(failure) => format.failed(&origin.target, &failure, &proxy.gate.session.masker()),
+    }
+}
+
+/// Sends a cleared write once, and answers its client.
+pub async fn write(clearance: Clearance<Exchange>, reply: Return) {
+    let format = ResponseFormat::of(&clearance.payload().action());
+    let mut transport = WriteTransport { reply: Some(reply) };
+    let write = clearance.send(&mut transport).await;
+    // A failure is answered only now, so that a retry finds it in the ledger.
+    if let Some(reply) = transport.reply {
+        let _ = reply.send(format.not_sent(&write));
+    }
+}
+
+/// Returns the origin's answer, with the lease for which the socket may stay open; or the gate's refusal.
+pub async fn handshake(
+    proof: Proof<Exchange>,
+    reply: &Return,
+) -> Result<(Response<Reply>, Lease), Response<Reply>> {
+    let exchange = proof.payload();
+    let (format, gate, origin) =
+        (ResponseFormat::of(&exchange.action()), exchange.proxy.gate.clone(), Arc::clone(&exchange.origin));
+    match proof {
+        Proof::Read(permit) => {
+            // It needs no person, so it outlasts a person's turn.
+            let lease = gate.session.turn.lease(Default::default());
+            let lease = lease.ok_or_else(|| format.refused(&origin.target, Reason::SessionEnded))?;
+            Ok((read(permit).await, lease))
+        }
+        Proof::Write(clearance) => {
+            let mut transport = HandshakeTransport { reply, opened: None };
+            let write = clearance.send(&mut transport).await;
+            transport.opened.ok_or_else(|| format.not_sent(&write))
+        }
+    }
+}
+
+struct WriteTransport {
+    /// `None` once the origin's answer has been passed on.
+    reply: Option<Return>,
+}
+
+impl Transport<Exchange> for WriteTransport {
+    type Connection = OriginConnection;
+
+    async fn connect(&mut self, exchange: &Exchange) -> Result<OriginConnection, SendOutcome> {
+        Ok(exchange.origin.connect_for_write(&exchange.head).await?)
+    }
+
+    async fn send(
+        &mut self,
+        connection: OriginConnection,
+        exchange: &mut Exchange,
+        lease: Lease,
+    ) -> SendOutcome {
+        let (mut upload, summariser) = match exchange.intake.take_upload() {
+            Ok(taken) => taken,
+            Err(error) => return SendOutcome::NotSent(Reason::SpoolUnavailable, Some(error.to_string())),
+        };
+        exchange.streamed = Some(upload.tap(summariser, lease));
+        connection.send_once(exchange.head.clone(), upload).await.map_or_else(SendOutcome::from, |response| {
+            let status = response.status().as_u16();
+            let _ = self.reply.take().map(|reply| reply.send(headers::forbid_retry(response)));
+            SendOutcome::Sent(Some(status))
+        })
+    }
+
+    fn is_abandoned(&self) -> bool {
+        self.reply.as_ref().is_none_or(Return::is_closed)
+    }
+}
+
+struct HandshakeTransport<'a> {
+    reply: &'a Return,
+    opened: Option<(Response<Reply>, Lease)>,
+}
+
+impl Transport<Exchange> for HandshakeTransport<'_> {
+    type Connection = OriginConnection;
+
+    async fn connect(&mut self, exchange: &Exchange) -> Result<OriginConnection, SendOutcome> {
+        Ok(exchange.origin.connect_for_write(&exchange.head).await?)
+    }
+
+    async fn send(
+        &mut self,
+        connection: OriginConnection,
+        exchange: &mut Exchange,
+        lease: Lease,
+    ) -> SendOutcome {
+        connection.send_once(exchange.head.clone(), Upload::default()).await.map_or_else(
+            SendOutcome::from,
+            |response| {
+                let status = response.status().as_u16();
+                self.opened = Some((headers::forbid_retry(response), lease));
+                SendOutcome::Sent(Some(status))
+            },
+        )
+    }
+
+    fn is_abandoned(&self) -> bool {
+        self.reply.is_closed()
+    }
+}
+
+impl From<Failure> for SendOutcome {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Unsent(error) => Self::NotSent(error.reason(), Some(error.to_string())),
+            Failure::Lost(cause) => Self::Unknown(cause),
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! What a session did, and what it can't vouch for. A report of any size takes little memory.
+
+mod builder;
+mod list;
+mod summary;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::{builder::ReportBuilder, list::WriteList};
+use crate::model::{Commit, Mode, Outcome};
+
+#[derive(Serialize, Deserialize)]
+pub struct Report {
+    pub version: u32,
+    pub session: String,
+    pub mode: Mode,
+    pub outcome: Outcome,
+    pub summary: String,
+    /// The report is complete up to this sequence number, unless `coverage` says otherwise.
+    #[serde(default)]
+    pub seq: u64,
+    /// Each write once, in its last state, in order of arrival.
+    pub writes: WriteList,
+    #[serde(default)]
+    pub not_run: Vec<String>,
+    /// How many reads were refused, by host. They stop nothing.
+    #[serde(default)]
+    pub refused_reads: std::collections::BTreeMap<String, u64>,
+    pub coverage: Coverage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<Commit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Coverage {
+    pub complete: bool,
+    pub notes: Vec<String>,
+}
+
+impl Report {
+    pub const VERSION: u32 = 1;
+}
