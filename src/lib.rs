@@ -23,6 +23,9 @@ mod protocol;
 mod proxy;
 mod redact;
 mod report;
+#[cfg(all(debug_assertions, not(fuzzing)))]
+#[doc(hidden)]
+pub mod senders;
 mod service;
 mod sys;
 mod ui;

@@ -99,7 +99,9 @@ impl Transport<Exchange> for WriteTransport {
         exchange.streamed = Some(upload.tap(summariser, lease));
         connection.send_once(exchange.head.clone(), upload).await.map_or_else(SendOutcome::from, |response| {
             let status = response.status().as_u16();
-            let _ = self.reply.take().map(|reply| reply.send(headers::forbid_retry(response)));
+            if let Some(reply) = self.reply.take() {
+                let _ = reply.send(headers::forbid_retry(response));
+            }
             SendOutcome::Sent(Some(status))
         })
     }

@@ -4,6 +4,7 @@ mod ask;
 mod crash;
 mod disk;
 pub mod judge;
+mod mixed;
 mod plan;
 #[allow(clippy::module_inception, reason = "the mode of that name")]
 mod record;

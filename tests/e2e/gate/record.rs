@@ -130,7 +130,7 @@ async fn no_byte_of_a_large_twin_leaves() {
 }
 
 #[tokio::test]
-async fn an_upload_that_broke_off_is_unknown_and_closes_its_url() {
+async fn an_upload_that_broke_off_is_unknown_and_its_retry_is_refused() {
     let (origin, (home, gate)) = (Origin::new(Wire::H1).await, record().await);
     let (feed, body) = body::fed();
     let _sent = gate.client().open(&origin.url("/")).await.start(upload(&origin), body);
@@ -143,8 +143,14 @@ async fn an_upload_that_broke_off_is_unknown_and_closes_its_url() {
     becomes(&home, &id, "unknown").await;
     origin.sees("the upload to break off", |seen| seen.whole == Some(false)).await;
     origin.only();
-    blocked(&gate.client(), &origin, "twin_of_unknown", &[post(origin.url("/upload")).form("a=1")]).await;
-    arrives(&gate.client(), &origin, &[post(origin.url("/other")).form("a=1")]).await;
+    blocked(
+        &gate.client(),
+        &origin,
+        "twin_of_unknown",
+        &[Request { body: vec![1; 3 * MIB as usize].into(), ..upload(&origin) }],
+    )
+    .await;
+    arrives(&gate.client(), &origin, &[post(origin.url("/upload")).form("a=1")]).await;
 }
 
 #[tokio::test]

@@ -54,7 +54,7 @@ async fn a_websocket_is_refused_and_reported_but_stops_nothing() {
 
 #[tokio::test]
 async fn any_other_upgrade_is_refused_too() {
-    for protocol in ["h2c", "WebSocket", "made-up/1"] {
+    for protocol in ["h2c, tcp", "WebSocket", "made-up/1"] {
         let origin = Origin::new(Wire::Plain).await;
         let upgrade =
             get(origin.url("/")).header("connection", "keep-alive, Upgrade").header("upgrade", protocol);

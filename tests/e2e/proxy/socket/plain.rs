@@ -111,7 +111,7 @@ async fn a_sockets_rule_opens_nothing_but_a_websocket_that_no_rule_denies() {
     let upgrade =
         |to: &str, path: &str| get(origin.url(path)).header("connection", "upgrade").header("upgrade", to);
 
-    blocked(&gate.client(), &origin, "socket_refused", &[upgrade("h2c", "/live")]).await;
+    blocked(&gate.client(), &origin, "socket_refused", &[upgrade("made-up", "/live")]).await;
     blocked(&gate.client(), &origin, "deny_rule", &[upgrade("websocket", "/admin")]).await;
     blocked(&gate.client(), &origin, "rehearse", &[post(origin.url("/live"))]).await;
 }

@@ -1,0 +1,292 @@
+//! Mixed traffic through every feature at once, judged by the origin's own log: what arrived is a
+//! read by the policy, or is in the report and its summary; and no write of unknown outcome is repeated.
+
+use std::io::Write as _;
+
+use proptest::{
+    prelude::*,
+    sample::select,
+    test_runner::{Config, RngSeed},
+};
+
+use crate::support::*;
+
+const ID: &str = "7b0c5e1a-93d4-4f6b-8a21-5c9e0d7f3b64";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Encoding {
+    None,
+    Form,
+    Latin1Form,
+    UntypedForm,
+    Json,
+    GzipJson,
+    Multipart,
+    Opaque,
+}
+
+/// Where a request asks to be taken for a DELETE.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Override {
+    None,
+    Header(&'static str),
+    Query(&'static str),
+    Body,
+}
+
+#[derive(Clone, Debug)]
+struct Action {
+    /// The first segment of its path, by which the rules go.
+    area: &'static str,
+    method: &'static str,
+    upgrade: Option<&'static str>,
+    overridden: Override,
+    encoding: Encoding,
+    size: usize,
+    is_h2: bool,
+    is_answer_lost: bool,
+    /// Each try after the first has a new token, boundary and cookie.
+    tries: usize,
+}
+
+#[derive(Clone, Debug)]
+struct Case {
+    mode: &'static str,
+    has_reads_rule: bool,
+    has_deny_rule: bool,
+    has_allow_rule: bool,
+    has_secret_field: bool,
+    actions: Vec<Action>,
+}
+
+fn action() -> impl Strategy<Value = Action> {
+    use Encoding::{Form, GzipJson, Json, Latin1Form, Multipart, Opaque, UntypedForm};
+    let overridden = prop_oneof![
+        5 => Just(Override::None),
+        1 => select(&["x-http-method-override", "x_http_method_override"][..]).prop_map(Override::Header),
+        1 => select(&["_method", "_method%00", "_HttpMethod", "method"][..]).prop_map(Override::Query),
+        3 => Just(Override::Body),
+    ];
+    let head = (
+        select(&["search", "guarded", "open", "other"][..]),
+        select(&["GET", "POST", "POST", "POST", "PUT", "DELETE"][..]),
+        prop::option::weighted(0.25, select(&["h2c", "websocket", "tcp"][..])),
+        overridden,
+    );
+    let body = (
+        select(
+            &[
+                Encoding::None,
+                Encoding::None,
+                Form,
+                Latin1Form,
+                UntypedForm,
+                Json,
+                GzipJson,
+                Multipart,
+                Opaque,
+            ][..],
+        ),
+        prop_oneof![8 => Just(10), 2 => Just(70_000), 1 => Just(1_200_000)],
+    );
+    (head, body, any::<bool>(), prop::bool::weighted(0.3), 1..=3usize).prop_map(
+        |((area, method, upgrade, overridden), (encoding, size), is_h2, is_answer_lost, tries)| {
+            let has_fields = !matches!(encoding, Encoding::None | Opaque);
+            let overridden =
+                if overridden == Override::Body && !has_fields { Override::None } else { overridden };
+            // h2 has no `Upgrade` header.
+            let is_h2 = is_h2 && upgrade.is_none();
+            Action { area, method, upgrade, overridden, encoding, size, is_h2, is_answer_lost, tries }
+        },
+    )
+}
+
+fn case() -> impl Strategy<Value = Case> {
+    let mode = select(&["rehearse", "record", "record", "ask"][..]);
+    let rules = prop::array::uniform4(prop::bool::weighted(0.7));
+    (mode, rules, prop::collection::vec(action(), 8..16)).prop_map(|(mode, rules, actions)| {
+        let [has_reads_rule, has_deny_rule, has_allow_rule, has_secret_field] = rules;
+        Case { mode, has_reads_rule, has_deny_rule, has_allow_rule, has_secret_field, actions }
+    })
+}
+
+impl Action {
+    fn request(&self, url: &str, attempt: usize) -> Request {
+        let url = if let Override::Query(name) = self.overridden {
+            format!("{url}?{name}=DELETE")
+        } else {
+            url.into()
+        };
+        let mut request = request(self.method, url);
+        if let Override::Header(name) = self.overridden {
+            request = request.header(name, "DELETE");
+        }
+        if let Some(protocol) = self.upgrade {
+            request = request.header("connection", "upgrade").header("upgrade", protocol);
+        }
+        if attempt > 0 {
+            request = request.header("cookie", format!("last_order={ID}"));
+        }
+        let (token, padding) = (format!("Zm9yZ2VyeS10b2tlbi0w{attempt}"), "x".repeat(self.size));
+        let mut fields = vec![("order", ID), ("csrf_token", &token), ("note", &padding)];
+        fields.extend((self.overridden == Override::Body).then_some(("_method", "delete")));
+        self.with_body(request, &fields, attempt)
+    }
+
+    fn with_body(&self, request: Request, fields: &[(&str, &str)], attempt: usize) -> Request {
+        let form =
+            || fields.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join("&");
+        let json = || Value::from_iter(fields.iter().copied());
+        match self.encoding {
+            Encoding::None => request,
+            Encoding::Form => request.form(form()),
+            Encoding::Latin1Form => {
+                request.body("application/x-www-form-urlencoded; charset=ISO-8859-1", form())
+            }
+            // With no type the gate sees no fields in it, so its token stays the same.
+            Encoding::UntypedForm => {
+                Request { body: form().replace(&format!("i0w{attempt}"), "i0w").into(), ..request }
+            }
+            Encoding::Json => request.json(json()),
+            Encoding::GzipJson => {
+                let mut gzip = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+                gzip.write_all(json().to_string().as_bytes()).unwrap();
+                request.header("content-encoding", "gzip").body("application/json", gzip.finish().unwrap())
+            }
+            Encoding::Multipart => {
+                let boundary = format!("----{}", "b".repeat(20 + attempt));
+                let part = |(name, value): &(&str, &str)| {
+                    let file = if *name == "note" { "; filename=\"note.txt\"" } else { "" };
+                    format!(
+                        "--{boundary}\r\nContent-Disposition: form-data; name=\"{name}\"{file}\r\n\r\n{value}\r\n"
+                    )
+                };
+                let body = fields.iter().map(part).collect::<String>() + &format!("--{boundary}--\r\n");
+                request.body(&format!("multipart/form-data; boundary={boundary}"), body)
+            }
+            Encoding::Opaque => request.body("application/octet-stream", vec![7; self.size]),
+        }
+    }
+
+    fn is_plain(&self, method: &str) -> bool {
+        self.method == method && self.overridden == Override::None
+    }
+
+    fn is_bare_get(&self) -> bool {
+        self.is_plain("GET") && self.encoding == Encoding::None
+    }
+
+    fn is_handshake(&self) -> bool {
+        self.is_bare_get() && self.upgrade.is_some_and(|protocol| protocol != "h2c")
+    }
+
+    /// Past the limit on decompression, so that the gate can't rule out an override in it.
+    fn is_unreadable(&self) -> bool {
+        self.encoding == Encoding::GzipJson && self.size > 1 << 20
+    }
+}
+
+impl Case {
+    fn policy(&self) -> String {
+        let rules = [
+            (self.has_secret_field, "secret_fields = ['note']\n".into()),
+            (self.has_reads_rule, rule("reads", "path = '/search/**'\nmethod = 'POST'")),
+            (self.has_deny_rule, rule("deny", "path = '/guarded/**'\nmethod = 'DELETE'")),
+            (self.has_allow_rule, rule("allow", "path = '/open/**'\nmethod = 'POST'")),
+        ];
+        rules.into_iter().filter(|(is_on, _)| *is_on).map(|(_, text)| text).collect()
+    }
+
+    fn is_read(&self, action: &Action) -> bool {
+        let by_rule = self.has_reads_rule
+            && action.area == "search"
+            && action.is_plain("POST")
+            && !action.is_unreadable();
+        by_rule || (action.is_bare_get() && !action.is_handshake())
+    }
+
+    /// Whether the policy lets a write go.
+    fn lets_go(&self, action: &Action) -> bool {
+        let may_delete =
+            action.method == "DELETE" || action.overridden != Override::None || action.is_unreadable();
+        let is_allowed = self.has_allow_rule
+            && action.area == "open"
+            && action.is_plain("POST")
+            && !action.is_unreadable();
+        let is_denied = self.has_deny_rule && action.area == "guarded" && may_delete;
+        !is_denied && (self.mode == "record" || (self.mode == "ask" && is_allowed))
+    }
+
+    async fn run(&self) {
+        let (origin, home) = (Origin::new(Wire::Both).await, Home::new());
+        let options = ["--mode", self.mode, "--ask-timeout", "0", "--keep-going", "--json", "--do", WAIT];
+        let gate = Gate::run(&home, &self.policy(), &options).await;
+        let paths: Vec<_> =
+            (0..).zip(&self.actions).map(|(at, action)| format!("/{}/{at}", action.area)).collect();
+        for (action, path) in self.actions.iter().zip(&paths) {
+            if action.is_answer_lost {
+                origin.hangs_up(path);
+            }
+            let client = gate.client().via(if action.is_h2 { Via::H2 } else { Via::H1 });
+            for attempt in 0..action.tries {
+                client.send(&action.request(&origin.url(path), attempt)).await;
+            }
+        }
+        let done = gate.finish().await;
+        let (writes, seen) = (done.writes(), origin.seen());
+        for (action, path) in self.actions.iter().zip(&paths) {
+            let is_its = |url: &str| url.split('?').next().unwrap().ends_with(path);
+            let arrived = seen.iter().filter(|seen| is_its(&seen.path)).count();
+            let listed: Vec<_> =
+                writes.iter().filter(|write| is_its(write["url"].as_str().unwrap())).collect();
+            if self.is_read(action) {
+                assert!(arrived >= action.tries && listed.is_empty(), "a read was held back: {action:?}");
+                continue;
+            }
+            let expected = match (self.lets_go(action), action.is_answer_lost && !action.is_handshake()) {
+                (false, _) => 0,
+                (true, true) => 1,
+                (true, false) => action.tries,
+            };
+            let left =
+                listed.iter().filter(|write| write["state"] == "sent" || write["state"] == "unknown").count();
+            assert_eq!(
+                (arrived, left, listed.len()),
+                (expected, expected, action.tries),
+                "arrived, left, listed: {action:?}"
+            );
+        }
+        assert_eq!(
+            counted_in(done.json()["summary"].as_str().unwrap()),
+            writes.len(),
+            "{}",
+            done.json()["summary"]
+        );
+        let is_stopped = |write: &Value| write["state"] != "sent" && write["channel"] != "socket";
+        done.exits(if writes.iter().any(is_stopped) { 3 } else { 0 });
+    }
+}
+
+/// How many writes a summary accounts for.
+fn counted_in(summary: &str) -> usize {
+    let count = |part: &str| match part.split(' ').next().unwrap() {
+        "would" | "sent" => 1,
+        number => number.parse().unwrap_or(0),
+    };
+    summary.split("; ").map(count).sum()
+}
+
+proptest! {
+    #![proptest_config(Config {
+        cases: 24,
+        max_shrink_iters: 0,
+        rng_seed: RngSeed::Fixed(14),
+        failure_persistence: None,
+        ..Config::default()
+    })]
+
+    #[test]
+    fn no_write_gets_past_none_is_sent_twice_and_the_report_is_true(case in case()) {
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(case.run());
+    }
+}
