@@ -4,7 +4,10 @@ use std::{
     collections::BTreeMap,
     convert::Infallible,
     pin::Pin,
-    sync::{LazyLock, Mutex, PoisonError},
+    sync::{
+        Arc, LazyLock, Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     task::{Context, Poll},
     time::{Duration, Instant},
 };
@@ -47,6 +50,8 @@ pub enum Shape {
     Fields,
     /// A small form, which takes no filling.
     Form,
+    /// A form with one long value.
+    LongForm,
 }
 
 /// A well-formed body with its length declared: a head, a repeated filling and a tail.
@@ -64,7 +69,7 @@ impl Shape {
             Self::Binary => "application/octet-stream",
             Self::Multipart => "multipart/form-data; boundary=Xr7TnB5yHc9MdA2s",
             Self::Text | Self::Fields => "application/json",
-            Self::Form => "application/x-www-form-urlencoded",
+            Self::Form | Self::LongForm => "application/x-www-form-urlencoded",
         }
     }
 
@@ -76,6 +81,7 @@ impl Shape {
             Self::Text => (r#"{"text":""#, len, r#""}"#),
             Self::Fields => (r#"{"rows":["#, len - len % RECORD, "{}]}"),
             Self::Form => (FORM, 0, ""),
+            Self::LongForm => ("text=", len, ""),
         };
         Filler { shape: self, head, left, tail }
     }
@@ -96,7 +102,7 @@ impl Filler {
             return Some(std::mem::take(end).as_bytes()).filter(|end| !end.is_empty());
         }
         let filling: &'static [u8] = match self.shape {
-            Shape::Text => &TEXT,
+            Shape::Text | Shape::LongForm => &TEXT,
             Shape::Fields => &RECORDS,
             _ => &NOISE,
         };
@@ -124,6 +130,54 @@ impl Body for Filler {
     fn size_hint(&self) -> SizeHint {
         SizeHint::with_exact(self.len())
     }
+}
+
+/// The start of a body that declares its whole length, and then nothing more.
+pub struct Stalled {
+    pub whole: Filler,
+    left: u64,
+    sent: Arc<AtomicU64>,
+}
+
+impl Stalled {
+    /// Stalls after `len` bytes, and adds each to `sent` as the client takes it.
+    pub fn new(whole: Filler, len: u64, sent: Arc<AtomicU64>) -> Self {
+        Self { whole, left: len, sent }
+    }
+}
+
+impl Body for Stalled {
+    type Data = Bytes;
+    type Error = Infallible;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Infallible>>> {
+        if self.left == 0 {
+            return Poll::Pending;
+        }
+        let Some(chunk) = self.whole.next_chunk() else { return Poll::Ready(None) };
+        let len = self.left.min(chunk.len() as u64);
+        self.left -= len;
+        self.sent.fetch_add(len, Relaxed);
+        Poll::Ready(Some(Ok(Frame::data(Bytes::from_static(&chunk[..len as usize])))))
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.whole.size_hint()
+    }
+}
+
+/// The small form, with an order and an amount that no other `index` has.
+pub fn form(index: usize) -> String {
+    FORM.replace("41873", &(50_000 + index).to_string()).replace("12.50", &format!("{}.50", 10_000 + index))
+}
+
+/// Words of seven letters, `len` bytes in all.
+pub fn text(len: usize) -> String {
+    let letter = |(index, byte): (usize, &u8)| if index % 8 == 7 { ' ' } else { char::from(*byte) };
+    TEXT.iter().cycle().take(len).enumerate().map(letter).collect()
 }
 
 /// The hex digest, worked out once in a run.

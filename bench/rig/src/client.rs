@@ -11,10 +11,12 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use bytes::Bytes;
 use clap::ValueEnum;
+use http_body_util::{Either, Full};
 use hyper::{
     Method, Request, Response, StatusCode,
-    body::Incoming,
+    body::{Body, Incoming},
     client::conn::{http1, http2},
     header::{CONTENT_TYPE, COOKIE, HOST},
 };
@@ -32,8 +34,9 @@ use tokio::{
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
 use crate::{
-    body::{Filler, Shape, drain},
+    body::{Filler, Shape, Stalled, drain},
     options::spelled_as_option,
+    origin::Tally,
 };
 
 // Receive windows of the size that a browser uses.
@@ -63,8 +66,16 @@ pub struct Dialer {
     origin_port: u16,
     port: u16,
     proxied: bool,
-    fetched: Arc<AtomicU64>,
-    posted: Arc<AtomicU64>,
+    counts: Arc<Counts>,
+}
+
+/// Of completed requests, on all of a dialer's connections.
+#[derive(Default)]
+struct Counts {
+    fetched: AtomicU64,
+    posted: AtomicU64,
+    passed: AtomicU64,
+    passed_bytes: AtomicU64,
 }
 
 pub struct Connection {
@@ -72,9 +83,11 @@ pub struct Connection {
     sender: Sender,
 }
 
+type Outgoing = Either<Filler, Either<Full<Bytes>, Stalled>>;
+
 enum Sender {
-    H1(http1::SendRequest<Filler>),
-    H2(http2::SendRequest<Filler>),
+    H1(http1::SendRequest<Outgoing>),
+    H2(http2::SendRequest<Outgoing>),
 }
 
 impl Http {
@@ -106,8 +119,7 @@ impl Dialer {
             port: first_hop.port,
             proxied: proxy.is_some(),
             origin_port: origin.port,
-            fetched: Arc::default(),
-            posted: Arc::default(),
+            counts: Arc::default(),
         })
     }
 
@@ -123,16 +135,21 @@ impl Dialer {
 
     /// The number of answered `post`s, on all connections.
     pub fn posted(&self) -> u64 {
-        self.posted.load(Relaxed)
+        self.counts.posted.load(Relaxed)
     }
 
     pub fn count_fetch(&self) {
-        self.fetched.fetch_add(1, Relaxed);
+        self.counts.fetched.fetch_add(1, Relaxed);
     }
 
-    /// The number of completed `fetch`es, on all connections.
-    pub fn fetched(&self) -> u64 {
-        self.fetched.load(Relaxed)
+    /// What must have reached the origin: every `fetch`, and every `post` that was meant to pass.
+    pub fn tally(&self) -> Tally {
+        let Counts { fetched, passed, passed_bytes, .. } = &*self.counts;
+        Tally {
+            reads: fetched.load(Relaxed),
+            writes: passed.load(Relaxed),
+            write_bytes: passed_bytes.load(Relaxed),
+        }
     }
 
     pub async fn secure(&self) -> Result<TlsStream<TcpStream>> {
@@ -210,26 +227,65 @@ impl Connection {
     }
 
     pub async fn get(&mut self, path: &str) -> Result<Incoming> {
-        let response = self.send(Method::GET, path, Filler::binary(0)).await?;
+        let response = self.send(Method::GET, path, Shape::Binary, Either::Left(Filler::binary(0))).await?;
         ensure!(response.status() == StatusCode::OK, "GET {path} got {}", response.status());
         Ok(response.into_body())
     }
 
     pub async fn post(&mut self, path: &str, body: Filler, expected: StatusCode) -> Result<()> {
-        let response = self.send(Method::POST, path, body).await?;
+        self.post_any(path, body.shape, Either::Left(body), expected).await
+    }
+
+    pub async fn post_text(
+        &mut self,
+        path: &str,
+        shape: Shape,
+        text: String,
+        expected: StatusCode,
+    ) -> Result<()> {
+        self.post_any(path, shape, Either::Right(Either::Left(text.into())), expected).await
+    }
+
+    /// Returns only if the upload is answered or cut off.
+    pub async fn stall(&mut self, path: &str, body: Stalled) -> Result<StatusCode> {
+        Ok(self
+            .send(Method::POST, path, body.whole.shape, Either::Right(Either::Right(body)))
+            .await?
+            .status())
+    }
+
+    async fn post_any(
+        &mut self,
+        path: &str,
+        shape: Shape,
+        body: Outgoing,
+        expected: StatusCode,
+    ) -> Result<()> {
+        let len = body.size_hint().lower();
+        let response = self.send(Method::POST, path, shape, body).await?;
         ensure!(response.status() == expected, "POST {path} got {}, not {expected}", response.status());
         drain(response.into_body(), Duration::ZERO).await?;
-        self.dialer.posted.fetch_add(1, Relaxed);
+        self.dialer.counts.posted.fetch_add(1, Relaxed);
+        if expected.is_success() {
+            self.dialer.counts.passed.fetch_add(1, Relaxed);
+            self.dialer.counts.passed_bytes.fetch_add(len, Relaxed);
+        }
         Ok(())
     }
 
-    async fn send(&mut self, method: Method, path: &str, body: Filler) -> Result<Response<Incoming>> {
+    async fn send(
+        &mut self,
+        method: Method,
+        path: &str,
+        shape: Shape,
+        body: Outgoing,
+    ) -> Result<Response<Incoming>> {
         let authority = &*self.dialer.authority;
         let mut request = Request::builder().method(method);
-        if body.len() > 0 {
-            request = request.header(CONTENT_TYPE, body.shape.content_type());
+        if !body.is_end_stream() {
+            request = request.header(CONTENT_TYPE, shape.content_type());
         }
-        if body.shape == Shape::Form {
+        if shape == Shape::Form {
             request = request.header(COOKIE, COOKIES);
         }
         Ok(match &mut self.sender {

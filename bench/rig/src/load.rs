@@ -19,7 +19,7 @@ use crate::{
     socket::Socket,
 };
 
-const SMALL: u64 = 1024;
+pub const SMALL: u64 = 1024;
 pub const FORM_PATH: &str = "/orders/41873/refund";
 const WARM_UP: Duration = Duration::from_millis(100);
 
@@ -101,7 +101,26 @@ impl Load<'_> {
         Ok(work)
     }
 
-    async fn lanes(&self, count: usize) -> Result<Vec<Connection>> {
+    /// Posts the bodies that `body` makes of the numbers below `count`.
+    pub async fn post_each(
+        &self,
+        in_flight: usize,
+        path: &str,
+        shape: Shape,
+        count: usize,
+        body: impl Fn(usize) -> String,
+        expected: StatusCode,
+    ) -> Result<()> {
+        let run = async |(first, mut lane): (usize, Connection)| {
+            for index in (first..count).step_by(in_flight) {
+                lane.post_text(path, shape, body(index), expected).await?;
+            }
+            Ok(())
+        };
+        try_join_all(self.lanes(in_flight).await?.into_iter().enumerate().map(run)).await.map(drop)
+    }
+
+    pub async fn lanes(&self, count: usize) -> Result<Vec<Connection>> {
         let mut lanes = vec![used_connection(self.dialer).await?];
         while lanes.len() < count {
             lanes.push(lanes[0].lane().await?);
@@ -109,7 +128,7 @@ impl Load<'_> {
         Ok(lanes)
     }
 
-    async fn once(&self, units: f64, work: impl Future<Output = Result<()>>) -> Result<Work> {
+    pub async fn once(&self, units: f64, work: impl Future<Output = Result<()>>) -> Result<Work> {
         let meter = Meter::start(self.proxy).await?;
         work.await?;
         Ok(Work { units, spent: meter.stop().await?, latencies: Vec::new() })
@@ -128,7 +147,7 @@ impl Load<'_> {
     }
 }
 
-async fn used_connection(dialer: &Dialer) -> Result<Connection> {
+pub async fn used_connection(dialer: &Dialer) -> Result<Connection> {
     let mut connection = dialer.dial().await?;
     connection.fetch(SMALL).await?;
     Ok(connection)

@@ -2,12 +2,15 @@
 
 mod body;
 mod client;
+mod delay;
 mod gate;
 mod load;
 mod machine;
+mod memory;
 mod meter;
 mod options;
 mod origin;
+mod planned;
 mod process;
 mod relay;
 mod report;
@@ -115,8 +118,8 @@ async fn measure(rows: &mut [Row], stored: Option<&std::path::Path>, options: &O
 /// For each chosen case, an empty row per subject that takes part in it.
 fn plan(options: &Options) -> Result<Vec<Vec<Row>>> {
     let rows = |case: Case| -> Vec<Row> {
-        let subjects = options.proxies.iter().filter(|subject| subject.takes_part(case.scenario));
-        subjects.map(|&subject| Row::new(case, subject)).collect()
+        let subjects = options.subjects().filter(|subject| subject.takes_part(case.scenario));
+        subjects.map(|subject| Row::new(case, subject)).collect()
     };
     let groups: Vec<_> = options.cases().map(rows).filter(|rows| !rows.is_empty()).collect();
     ensure!(!groups.is_empty(), "none of these proxies takes part in these scenarios");

@@ -79,6 +79,12 @@ impl Reading {
     }
 }
 
+/// The most memory that the process has had, or nothing once it has ended.
+pub fn peak_kib(pid: Pid) -> Option<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    field(&status, "VmHWM")?.trim_end_matches(" kB").parse().ok()
+}
+
 /// User and system time of all the threads that the process has had, to the nanosecond.
 pub fn cpu_time(pid: Pid) -> Result<Duration> {
     Ok(clock_getcpuclockid(pid)?.now()?.into())

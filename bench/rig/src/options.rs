@@ -21,7 +21,7 @@ pub struct Options {
     scenarios: Vec<Scenario>,
     /// Whom to measure, separated by commas
     #[arg(long, value_delimiter = ',', default_values_t = Subject::value_variants().to_vec())]
-    pub proxies: Vec<Subject>,
+    proxies: Vec<Subject>,
     /// The protocols, separated by commas; each is spoken on both sides of the proxy
     #[arg(long, value_delimiter = ',', default_value = "h1,h2")]
     http: Vec<Http>,
@@ -53,6 +53,10 @@ pub struct Options {
     #[arg(long, default_value = "target/release/writegate")]
     #[serde(skip)]
     pub writegate: PathBuf,
+    /// Another writegate executable, such as the last release, to measure in turn with the first
+    #[arg(long, value_name = "PATH")]
+    #[serde(skip)]
+    pub baseline: Option<PathBuf>,
     /// mitmproxy's mitmdump executable
     #[arg(long, default_value = ".tools/mitmproxy/bin/mitmdump")]
     #[serde(skip)]
@@ -84,6 +88,11 @@ impl Options {
         self.scenarios.iter().flat_map(|&scenario| {
             scenario.protocols(&self.http).iter().map(move |&http| Case { scenario, http })
         })
+    }
+
+    pub fn subjects(&self) -> impl Iterator<Item = Subject> {
+        let chosen = self.proxies.iter().copied().filter(|subject| *subject != Subject::Baseline);
+        chosen.chain(self.baseline.is_some().then_some(Subject::Baseline))
     }
 
     /// A folder under `out`, since /tmp may be in memory, where a durable write costs nothing.

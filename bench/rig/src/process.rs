@@ -3,7 +3,7 @@
 use std::{
     fs::{self, File},
     net::{Ipv4Addr, TcpListener, TcpStream},
-    path::Path,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     time::Duration,
 };
@@ -15,7 +15,7 @@ use nix::{
 };
 use tokio::time::sleep;
 
-use crate::client::Endpoint;
+use crate::{client::Endpoint, meter::peak_kib};
 
 const POLL: Duration = Duration::from_millis(10);
 
@@ -43,18 +43,22 @@ pub async fn output(command: Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
+pub fn stdout_beside(log: &Path) -> PathBuf {
+    log.with_extension("out")
+}
+
 impl Server {
-    /// Returns once the command has written its CA and opened its port.
+    /// Returns once the command has written its CA and opened its port. Its stderr goes to `log`.
     pub async fn start(mut command: Command, endpoint: Endpoint, log: &Path) -> Result<Self> {
         let name = command.get_program().display().to_string();
-        let output = File::create(log)?;
-        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+        command.stdin(Stdio::null()).stdout(File::create(stdout_beside(log))?).stderr(File::create(log)?);
         let child = command.spawn().with_context(|| format!("can't start {name}"))?;
         let mut server = Self { child, endpoint };
         loop {
             sleep(POLL).await;
             if let Some(status) = server.child.try_wait()? {
-                bail!("{name} ended at once ({status}): {}", fs::read_to_string(log)?.trim());
+                let said = fs::read_to_string(stdout_beside(log))? + &fs::read_to_string(log)?;
+                bail!("{name} ended at once ({status}): {}", said.trim());
             }
             let Endpoint { port, ca } = &server.endpoint;
             if ca.exists() && TcpStream::connect((Ipv4Addr::LOCALHOST, *port)).is_ok() {
@@ -67,13 +71,16 @@ impl Server {
         Pid::from_raw(self.child.id().cast_signed())
     }
 
-    /// Sends Ctrl-C and waits for the end.
-    pub async fn interrupt(mut self) -> Result<()> {
+    /// Sends Ctrl-C and waits for the end. Returns the peak memory in KiB, as last seen before that.
+    pub async fn interrupt(mut self) -> Result<Option<f64>> {
+        // The peak that `wait4` gives would count the rig's own memory from before the exec.
+        let mut peak = peak_kib(self.pid());
         kill(self.pid(), Signal::SIGINT)?;
         while self.child.try_wait()?.is_none() {
-            sleep(POLL).await;
+            peak = peak_kib(self.pid()).or(peak);
+            sleep(Duration::from_millis(1)).await;
         }
-        Ok(())
+        Ok(peak)
     }
 }
 

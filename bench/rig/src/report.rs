@@ -14,8 +14,18 @@ use crate::{
     trial::Sample,
 };
 
-const HEADINGS: [&str; 9] =
-    ["scenario", "proxy", "CPU", "CPU ratio", "rate", "p50 µs", "p99 µs", "peak MiB", "idle KiB each"];
+const HEADINGS: [&str; 10] = [
+    "scenario",
+    "proxy",
+    "CPU",
+    "CPU ratio",
+    "rate",
+    "p50 µs",
+    "p99 µs",
+    "longest µs",
+    "peak MiB",
+    "idle KiB each",
+];
 /// The columns of names, which come first and are aligned left.
 const NAMES: usize = 2;
 
@@ -26,7 +36,22 @@ pub struct Report<'a> {
     /// Its version, if it takes part.
     pub mitmproxy: Option<String>,
     results: Vec<Summary>,
+    to_baseline: Vec<Change>,
     targets: Vec<Verdict>,
+}
+
+/// writegate's figures in one case, each divided by that of `--baseline`.
+#[derive(Serialize)]
+struct Change {
+    #[serde(flatten)]
+    case: Case,
+    cpu: Option<f64>,
+    rate: Option<f64>,
+    p50: Option<f64>,
+    p99: Option<f64>,
+    longest: Option<f64>,
+    peak: Option<f64>,
+    idle: Option<f64>,
 }
 
 /// The trials of one subject in one case.
@@ -69,6 +94,7 @@ impl<'a> Report<'a> {
             options,
             mitmproxy: None,
             results: Vec::new(),
+            to_baseline: Vec::new(),
             targets: Vec::new(),
         })
     }
@@ -76,6 +102,7 @@ impl<'a> Report<'a> {
     /// Adds the rows of one case.
     pub fn add(&mut self, rows: Vec<Row>) {
         self.targets.extend(target::judge(&rows));
+        self.to_baseline.extend(Change::new(&rows));
         let ratios = |row: &Row| {
             [Figure::Cpu, Figure::IdleKib, Figure::AddedLatency]
                 .map(|figure| figure.ratio(&rows, row.subject, row.case.scenario.baseline()))
@@ -92,6 +119,33 @@ impl<'a> Report<'a> {
                 row,
             }
         }));
+    }
+}
+
+impl Change {
+    const HEADINGS: &str = "| writegate ÷ baseline | CPU | rate | p50 | p99 | longest | peak | idle |\n\
+        |---|--:|--:|--:|--:|--:|--:|--:|";
+
+    fn new(rows: &[Row]) -> Option<Self> {
+        let ratio = |figure: Figure| figure.ratio(rows, Subject::Writegate, Subject::Baseline);
+        Some(Self {
+            case: rows.iter().find(|row| row.subject == Subject::Baseline)?.case,
+            cpu: ratio(Figure::Cpu),
+            rate: ratio(Figure::Rate),
+            p50: ratio(Figure::P50),
+            p99: ratio(Figure::P99),
+            longest: ratio(Figure::Longest),
+            peak: ratio(Figure::PeakMib),
+            idle: ratio(Figure::IdleKib),
+        })
+    }
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { case, cpu, rate, p50, p99, longest, peak, idle } = *self;
+        let cells = [cpu, rate, p50, p99, longest, peak, idle].map(|ratio| cell(ratio, 1.0, 2, "×"));
+        write!(f, "| {case} | {} |", cells.join(" | "))
     }
 }
 
@@ -115,6 +169,7 @@ impl Summary {
             rate,
             cell(median.p50_micros, 1.0, 0, ""),
             cell(median.p99_micros, 1.0, 0, ""),
+            cell(median.longest_micros, 1.0, 0, ""),
             cell(median.peak_mib, 1.0, 1, ""),
             cell(median.idle_kib, 1.0, 1, &idle_ratio),
         ]
@@ -141,7 +196,7 @@ impl fmt::Display for Report<'_> {
         writeln!(
             f,
             "Ratios are to hudsucker, or else to sha256 (hashing alone) or to control (writegate with 10 rules, \
-             an empty ledger or a tenth of the load).\n"
+             an empty ledger, a tenth of the load, no mutations or a plan of 100 points).\n"
         )?;
 
         let mut lines = vec![HEADINGS.map(str::to_owned)];
@@ -155,6 +210,10 @@ impl fmt::Display for Report<'_> {
                 if column < NAMES { write!(f, "| {cell:<width$} ") } else { write!(f, "| {cell:>width$} ") }?;
             }
             writeln!(f, "|")?;
+        }
+        if !self.to_baseline.is_empty() {
+            writeln!(f, "\n{}", Change::HEADINGS)?;
+            self.to_baseline.iter().try_for_each(|change| writeln!(f, "{change}"))?;
         }
         writeln!(f, "\n{}", Verdict::HEADINGS)?;
         self.targets.iter().try_for_each(|verdict| writeln!(f, "{verdict}"))?;

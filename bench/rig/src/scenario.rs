@@ -68,6 +68,20 @@ pub enum Scenario {
     TenfoldSessions,
     /// `write` with --stored writes in the ledger, beside none
     Stored,
+    /// 1,000 uploads of 1 MB that stall just before their end, rehearsed
+    Stalled,
+    /// The same, recorded
+    StalledRecord,
+    /// 1,000 uploads of 100 MB that stall after 1 MB, rehearsed
+    StalledLarge,
+    /// 300 blocked POSTs at once, each 456 KB of JSON with many small fields
+    BlockedAtOnce,
+    /// 5,000 blocked writes with 60 KB of text each, and their report
+    Report,
+    /// Small reads while GraphQL mutations of 1 MB are blocked, beside none
+    Mutations,
+    /// Planned writes under a plan of 10,000 points, beside 100
+    Planned,
 }
 spelled_as_option!(Scenario);
 
@@ -97,6 +111,8 @@ pub enum Writes {
     Passed,
     Recorded,
     Blocked,
+    /// Passed because a rehearsal had it.
+    Planned,
 }
 
 impl Scenario {
@@ -125,12 +141,18 @@ impl Scenario {
             | Self::TenfoldBody
             | Self::TenfoldFields => load.upload(1, "/sink", body, StatusCode::FORBIDDEN).await,
             Self::Write | Self::Stored => load.write(32, span).await,
+            Self::Stalled | Self::StalledRecord => load.stall(999_000).await,
+            Self::StalledLarge => load.stall(100_000_000).await,
+            Self::BlockedAtOnce => load.block_at_once(300, body).await,
+            Self::Report => load.fill_report().await,
+            Self::Mutations => load.read_beside_mutations(subject != Subject::Control, span * 3).await,
+            Self::Planned => load.commit(subject).await,
             Self::Socket => load.messages(8, subject != Subject::Hudsucker, span).await,
             Self::Connect => load.connect(8, span).await,
             Self::Hosts => load.hosts(options.hosts.get()).await,
             Self::Idle => load.idle(options.conns.get(), async || Ok(load.dialer.clone())).await,
             Self::Sessions | Self::TenfoldSessions => {
-                let open = async || Ok(load.dialer.via(gate::open_session(dir, options).await?));
+                let open = async || Ok(load.dialer.via(gate::open_session(dir, subject, options).await?));
                 let share = if subject == Subject::Control { 10 } else { 1 };
                 load.idle(options.sessions.get().div_ceil(share), open).await
             }
@@ -140,6 +162,7 @@ impl Scenario {
     /// The body of a download or a write.
     pub fn body(self, subject: Subject, options: &Options) -> Filler {
         let shape = match self {
+            Self::BlockedAtOnce => return Shape::Fields.body(456_000),
             Self::UploadMultipart => Shape::Multipart,
             Self::UploadJson => Shape::Text,
             Self::UploadFields | Self::TenfoldFields => Shape::Fields,
@@ -157,7 +180,18 @@ impl Scenario {
 
     pub fn unit(self) -> Unit {
         match self {
-            Self::Read | Self::ReadOne | Self::Rules | Self::Write | Self::Stored => Unit::Request,
+            Self::Read
+            | Self::ReadOne
+            | Self::Rules
+            | Self::Write
+            | Self::Stored
+            | Self::Stalled
+            | Self::StalledRecord
+            | Self::StalledLarge
+            | Self::BlockedAtOnce
+            | Self::Report
+            | Self::Mutations
+            | Self::Planned => Unit::Request,
             Self::Connect | Self::Hosts | Self::Idle => Unit::Connection,
             Self::Sessions | Self::TenfoldSessions => Unit::Session,
             Self::Socket => Unit::Message,
@@ -173,13 +207,20 @@ impl Scenario {
             | Self::Stored
             | Self::SlowOrigin
             | Self::Uploads
-            | Self::FarUpload => Writes::Recorded,
+            | Self::FarUpload
+            | Self::StalledRecord => Writes::Recorded,
             Self::UploadBlocked
             | Self::UploadMultipart
             | Self::UploadJson
             | Self::UploadFields
             | Self::TenfoldBody
-            | Self::TenfoldFields => Writes::Blocked,
+            | Self::TenfoldFields
+            | Self::Stalled
+            | Self::StalledLarge
+            | Self::BlockedAtOnce
+            | Self::Report
+            | Self::Mutations => Writes::Blocked,
+            Self::Planned => Writes::Planned,
             _ => Writes::Absent,
         }
     }
@@ -200,10 +241,19 @@ impl Scenario {
                 &[Hudsucker]
             }
             Self::UploadBlocked | Self::UploadMultipart | Self::UploadJson | Self::UploadFields => &[Sha256],
-            Self::Rules | Self::Stored | Self::TenfoldBody | Self::TenfoldFields | Self::TenfoldSessions => {
-                &[Control]
-            }
-            Self::Sessions => &[],
+            Self::Rules
+            | Self::Stored
+            | Self::TenfoldBody
+            | Self::TenfoldFields
+            | Self::TenfoldSessions
+            | Self::Mutations
+            | Self::Planned => &[Control],
+            Self::Sessions
+            | Self::Stalled
+            | Self::StalledRecord
+            | Self::StalledLarge
+            | Self::BlockedAtOnce
+            | Self::Report => &[],
         }
     }
 
@@ -223,7 +273,11 @@ impl Scenario {
             | Self::UploadRecord
             | Self::Connect
             | Self::Idle
-            | Self::Uploads => chosen,
+            | Self::Uploads
+            | Self::Stalled
+            | Self::StalledRecord
+            | Self::StalledLarge
+            | Self::BlockedAtOnce => chosen,
             _ => &chosen[chosen.len().saturating_sub(1)..],
         }
     }

@@ -17,17 +17,21 @@ use crate::{
     scenario::Scenario,
 };
 
+pub const LOG: &str = "proxy.log";
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Subject {
     /// No proxy
     Direct,
     /// With its defaults, in the mode that the scenario names
     Writegate,
+    /// The writegate of --baseline, which takes part whenever that is given
+    Baseline,
     /// Passes everything, and decides and records nothing
     Hudsucker,
     /// Passes everything, streaming and quiet
     Mitmproxy,
-    /// writegate with 10 rules, an empty ledger or a tenth of the load
+    /// writegate with the lighter load that the scenario names
     Control,
     /// Hashing alone, the least that cutting a blocked upload can cost
     Sha256,
@@ -36,11 +40,16 @@ spelled_as_option!(Subject);
 
 impl Subject {
     pub fn takes_part(self, scenario: Scenario) -> bool {
-        self == Self::Writegate || scenario.peers().contains(&self)
+        match self {
+            Self::Writegate => true,
+            // The full ledger is in writegate's format, which another release may not read.
+            Self::Baseline => scenario != Scenario::Stored,
+            _ => scenario.peers().contains(&self),
+        }
     }
 
     pub fn is_gate(self) -> bool {
-        matches!(self, Self::Writegate | Self::Control)
+        matches!(self, Self::Writegate | Self::Baseline | Self::Control)
     }
 
     /// By how much its bodies are smaller.
@@ -58,6 +67,7 @@ impl Subject {
             Self::Direct | Self::Sha256 => None,
             Self::Mitmproxy => Some(std::path::absolute(&options.mitmdump)?),
             Self::Writegate | Self::Control => Some(std::path::absolute(&options.writegate)?),
+            Self::Baseline => options.baseline.as_ref().map(std::path::absolute).transpose()?,
             Self::Hudsucker => Some(env::current_exe()?.with_file_name("hudsucker-peer")),
         })
     }
@@ -77,7 +87,7 @@ impl Subject {
         command.env_clear().current_dir(dir);
         let ca = match self {
             Self::Direct | Self::Sha256 => return Ok(None),
-            Self::Writegate | Self::Control => {
+            Self::Writegate | Self::Baseline | Self::Control => {
                 gate::configure(&mut command, scenario, self, port, dir)?;
                 command.env("WRITEGATE_UPSTREAM_CA", &origin.ca);
                 "home/certs/ca.pem"
@@ -96,6 +106,6 @@ impl Subject {
             }
         };
         let endpoint = Endpoint { port, ca: dir.join(ca) };
-        Server::start(command, endpoint, &dir.join("proxy.log")).await.map(Some)
+        Server::start(command, endpoint, &dir.join(LOG)).await.map(Some)
     }
 }

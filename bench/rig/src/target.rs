@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::{
     report::Row,
-    scenario::{Case, Scenario},
+    scenario::{Case, Scenario, Writes},
     subject::Subject,
 };
 
@@ -15,6 +15,11 @@ use crate::{
 pub enum Figure {
     Cpu,
     AddedLatency,
+    /// By how many milliseconds the slowest step is slower than the control's.
+    AddedDelay,
+    P50,
+    P99,
+    Longest,
     /// The only figure that is to be high.
     Rate,
     PeakMib,
@@ -37,7 +42,7 @@ pub struct Verdict {
 }
 
 fn targets(scenario: Scenario) -> Vec<Target> {
-    use Figure::{AddedLatency, Cpu, IdleKib, PeakMib, Rate};
+    use Figure::{AddedDelay, AddedLatency, Cpu, IdleKib, PeakMib, Rate};
     let base = Some(scenario.baseline());
     let peak = (PeakMib, None, 32.0);
     match scenario {
@@ -52,6 +57,12 @@ fn targets(scenario: Scenario) -> Vec<Target> {
         Scenario::Write => vec![(Rate, Some(Subject::Mitmproxy), 5.0)],
         Scenario::Upload | Scenario::SlowReader | Scenario::SlowOrigin => vec![peak],
         Scenario::Uploads => vec![(PeakMib, None, 64.0)],
+        Scenario::Stalled | Scenario::StalledRecord | Scenario::StalledLarge | Scenario::BlockedAtOnce => {
+            vec![(PeakMib, None, 256.0)]
+        }
+        Scenario::Report => vec![(PeakMib, None, 128.0)],
+        Scenario::Mutations => vec![(AddedDelay, None, 50.0)],
+        Scenario::Planned => vec![(Cpu, base, 1.5)],
         Scenario::Idle => vec![(IdleKib, base, 1.0)],
         Scenario::Sessions => vec![(IdleKib, None, 256.0)],
         Scenario::Rules | Scenario::Stored => vec![(Cpu, base, 1.1)],
@@ -60,6 +71,20 @@ fn targets(scenario: Scenario) -> Vec<Target> {
             vec![(Cpu, base, 1.0)]
         }
         Scenario::Hosts | Scenario::Socket | Scenario::FarDownload | Scenario::FarUpload => vec![],
+    }
+}
+
+/// No read is to get worse than in the baseline. A twentieth is left for noise.
+fn baseline_targets(scenario: Scenario) -> Vec<Target> {
+    let base = Some(Subject::Baseline);
+    match scenario {
+        Scenario::Idle | Scenario::Sessions | Scenario::TenfoldSessions => {
+            vec![(Figure::IdleKib, base, 1.05)]
+        }
+        _ if scenario.writes() == Writes::Absent => {
+            vec![(Figure::Cpu, base, 1.05), (Figure::Rate, base, 0.95)]
+        }
+        _ => vec![],
     }
 }
 
@@ -76,7 +101,11 @@ pub fn judge(rows: &[Row]) -> Vec<Verdict> {
         let met = value.map(|value| if figure == Figure::Rate { value >= limit } else { value <= limit });
         Verdict { case, figure, against, limit, value, met }
     };
-    targets(case.scenario).into_iter().map(verdict).collect()
+    let mut targets = targets(case.scenario);
+    if rows.iter().any(|row| row.subject == Subject::Baseline) {
+        targets.extend(baseline_targets(case.scenario));
+    }
+    targets.into_iter().map(verdict).collect()
 }
 
 impl Figure {
@@ -90,6 +119,10 @@ impl Figure {
         match self {
             Self::Cpu => own.cpu_secs_per_unit,
             Self::AddedLatency => Some(own.p50_micros? - median(Subject::Direct)?.p50_micros?),
+            Self::AddedDelay => Some((own.longest_micros? - median(Subject::Control)?.longest_micros?) / 1e3),
+            Self::P50 => own.p50_micros,
+            Self::P99 => own.p99_micros,
+            Self::Longest => own.longest_micros,
             Self::Rate => own.units_per_sec,
             Self::PeakMib => own.peak_mib,
             Self::IdleKib => own.idle_kib,
@@ -107,6 +140,10 @@ impl fmt::Display for Verdict {
         let (name, sign, unit) = match figure {
             Figure::Cpu => ("CPU", '≤', ""),
             Figure::AddedLatency => ("added median latency", '≤', ""),
+            Figure::AddedDelay => ("longest read, less the control's", '≤', " ms"),
+            Figure::P50 => ("median latency", '≤', " µs"),
+            Figure::P99 => ("p99 latency", '≤', " µs"),
+            Figure::Longest => ("longest latency", '≤', " µs"),
             Figure::Rate => ("rate", '≥', ""),
             Figure::PeakMib => ("peak memory", '≤', " MiB"),
             Figure::IdleKib => ("idle memory", '≤', " KiB"),

@@ -13,6 +13,7 @@ use crate::{
     load::{self, Load, Work},
     options::Options,
     origin::{self, Tally},
+    planned,
     process::Server,
     scenario::{Case, Scenario, Unit, Writes},
     subject::Subject,
@@ -25,6 +26,7 @@ pub struct Sample {
     pub units_per_sec: Option<f64>,
     pub p50_micros: Option<f64>,
     pub p99_micros: Option<f64>,
+    pub longest_micros: Option<f64>,
     pub peak_mib: Option<f64>,
     pub idle_kib: Option<f64>,
 }
@@ -51,24 +53,39 @@ async fn exchange(
         symlink(stored.join(gate::HOME), dir.path().join(gate::HOME))?;
     }
     let origin = origin::start(http, scenario.is_far(), dir.path()).await?;
+    let mut rehearsed = 0;
+    if scenario == Scenario::Planned {
+        rehearsed = planned::rehearse(subject, http, &origin.endpoint, dir.path(), options).await?;
+    }
     let proxy = subject.start(scenario, &origin.endpoint, dir.path(), options).await?;
     let dialer = Dialer::new(http, &origin.endpoint, proxy.as_ref().map(|proxy| &proxy.endpoint))?;
     let load = Load { dialer: &dialer, proxy: proxy.as_ref().map(Server::pid) };
-    let work = scenario.drive(load, subject, dir.path(), options).await?;
+    let mut work = scenario.drive(load, subject, dir.path(), options).await?;
 
     let body = scenario.body(subject, options);
-    let is_cut =
-        scenario.unit() == Unit::Gib && matches!(scenario.writes(), Writes::Blocked | Writes::Recorded);
-    if let Some(proxy) = proxy.filter(|_| subject.is_gate() && is_cut) {
-        gate::check_report(proxy, dir.path(), body, dialer.posted()).await?;
-        if scenario.writes() == Writes::Recorded {
-            gate::check_receipts(dir.path(), body, options).await?;
+    let is_upload = scenario.unit() == Unit::Gib || scenario == Scenario::BlockedAtOnce;
+    let is_cut = is_upload && matches!(scenario.writes(), Writes::Blocked | Writes::Recorded);
+    match proxy {
+        Some(proxy) if subject.is_gate() && is_cut => {
+            gate::check_report(proxy, dir.path(), body, dialer.posted()).await?;
+            if scenario.writes() == Writes::Recorded {
+                gate::check_receipts(dir.path(), body, subject, options).await?;
+            }
         }
+        Some(proxy) if scenario == Scenario::Report => {
+            work.spent.usage.as_mut().context("a gate has a meter")?.peak_kib = proxy.interrupt().await?;
+            gate::check_large_report(dir.path())?;
+        }
+        _ => drop(proxy),
     }
-    let writes = if scenario.writes() == Writes::Blocked { 0 } else { dialer.posted() };
-    let expected = Tally { reads: dialer.fetched(), writes, write_bytes: writes * body.len() };
+    let mut expected = dialer.tally();
+    expected.reads += rehearsed;
     let mut direct = Dialer::new(http, &origin.endpoint, None)?.dial().await?;
     let arrived: Tally = serde_json::from_slice(&direct.get("/tally").await?.collect().await?.to_bytes())?;
+    if scenario == Scenario::StalledRecord {
+        // A gate may pass the start of a write that it records. No body arrives whole.
+        expected.writes = arrived.writes;
+    }
     ensure!(arrived == expected, "the origin saw {arrived:?}, not {expected:?}");
     Ok(work)
 }
@@ -85,6 +102,7 @@ impl Sample {
             units_per_sec: Some(units / spent.wall.as_secs_f64()),
             p50_micros: micros(50),
             p99_micros: micros(99),
+            longest_micros: latencies.last().map(|longest| longest.as_secs_f64() * 1e6),
             peak_mib: usage.and_then(|usage| Some(usage.peak_kib? / 1024.0)),
             idle_kib: usage.filter(|_| idles).map(|usage| usage.grown_kib / units),
         }
@@ -103,6 +121,7 @@ impl Sample {
             units_per_sec: median(|sample| sample.units_per_sec),
             p50_micros: median(|sample| sample.p50_micros),
             p99_micros: median(|sample| sample.p99_micros),
+            longest_micros: median(|sample| sample.longest_micros),
             peak_mib: median(|sample| sample.peak_mib),
             idle_kib: median(|sample| sample.idle_kib),
         }
