@@ -3,7 +3,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::duplicate::may_repeat;
+use super::duplicate::{is_same, may_repeat};
 use crate::{
     body::identity::Probe,
     ledger::Claim,
@@ -97,9 +97,9 @@ pub(super) fn admit(mut write: Write, terms: &Terms, mut facts: Facts) -> Admiss
 
     // A write with a claim has met the earlier writes that count for it already.
     facts.asked.retain(|earlier| terms.claim.is_none() || !is_in_time(earlier));
-    let exact = |write: &Write| write.identity.as_ref()?.exact.clone();
+    facts.asked.retain(|earlier| may_repeat(&write, &terms.probe, earlier));
     let is_its_first_try =
-        |earlier: &&Write| is_in_time(earlier) && earlier.by == write.by && exact(earlier) == exact(&write);
+        |earlier: &&Write| is_in_time(earlier) && earlier.by == write.by && is_same(&write, earlier);
     let first_try =
         |state| facts.asked.iter().filter(is_its_first_try).find(|earlier| earlier.state == state).cloned();
     let (approved, abandoned) = (first_try(State::Approved), first_try(State::Abandoned));

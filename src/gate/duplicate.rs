@@ -1,10 +1,37 @@
-//! Whether a write may be the retry of one that is on record. In doubt, it is.
+//! Compares a write with one that is on record, by their identities or else as they are shown.
 
 use crate::{
     body::identity::Probe,
-    model::{Body, Description, Field, MASK, Write},
+    model::{Body, DECISIVE_HEADERS, Description, Field, MASK, Write},
 };
 
+/// Whether it is the very write that `earlier` was. In doubt, it is not.
+pub(super) fn is_same(write: &Write, earlier: &Write) -> bool {
+    match write.identity.as_ref().zip(earlier.identity.as_ref()).filter(|(a, b)| a.key == b.key) {
+        Some((a, b)) => a.exact.is_some() && a.exact == b.exact,
+        None => is_shown_the_same(&write.request, &earlier.request),
+    }
+}
+
+/// What either hides has a digest, which is equal only for the same value under the same key.
+fn is_shown_the_same(a: &Description, b: &Description) -> bool {
+    let is_same_list = |x: &[Field], y: &[Field]| {
+        x.len() == y.len()
+            && x.iter().zip(y).all(|(x, y)| x == y || (x.name == y.name && a.vary.contains(&x.name)))
+    };
+    let is_same_body = match a.body.fields_cut || b.body.fields_cut {
+        true => (&a.body.sha256, &a.body.hmac) == (&b.body.sha256, &b.body.hmac),
+        false => is_same_list(&a.body.fields, &b.body.fields),
+    };
+    (a.place(), &a.path_digest) == (b.place(), &b.path_digest)
+        && DECISIVE_HEADERS.iter().all(|name| a.decisive_header(name) == b.decisive_header(name))
+        && is_same_list(&a.query, &b.query)
+        && a.body.complete
+        && b.body.complete
+        && is_same_body
+}
+
+/// Whether it may be a retry of `earlier`. In doubt, it is.
 pub(super) fn may_repeat(write: &Write, probe: &Probe, earlier: &Write) -> bool {
     match &earlier.identity {
         Some(identity) if identity.key == probe.identity.key => {

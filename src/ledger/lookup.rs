@@ -79,7 +79,11 @@ impl Tx<'_> {
                    WHERE fingerprint = ? AND state IN ('held', 'abandoned', 'approved', 'denied', 'expired')
                    AND (expires > ? OR (session = ? AND state IN ('denied', 'expired'))) ORDER BY rowid";
         let repeat = write.identity.as_ref().and_then(|identity| identity.repeat.clone());
-        self.all(sql, params![repeat, now, write.session])
+        let mut found = self.all(sql, params![repeat, now, write.session])?;
+        let sql = "SELECT json FROM writes WHERE expires > ? AND place = ? AND (key_id IS NULL OR key_id <> ?) ORDER BY rowid";
+        let key = write.identity.as_ref().map(|identity| identity.key.clone());
+        found.extend(self.all(sql, params![now, write.request.place(), key])?);
+        Ok(found)
     }
 
     pub fn count_held(&self, session: &str, now: &str) -> Result<usize, Error> {

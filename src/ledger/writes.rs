@@ -138,7 +138,7 @@ impl Tx<'_> {
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         // Nothing ever looks for a write that was blocked at once.
         let identity = write.identity.as_ref().filter(|_| write.state != State::Blocked);
-        let place = identity.map(|_| format!("{} {}", write.request.method, write.request.bare_url()));
+        let place = identity.map(|_| write.request.place());
         let (key, head) = identity.map(|it| (it.key.clone(), it.head.clone())).unzip();
         let (repeat, state) = (identity.and_then(|it| it.repeat.clone()), write.state.to_string());
         let (arrival, json) = (arrival.cast_signed(), serde_json::to_string(write)?);

@@ -53,6 +53,16 @@ impl Description {
         self.url.split('?').next().unwrap_or_default()
     }
 
+    /// The method and the URL without its query.
+    pub fn place(&self) -> String {
+        format!("{} {}", self.method, self.bare_url())
+    }
+
+    /// A header's value, without the parameters of a content type: a multipart boundary is new each time.
+    pub fn decisive_header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.split(|symbol| symbol == ';' && name == "content-type").next()
+    }
+
     /// The scheme, host and port.
     pub fn origin(&self) -> &str {
         let url = self.bare_url();

@@ -65,10 +65,7 @@ impl Actual<'_> {
             differs("URL", Some(planned.bare_url()), Some(shown.bare_url()));
         }
         for name in DECISIVE_HEADERS {
-            // A multipart boundary is new each time.
-            let [planned, actual] = [planned, shown].map(|write| {
-                write.headers.get(name)?.split(|symbol| symbol == ';' && name == "content-type").next()
-            });
+            let [planned, actual] = [planned, shown].map(|write| write.decisive_header(name));
             if planned != actual {
                 differs(&format!("header {name}"), planned, actual);
             }
