@@ -5,9 +5,14 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::{chunk_size, stretch};
-use crate::body::{
-    cutter::{Cut, Cutter, FIELD_LIMIT, Format, Kind, NAME_LIMIT, RawField},
-    strict::SealedBody,
+use crate::{
+    body::{
+        cutter::{Cut, Cutter, FIELD_LIMIT, Format, Kind, NAME_LIMIT, OverrideScan, RawField},
+        identity::{IdentityKey, Probe},
+        overrides::Overrides,
+        strict::SealedBody,
+    },
+    model::{Action, Channel, Scheme, Target},
 };
 
 pub(super) const TYPES: [&str; 3] =
@@ -32,6 +37,9 @@ pub fn cutter(data: &[u8]) {
     }
     assert!(end <= cut.size && cut.fields.len() <= FIELD_LIMIT);
 
+    overrides(&headers, &body, chunk_size(*chunking, body.len()));
+    starts_may_repeat(&headers, &cut, &body, *chunking);
+    nested(&body, *chunking);
     valid_json_is_listed(&cut, &body);
     match cut.format {
         Format::Json if !cut.fields_cut => is_json(&body),
@@ -39,6 +47,74 @@ pub fn cutter(data: &[u8]) {
         Format::Multipart => multipart(&cut, &body, &headers),
         _ => {}
     }
+}
+
+/// The scan finds each override that the strict parser's fields hold, or else says that it can't tell.
+fn overrides(headers: &HeaderMap, body: &[u8], chunk: usize) {
+    let [found, chunked] = [body.len() + 1, chunk].map(|size| {
+        let mut scan = OverrideScan::new(headers);
+        body.chunks(size).for_each(|chunk| scan.feed(chunk));
+        scan.finish()
+    });
+    assert_eq!(found, chunked, "the chunking changed the overrides");
+    let sealed = SealedBody::new(headers, body.to_vec().into());
+    let Some(expected) = sealed.fields().map(Overrides::in_fields) else { return };
+    let is_missed = expected.may_be(|method| !found.may_be(|other| other == method));
+    assert!(found.may_be(|_| false) || !is_missed, "the scan found {found:?} of {expected:?}");
+}
+
+/// An upload that broke off and the whole of it are never told apart, whichever came first.
+fn starts_may_repeat(headers: &HeaderMap, cut: &Cut, body: &[u8], pick: u8) {
+    let mut headers = headers.clone();
+    headers.insert(header::CONTENT_LENGTH, body.len().into());
+    let whole = probe(&headers, cut);
+    for end in [body.len() * usize::from(pick) / 255, body.len().saturating_sub(pick.into())] {
+        let start = probe(&headers, &Cutter::of(&headers, &body[..end]).finish(false));
+        assert!(whole.may_repeat(&start.identity, end as u64), "the whole is no retry of {end} bytes");
+        assert!(start.may_repeat(&whole.identity, cut.size), "{end} bytes are no retry of the whole");
+    }
+}
+
+fn probe(headers: &HeaderMap, cut: &Cut) -> Probe {
+    let target = &Target::parse(Scheme::Https, "shop.test").expect("a host");
+    let action = Action {
+        channel: Channel::Http,
+        method: "POST",
+        target,
+        path: "/",
+        query: None,
+        headers,
+        has_body: true,
+    };
+    IdentityKey::new(&[7; 32]).probe(&action, cut)
+}
+
+/// The pieces between `&` become the parts of a nested body. Its boundaries change nothing.
+fn nested(input: &[u8], chunking: u8) {
+    const BOUNDARIES: [[&str; 2]; 2] = [["Qz1", "Qz2"], ["----Qz-outer", "Qz-inner-and-longer"]];
+    if memchr::memmem::find(input, b"Qz").is_some() {
+        return;
+    }
+    let values: Vec<_> = input.split(|&byte| byte == b'&').take(FIELD_LIMIT + 2).collect();
+    let [first, second] = BOUNDARIES.map(|[outer, inner]| {
+        let mut body =
+            format!("--{outer}\r\nContent-Type: multipart/mixed; boundary={inner}\r\n\r\n").into_bytes();
+        for value in &values {
+            body.extend(format!("--{inner}\r\nContent-Disposition: form-data; name=a\r\n\r\n").bytes());
+            body.extend([value, &b"\r\n"[..]].concat());
+        }
+        body.extend(format!("--{inner}--\r\n--{outer}--\r\n").bytes());
+        let content_type = format!("multipart/mixed; boundary={outer}").parse().expect("a header");
+        let headers = HeaderMap::from_iter([(header::CONTENT_TYPE, content_type)]);
+        let mut cutter = Cutter::new(&headers);
+        // The two bodies differ in length, so they are also chunked at different places.
+        body.chunks(chunk_size(chunking, body.len())).for_each(|chunk| cutter.feed(chunk));
+        let cut = cutter.finish(true);
+        assert_eq!(cut.fields.len(), values.len().min(FIELD_LIMIT));
+        assert!(cut.fields.iter().zip(&values).all(|(field, value)| holds(field, value)));
+        (cut.unlisted.expect("the body is well formed"), probe(&headers, &cut).identity)
+    });
+    assert_eq!(first, second, "the boundary changed the identity");
 }
 
 fn is_json(body: &[u8]) {

@@ -17,7 +17,7 @@ use tokio::{
 use super::{chunk_size, stretch};
 use crate::{
     model::{Scheme, Target},
-    proxy::{Rewind, Sniffed, classify, plain_connect},
+    proxy::{Rewind, Sniffed, classify, plain_connect, server::streams::FrameScanner},
 };
 
 static RUNTIME: LazyLock<Runtime> =
@@ -27,6 +27,7 @@ static RUNTIME: LazyLock<Runtime> =
 pub fn sniff(data: &[u8]) {
     let [chunking, bytes @ ..] = data else { return };
     let bytes = &stretch(bytes, &[28, 250, 4080])[..];
+    h2_frames(bytes, chunk_size(*chunking, bytes.len()));
     let verdict = classify(bytes);
 
     let mut io = Rewind::new(Trickle { bytes, size: chunk_size(*chunking, bytes.len()) });
@@ -59,6 +60,28 @@ pub fn sniff(data: &[u8]) {
     assert_eq!(Target::parse(Scheme::Https, &target.authority()).ok().as_ref(), Some(&target));
     assert_eq!(plain_connect(&bytes[..length]), Some((target, length)));
     assert_eq!(plain_connect(&bytes[..length - 1]), None);
+}
+
+/// After each chunk, the count of requests is that of the frames which are whole by then.
+fn h2_frames(bytes: &[u8], chunk: usize) {
+    let (mut ends, mut last_stream, mut at) = (Vec::new(), 0, b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".len());
+    while let Some(&[a, b, c, kind, flags, d, e, f, g]) = bytes.get(at..at + 9) {
+        at += 9 + u32::from_be_bytes([0, a, b, c]) as usize;
+        let stream = u32::from_be_bytes([d & 0x7f, e, f, g]);
+        // HEADERS or CONTINUATION, with END_HEADERS.
+        if matches!(kind, 1 | 9) && flags & 4 != 0 && stream > last_stream {
+            last_stream = stream;
+            ends.push(at);
+        }
+    }
+    for size in [chunk, bytes.len() + 1] {
+        let (mut scanner, mut fed) = (FrameScanner::default(), 0);
+        for chunk in bytes.chunks(size) {
+            scanner.feed(chunk);
+            fed += chunk.len();
+            assert_eq!(scanner.requests, ends.partition_point(|&end| end <= fed) as u64);
+        }
+    }
 }
 
 struct Trickle<'a> {

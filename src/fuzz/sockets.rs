@@ -5,25 +5,29 @@ use serde_json::Value;
 
 use super::stretch;
 use crate::{
-    body::strict::Fields,
-    protocol::{
-        graphql,
-        message::{Meaning, Message, SocketKind},
-        socket_io::{Packet, packet, payload},
-    },
+    model::{Action, Channel, Scheme, Target},
+    protocol::{Message, Packet, ProtocolId, Refusal, Request, packet, payload},
 };
+
+const REFUSAL: Refusal = Refusal { sentence: "no", code: "BLOCKED" };
 
 /// The input is a message. It is read in each protocol, and as a polling POST.
 pub fn sockets(data: &[u8]) {
     let bytes = Bytes::from(stretch(data, &[130, 600]));
     let text = str::from_utf8(&bytes);
-    for protocol in [SocketKind::GraphqlWs, SocketKind::SocketIo] {
-        assert_eq!(Message::read(Some(protocol), bytes.clone(), false).meaning, Meaning::Opaque);
+    for protocol in ProtocolId::all() {
+        assert!(!Message::read(Some(protocol), bytes.clone(), false).is_understood);
         let message = Message::read(Some(protocol), bytes.clone(), true);
-        match (&message.meaning, protocol) {
-            (Meaning::Opaque, _) => assert_eq!(*message.body.bytes(), bytes),
-            (_, SocketKind::GraphqlWs) => graphql_ws(&message, text.expect("only text has a meaning")),
-            _ => socket_io(&message, text.expect("only text has a meaning")),
+        if !message.is_understood {
+            assert_eq!(*message.body.bytes(), bytes);
+            continue;
+        }
+        let text = text.expect("only text has a meaning");
+        let names = calls(protocol, &message);
+        match protocol.about().socket_name {
+            Some("graphql-ws") => graphql_ws(&message, text),
+            Some("socket.io") => socket_io(&message, text, &names),
+            other => panic!("{other:?} has no oracle here"),
         }
     }
     if let Ok(text) = text {
@@ -31,28 +35,44 @@ pub fn sockets(data: &[u8]) {
     }
 }
 
+/// The names that a rule would be given.
+fn calls(protocol: ProtocolId, message: &Message) -> Vec<String> {
+    let action = Action {
+        channel: Channel::Message,
+        method: "POST",
+        target: &Target::parse(Scheme::Https, "shop.test").expect("a host"),
+        path: "/",
+        query: None,
+        headers: &message.headers,
+        has_body: true,
+    };
+    let reading = protocol.read(&Request::new(action, Some(&message.body), Some(message)));
+    reading.calls().map(|calls| calls.names.clone()).unwrap_or_default()
+}
+
 fn graphql_ws(message: &Message, text: &str) {
     let frame = json(text);
     let is_operation = matches!(frame["type"].as_str().expect("a frame has a type"), "subscribe" | "start");
-    let Meaning::Operation { id, .. } = &message.meaning else { return assert!(!is_operation) };
-    assert!(is_operation && *id == frame["id"]);
-    assert_eq!(serde_json::from_slice::<Value>(message.body.bytes()).ok().as_ref(), frame.get("payload"));
-    assert_eq!(json(&message.refusal("no", "BLOCKED").expect("an operation can be refused"))["id"], *id);
-    graphql::read(&Fields::new(), Some(Some(&message.body)));
+    assert_eq!(is_operation, !message.is_control);
+    if is_operation {
+        assert_eq!(serde_json::from_slice::<Value>(message.body.bytes()).ok().as_ref(), frame.get("payload"));
+        assert_eq!(json(&message.refusal(&REFUSAL).expect("an operation can be refused"))["id"], frame["id"]);
+    }
 }
 
-fn socket_io(message: &Message, text: &str) {
-    let Meaning::Event { name, ack } = &message.meaning else {
+fn socket_io(message: &Message, text: &str, names: &[String]) {
+    if message.is_control {
         // Events, acknowledgements and binary data reach the application.
         return assert!(!text.starts_with('4') || text.starts_with("40") || text.starts_with("41"));
-    };
+    }
     let (namespace, id, data) = event(text);
-    assert_eq!(json(data)[0], **name);
+    assert_eq!(names, [json(data)[0].as_str().expect("an event has a name")]);
     assert_eq!(message.body.bytes(), data);
     let named = message.headers.get("socket-io-namespace").map(|value| value.as_bytes());
     assert_eq!(named, namespace.map(str::as_bytes));
-    assert_eq!(ack.is_some(), !id.is_empty());
-    if let Some(refusal) = message.refusal("no", "BLOCKED") {
+    let refusal = message.refusal(&REFUSAL);
+    assert_eq!(refusal.is_some(), !id.is_empty());
+    if let Some(refusal) = refusal {
         let as_event = refusal.replacen("43", "42", 1);
         let (to, answered, data) = event(&as_event);
         assert!((to, answered) == (namespace, id) && json(data).is_array());
