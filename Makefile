@@ -12,7 +12,7 @@ INTEROP += npm:mcp npm:filesystem npm:goose pip:mcp
 INTEROP += llama.cpp model:HuggingFaceTB/SmolLM2-135M-Instruct
 LINT := rust clippy npm:lint pip:lint shellcheck pip:mypy pip:gguf
 
-.PHONY: help demo test test-interop fuzz lint fmt bench tools
+.PHONY: help demo test test-interop fuzz lint fmt schemas bench tools
 
 help: ## list the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -63,6 +63,10 @@ fmt: ## format the Rust, JavaScript and Python
 	cargo fmt
 	.tools/npm/lint/node_modules/.bin/biome check --write
 	.tools/pip/lint/bin/ruff format
+
+schemas: ## rewrite policy/schema.json and docs/openapi.json from the types
+	@$(need) rust
+	REWRITE_SCHEMAS=1 cargo test --locked --lib the_committed_schema
 
 bench: ## measure the gate beside a direct connection and other proxies
 	@$(need) rust

@@ -85,8 +85,8 @@ pub fn run(command: Command, output: Output) -> Done {
         Command::Explain(question) => explain(question, output),
         Command::Presets { name } => show_presets(name.as_deref(), output),
         Command::Schema => {
-            let schema: Value = serde_json::from_str(advice::SCHEMA).map_err(Failure::failed)?;
-            output.print(&schema, || advice::SCHEMA.into());
+            let schema = advice::schema();
+            output.print(&schema, || format!("{schema:#}\n"));
             Ok(0)
         }
     }

@@ -31,7 +31,7 @@ pub(super) enum RequestChange {
     Unchanged,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Pruned {
     pub writes: u64,
     pub receipts: u64,

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Deref};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Stands for a secret in all that is shown.
@@ -27,7 +28,7 @@ impl<T> Deref for Masked<T> {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Description {
     pub method: String,
     pub url: String,
@@ -60,7 +61,7 @@ impl Description {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Body {
     pub size: u64,
     /// False if the body broke off, or is still on its way.
@@ -82,7 +83,7 @@ pub struct Body {
     pub fields_cut: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Field {
     pub name: String,
     /// For a file, its name.
@@ -102,7 +103,7 @@ pub struct Field {
     pub file: Option<File>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct File {
     pub name: String,
     pub size: u64,

@@ -1,5 +1,6 @@
 use std::net::IpAddr;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
 use super::{Host, Target};
@@ -11,6 +12,20 @@ pub struct HostPattern {
     host: Host,
     below: bool,
     port: Option<u16>,
+}
+
+impl JsonSchema for HostPattern {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "host".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "description": "A name, *.name or an address, on any port unless it has one.",
+            "type": "string",
+            "pattern": "^[^/]+$",
+        })
+    }
 }
 
 impl HostPattern {

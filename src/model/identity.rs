@@ -1,5 +1,6 @@
 //! What tells one write from another. A signature groups writes; an identity identifies one.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Headers that choose what a request does, as its URL does.
@@ -19,7 +20,7 @@ pub const DECISIVE_HEADERS: [&str; 12] = [
 ];
 
 /// Keyed hashes of the raw request. They are the same under any masking and with any cookie.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Identity {
     /// Names the key and the way of hashing. Hashes can be compared only where this is equal.
     pub key: String,
@@ -40,7 +41,7 @@ pub struct Identity {
 }
 
 /// What is known of a body that was not read whole.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct BodyStart {
     /// The length that its request declared.
     pub length: Option<u64>,

@@ -1,8 +1,9 @@
 //! What came of putting a write to the judge.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Finding {
     /// The only one that sends.
@@ -20,7 +21,8 @@ pub enum Finding {
     Paused,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What came of putting a write to the judge, in mode auto.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Judgement {
     pub outcome: Finding,
     /// The API's format.

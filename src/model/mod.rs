@@ -11,6 +11,7 @@ mod outcome;
 mod plan;
 mod reason;
 mod review;
+pub mod schema;
 mod session;
 mod state;
 mod target;

@@ -1,8 +1,21 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// What becomes of a write that no rule decides. Loosest first, so that a floor applies by `max`.
+/// What becomes of a write that no rule decides. Loosest first.
+// A floor applies by `max`, so the order matters.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    JsonSchema,
 )]
 #[serde(rename_all = "snake_case")]
 pub enum Mode {
@@ -20,7 +33,7 @@ pub enum Mode {
 }
 
 /// Who is at the browser.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Holder {
     #[default]

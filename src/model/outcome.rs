@@ -1,9 +1,10 @@
 //! How a session went, as a whole.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Mildest first: the worst thing that happened is the outcome.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Succeeded,

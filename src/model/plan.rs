@@ -1,15 +1,16 @@
 //! A rehearsal's report as a plan: the writes in it are the commit points of a later run.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{State, Write};
 
 /// How a write stands to the plan.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Planned {
-    /// The commit point that it is, or else the nearest.
+    /// The id of the planned write that it is, or else of the nearest.
     pub point: Option<String>,
-    /// Empty if it is that point.
+    /// A sentence each; none if it is that point.
     pub differences: Vec<String>,
     /// Whether this write is the one that used the point.
     #[serde(rename = "used")]
@@ -17,15 +18,16 @@ pub struct Planned {
 }
 
 /// What a run did with its plan.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Commit {
     pub points: Vec<Point>,
     /// True if nothing of the work has been sent, so that the whole can be run again.
     pub rerun_safe: bool,
+    /// What a re-run would do, in words.
     pub rerun: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Point {
     pub state: PointState,
     /// The write of this run that used it.
@@ -35,7 +37,7 @@ pub struct Point {
     pub planned: Write,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PointState {
     Passed,

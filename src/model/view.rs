@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Holder, Mode, SessionState, Write};
@@ -12,7 +13,8 @@ pub const CAPABILITIES: &[&str] = &[
     "person", "marks", "events", "jail", "mcp", "hooks", "fleet", "metrics",
 ];
 
-#[derive(Clone, Serialize, Deserialize)]
+/// A session that has just opened.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Opened {
     #[serde(flatten)]
     pub session: View,
@@ -24,16 +26,22 @@ pub struct Opened {
     pub writes: Vec<Write>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+/// A session.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct View {
     pub id: String,
     pub mode: Mode,
     pub holder: Holder,
     pub state: SessionState,
+    #[schemars(extend("format" = "date-time"))]
     pub opened: String,
+    /// An agent's name, or `approver`.
     pub opened_by: String,
+    /// The session's own proxy URL.
     pub proxy: String,
+    /// The path of the CA's certificate.
     pub ca: PathBuf,
+    /// For a browser launched by hand.
     pub chrome_args: Vec<String>,
     pub cdp_url: Option<String>,
     /// Firefox has this in place of `cdp_url`.
@@ -43,6 +51,7 @@ pub struct View {
     pub proxy_env: bool,
     /// Of the process whose namespaces are the session's jail.
     pub jail_pid: Option<u32>,
+    /// How many browsers are watched.
     pub watchers: usize,
     pub task: Option<String>,
     /// The variables that no operation may inherit.

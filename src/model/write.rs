@@ -1,15 +1,17 @@
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Description, Identity, Judgement, Masked, Planned, Reason, State, timestamp};
 
-/// One write, as the ledger holds it and reports show it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// One write, with its secrets masked, as the ledger holds it and reports show it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Write {
     /// The ledger's number for the latest change of state; 0 if the ledger could not take it.
     pub seq: u64,
     pub id: String,
     pub session: String,
     /// When it reached the gate.
+    #[schemars(extend("format" = "date-time"))]
     pub time: String,
     pub kind: Kind,
     pub channel: Channel,
@@ -21,6 +23,7 @@ pub struct Write {
     /// The cause of a failure, in words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub detail: Option<String>,
+    /// The origin's answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
     /// Of a resolved write: whether it took effect.
@@ -28,6 +31,7 @@ pub struct Write {
     pub applied: Option<bool>,
     /// Until when it may be approved, or its approval be used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
     pub expires: Option<String>,
     /// The last approver to decide it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -41,6 +45,7 @@ pub struct Write {
     #[serde(default)]
     pub mark: Option<String>,
     #[serde(flatten)]
+    #[schemars(with = "Description")]
     pub request: Masked<Description>,
     /// Absent from a write that was recorded in ledger format 2 or earlier, or has been pruned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -54,14 +59,16 @@ pub struct Write {
     /// An earlier write that was the same, and was blocked, abandoned or unknown, or is replayed.
     #[serde(default, rename = "twin_of", skip_serializing_if = "Option::is_none")]
     pub duplicate_of: Option<String>,
+    /// Of a tool call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<Call>,
+    /// In mode auto.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub judge: Option<Judgement>,
 }
 
 /// Who called which tool.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Call {
     pub tool: String,
     pub caller: String,
@@ -154,7 +161,7 @@ impl Change {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Work,
@@ -162,7 +169,7 @@ pub enum Kind {
     Noise,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Channel {
     Http,
@@ -185,7 +192,7 @@ impl Channel {
 }
 
 /// Who in the browser sent a write.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Source {
     #[serde(rename = "type")]
     pub kind: SourceType,
@@ -193,7 +200,7 @@ pub struct Source {
     pub url: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SourceType {
     Page,
@@ -207,7 +214,7 @@ pub enum SourceType {
 }
 
 /// A rule that the user may want, for a blocked request that looks harmless.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Hint {
     pub why: String,
     /// TOML, ready to paste into a policy.

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Range, path::Path, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -19,45 +20,106 @@ use crate::{
 
 type Entries = Vec<Spanned<RuleTable>>;
 
-#[derive(Default, Deserialize)]
+/// The keys that only some kinds of rule may have.
+pub(super) const SPECIAL_KEYS: [(&str, &[Section]); 4] = [
+    ("secret_env", &[Section::SignIn]),
+    ("protocol", &[Section::Reads, Section::Sockets]),
+    ("values", &[Section::Signatures]),
+    ("replay", &[Section::Writes]),
+];
+
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-struct File {
+#[schemars(title = "writegate policy")]
+pub(super) struct File {
+    /// If given, any other host is refused before a DNS look-up.
     allowed_hosts: Option<Vec<HostPattern>>,
+    /// Writes to these hosts are noise: blocked, but they stop no run.
     noise_hosts: Vec<HostPattern>,
+    /// Fields to mask, beside the built-in names.
     secret_fields: Vec<String>,
+    /// Variables whose values are masked wherever they appear.
+    #[schemars(with = "Vec<String>")]
     secret_env: Vec<Spanned<String>>,
+    /// Built-in presets. `writegate policy presets NAME` prints one.
     #[serde(rename = "use")]
+    #[schemars(with = "Vec<String>")]
     presets: Vec<Spanned<String>>,
+    /// Sent even in a rehearsal.
+    #[schemars(with = "Vec<RuleTable>")]
     sign_in: Entries,
+    /// Writes that look like reads or noise, such as a GET that deletes. It beats a reads rule.
+    #[schemars(with = "Vec<RuleTable>")]
     writes: Entries,
+    /// Requests that only read, whatever their method. They are sent, and not recorded.
+    #[schemars(with = "Vec<RuleTable>")]
     reads: Entries,
+    /// Blocked, but it stops no run.
+    #[schemars(with = "Vec<RuleTable>")]
     noise: Entries,
+    /// WebSockets that may open, by host, path and query. Any other is refused.
+    #[schemars(with = "Vec<RuleTable>")]
     sockets: Entries,
+    /// How writes are grouped: {name} marks the variable parts of a path.
+    #[schemars(with = "Vec<RuleTable>")]
     signatures: Entries,
+    /// Never sent, in any mode.
+    #[schemars(with = "Vec<RuleTable>")]
     deny: Entries,
+    /// Always held for a person: neither mode record nor a plan sends it.
+    #[schemars(with = "Vec<RuleTable>")]
     ask: Entries,
+    /// Sent without asking in modes ask and auto.
+    #[schemars(with = "Vec<RuleTable>")]
     allow: Entries,
+    /// Always held for a person in mode auto, beside the built-in cases.
+    #[schemars(with = "Vec<RuleTable>")]
     protected: Entries,
+    /// Once there is one, every MCP tool call needs one.
+    #[schemars(with = "Vec<permit::PermitTable>")]
     permits: Vec<Spanned<permit::PermitTable>>,
+    /// The model that clears harmless writes in mode auto.
+    #[schemars(with = "Option<judge::JudgeTable>")]
     judge: Option<Spanned<judge::JudgeTable>>,
 }
 
-#[derive(Default, Deserialize)]
+/// All the matchers that are given must hold.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
+#[schemars(rename = "rule")]
 struct RuleTable {
     host: Option<HostPattern>,
+    /// Whole segments: * or {name} for one, ** for any number.
+    #[schemars(with = "Option<String>", extend("pattern" = r"^\s*/[^?#]*$"))]
     path: Option<PathPattern>,
+    /// One method, or a list.
+    #[schemars(with = "Names")]
     method: Methods,
+    /// Query names, each with a glob for its value.
     query: BTreeMap<String, Glob>,
+    /// Body fields, each with a glob for its value. A nested name is "a.b[0]".
     fields: BTreeMap<String, Glob>,
+    /// Body fields that must be absent.
     without: Vec<String>,
+    /// The body's media type: a glob, or a list.
     content_type: Names,
+    /// GraphQL root fields: a glob, or a list.
     graphql: Names,
+    /// JSON-RPC methods or Socket.IO events: a glob, or a list.
     calls: Names,
+    /// MCP tools: a glob, or a list. A rule with it matches no HTTP request.
     tool: Names,
+    /// Only on reads and sockets rules.
+    #[schemars(with = "Option<String>")]
     protocol: Option<Spanned<String>>,
+    /// Only on signatures rules. Fields or query names whose values tell actions apart.
+    #[schemars(with = "Option<Vec<String>>")]
     values: Option<Spanned<Vec<String>>>,
+    /// Only on writes rules. False for a tool whose equal calls are each meant.
+    #[schemars(with = "Option<bool>")]
     replay: Option<Spanned<bool>>,
+    /// Only on sign_in rules. A variable. The request passes only if it carries that value.
+    #[schemars(with = "Option<String>")]
     secret_env: Option<Spanned<String>>,
 }
 
@@ -211,13 +273,14 @@ impl Compiler<'_> {
     /// Finds the keys that this kind of rule lacks, or can't have.
     fn check(&self, section: Section, span: &Range<usize>, entry: &RuleTable) -> Result<(), Error> {
         let name = section.name();
-        let special: [(_, _, &[Section]); 4] = [
-            ("secret_env", entry.secret_env.as_ref().map(Spanned::span), &[Section::SignIn]),
-            ("protocol", entry.protocol.as_ref().map(Spanned::span), &[Section::Reads, Section::Sockets]),
-            ("values", entry.values.as_ref().map(Spanned::span), &[Section::Signatures]),
-            ("replay", entry.replay.as_ref().map(Spanned::span), &[Section::Writes]),
+        // In the order of `SPECIAL_KEYS`.
+        let spans: [_; SPECIAL_KEYS.len()] = [
+            entry.secret_env.as_ref().map(Spanned::span),
+            entry.protocol.as_ref().map(Spanned::span),
+            entry.values.as_ref().map(Spanned::span),
+            entry.replay.as_ref().map(Spanned::span),
         ];
-        for (key, found, sections) in special {
+        for ((key, sections), found) in SPECIAL_KEYS.into_iter().zip(spans) {
             if let Some(found) = found.filter(|_| !sections.contains(&section)) {
                 let places: Vec<_> = sections.iter().map(|section| section.name()).collect();
                 return Err(self.text.error(

@@ -2,14 +2,16 @@
 
 use std::{num::NonZeroUsize, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
 const MAX_WAIT: f64 = 600.0;
 const MAX_AT_ONCE: usize = 1024;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(inline)]
 pub enum Format {
     OpenaiDecisions,
     OpenrouterDecisions,
@@ -45,26 +47,37 @@ pub struct Config {
     pub max_input: usize,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 pub(super) struct JudgeTable {
     format: Option<Format>,
+    /// The API's base.
     url: Option<String>,
     model: Option<String>,
+    /// The variable that holds the key.
     key_env: Option<String>,
+    /// A format, url, model and key_env that serve when `model` is not set.
     fallback: Option<Source>,
+    /// What `writegate judge calibrate` wrote, from the policy's folder.
     calibration: Option<String>,
+    /// Seconds.
+    #[schemars(extend("exclusiveMinimum" = 0, "maximum" = MAX_WAIT))]
     timeout: Option<f64>,
     concurrency: Option<NonZeroUsize>,
+    /// The bytes of task and write that it is given.
     max_input: Option<NonZeroUsize>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table of format, url, model and key_env")]
+#[schemars(inline)]
 struct Source {
     format: Option<Format>,
+    /// The API's base.
     url: Option<String>,
     model: Option<String>,
+    /// The variable that holds the key.
     key_env: Option<String>,
 }
 

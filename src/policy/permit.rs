@@ -7,6 +7,7 @@ use std::{
     time::SystemTime,
 };
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -21,20 +22,32 @@ pub type Arguments = serde_json::Map<String, Value>;
 /// Gives an absolute path with its links resolved, or says why it can't.
 pub type Resolve<'a> = &'a dyn Fn(&Path) -> Result<PathBuf, String>;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(inline)]
 pub(super) struct PermitTable {
+    /// A glob, or a list.
     tool: Names,
+    /// A name, or a list.
+    #[schemars(with = "Option<Names>")]
     caller: Option<Callers>,
+    /// Arguments that are paths, each with the folders that it must be in.
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, Names>")]
     paths: BTreeMap<String, Folders>,
+    /// Arguments, each with a glob for its value.
     #[serde(default)]
     fields: BTreeMap<String, Glob>,
+    /// Arguments that must be absent.
     #[serde(default)]
     without: Vec<String>,
+    /// Numeric arguments, each with the most that it may be.
     #[serde(default)]
     max: BTreeMap<String, serde_json::Number>,
+    /// The size of all arguments, as JSON.
     max_bytes: Option<usize>,
+    /// A moment, such as 2030-01-01T00:00:00Z.
+    #[schemars(with = "Option<Value>")]
     expires: Option<Expiry>,
 }
 

@@ -16,10 +16,13 @@ pub struct Error {
 }
 
 /// A TOML file's text, with the name to blame in errors.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Policy")]
 pub struct Text {
+    /// The file's name, for errors and for a write's `rule`.
     pub name: String,
+    /// TOML.
     pub text: String,
 }
 

@@ -4,13 +4,15 @@ mod builder;
 mod list;
 mod summary;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{builder::ReportBuilder, list::WriteList};
 use crate::model::{Commit, Mode, Outcome};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Report {
+    #[schemars(extend("const" = Report::VERSION))]
     pub version: u32,
     pub session: String,
     pub mode: Mode,
@@ -20,6 +22,7 @@ pub struct Report {
     #[serde(default)]
     pub seq: u64,
     /// Each write once, in its last state, in order of arrival.
+    #[schemars(with = "Vec<crate::model::Write>")]
     pub writes: WriteList,
     #[serde(default)]
     pub not_run: Vec<String>,
@@ -31,7 +34,8 @@ pub struct Report {
     pub commit: Option<Commit>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// What the report can't vouch for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Coverage {
     pub complete: bool,
     pub notes: Vec<String>,

@@ -28,7 +28,7 @@ pub use self::{
 use crate::gate::Gate;
 
 /// How shared and service workers are watched.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Watch {
     /// Pause each of their requests for a moment, to name it

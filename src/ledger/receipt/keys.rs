@@ -51,7 +51,8 @@ impl PublicKey {
 }
 
 /// A public key, as the API shows it.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "ReceiptKey")]
 pub struct Listed {
     pub id: String,
     pub pem: String,

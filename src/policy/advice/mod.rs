@@ -14,7 +14,7 @@ use std::collections::HashMap;
 pub use self::{
     compare::{Comparison, Replayed, Treatment, compare},
     replay::Replay,
-    schema::SCHEMA,
+    schema::schema,
     suggest::suggest,
 };
 

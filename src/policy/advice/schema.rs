@@ -1,13 +1,64 @@
-//! The JSON Schema of a policy. It is written by hand, and the tests hold it against the loader.
+//! The JSON Schema of a policy, generated from the types and tables that the loader uses.
 
-pub const SCHEMA: &str = include_str!("../../../policy/schema.json");
+use schemars::{generate::SchemaSettings, transform::RecursiveTransform};
+use serde_json::{Value, json};
+
+use crate::{
+    model::schema::forbid_null_where_optional,
+    policy::{
+        PRESETS, Section,
+        file::{File, SPECIAL_KEYS},
+    },
+    protocol::{ProtocolId, SocketKind},
+};
+
+pub fn schema() -> Value {
+    let mut settings = SchemaSettings::draft07();
+    // TOML has no null. This goes first, since the draft's own transforms rewrite references.
+    settings.transforms.insert(0, Box::new(RecursiveTransform(forbid_null_where_optional)));
+    let mut schema = json!(settings.into_generator().into_root_schema_for::<File>());
+    let properties = &mut schema["properties"];
+    properties["use"]["items"] = json!({"enum": Vec::from_iter(PRESETS.iter().map(|(name, _)| name))});
+    for section in Section::ALL {
+        let items = &mut properties[section.name()]["items"];
+        *items = narrowed(items.take(), section);
+    }
+    schema
+}
+
+/// Adds what one kind of rule must have, and what it can't have, to the schema of any rule.
+fn narrowed(rule: Value, section: Section) -> Value {
+    let foreign = SPECIAL_KEYS.iter().filter(|(_, sections)| !sections.contains(&section));
+    let foreign = Vec::from_iter(foreign.map(|(key, _)| key));
+    let mut rule = json!({"allOf": [rule], "propertyNames": {"not": {"enum": foreign}}});
+    if section.loosens() {
+        rule["anyOf"] = json!([{"required": ["host"]}, {"required": ["tool"]}]);
+    }
+    if section == Section::Reads {
+        rule["properties"]["protocol"] = json!({
+            "description": "A read only where the body proves it. json-rpc needs `calls`.",
+            "enum": Vec::from_iter(ProtocolId::all().map(|id| id.about().name)),
+        });
+    }
+    if section == Section::Sockets {
+        rule["required"] = json!(["protocol"]);
+        rule["propertyNames"] = json!({"enum": ["host", "path", "query", "tool", "protocol"]});
+        rule["properties"]["protocol"] = json!({
+            "description": "graphql-ws and socket.io decide each message. Under listen the page only \
+                            receives. Under unguarded all passes, writes too.",
+            "enum": Vec::from_iter(SocketKind::all().into_iter().map(|(name, _)| name)),
+        });
+    }
+    rule
+}
 
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
-
     use super::*;
-    use crate::policy::{Policy, Section, Text};
+    use crate::{
+        model::schema::assert_committed,
+        policy::{Policy, Text},
+    };
 
     fn load(text: &str) -> Result<Policy, String> {
         let text = Text { name: "test".into(), text: text.into() };
@@ -15,7 +66,7 @@ mod tests {
     }
 
     fn at(pointer: &str) -> Value {
-        serde_json::from_str::<Value>(SCHEMA).unwrap().pointer(pointer).cloned().unwrap_or_default()
+        schema().pointer(pointer).cloned().unwrap_or_default()
     }
 
     /// An object's keys, or a list's strings.
@@ -24,6 +75,11 @@ mod tests {
             Value::Object(object) => object.keys().cloned().collect(),
             list => serde_json::from_value(list).unwrap_or_default(),
         }
+    }
+
+    #[test]
+    fn the_committed_schema_is_the_generated_one() {
+        assert_committed("policy/schema.json", &format!("{:#}\n", schema()));
     }
 
     #[test]
@@ -53,8 +109,7 @@ mod tests {
             assert_eq!(load(&format!("{key} = {empty}")).err(), None);
         }
         for section in Section::ALL.map(Section::name) {
-            let own = format!("/properties/{section}/items");
-            let items = at(&format!("{own}/$ref")).as_str().map_or(own, |to| to.replace('#', ""));
+            let items = format!("/properties/{section}/items");
             let [only, never] =
                 ["enum", "not/enum"].map(|list| names(&format!("{items}/propertyNames/{list}")));
             for key in names("/definitions/rule/properties") {

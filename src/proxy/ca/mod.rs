@@ -41,13 +41,17 @@ struct Stored {
 }
 
 /// All of a CA that is public.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, schemars::JsonSchema)]
+#[schemars(rename = "Ca")]
 pub struct Facts {
     /// The certificate's file, for clients to trust.
     pub path: PathBuf,
     pub pem: String,
+    /// The certificate's fingerprint.
     pub sha256: String,
+    /// The pin that Chromium takes.
     pub spki: String,
+    #[schemars(extend("format" = "date"))]
     pub expires: String,
 }
 

@@ -8,10 +8,11 @@ use axum::{
     routing::get,
 };
 use http::header;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    Api, Reply,
+    Api, Object, Reply,
     auth::{Bearer, Caller, unauthorized},
     tickets, writes,
 };
@@ -64,7 +65,9 @@ pub async fn key(Bearer(ticket): Bearer) -> Reply<Token> {
     tickets::trade(&ticket).map(Json).ok_or_else(spent)
 }
 
-#[derive(Serialize)]
+/// A session, as the console lists it.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ConsoleSession")]
 pub struct Listed {
     #[serde(flatten)]
     session: View,
@@ -78,6 +81,9 @@ pub async fn sessions(State(daemon): Api, caller: Caller) -> Reply<Vec<Listed>> 
     Ok(Json(all.into_iter().map(listed).collect()))
 }
 
-pub async fn card(daemon: Api, caller: Caller, id: Path<String>) -> Reply<Card> {
-    Ok(Json(Card::of(&writes::show(daemon, caller, id).await?.0)))
+#[derive(Serialize, JsonSchema)]
+pub struct ConsoleCard(#[schemars(with = "Object")] Card);
+
+pub async fn card(daemon: Api, caller: Caller, id: Path<String>) -> Reply<ConsoleCard> {
+    Ok(Json(ConsoleCard(Card::of(&writes::show(daemon, caller, id).await?.0))))
 }

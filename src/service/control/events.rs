@@ -2,31 +2,31 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{
-    extract::{Query, State, rejection::QueryRejection},
-    response::{IntoResponse, Response},
-};
-use http::header;
+use axum::extract::{Query, State, rejection::QueryRejection};
+use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::Instant;
 
 use super::{
-    Api, Problem,
+    Api, Lines, Problem,
     auth::{Bearer, Caller, Scope},
 };
-use crate::service::daemon::Daemon;
+use crate::{model::Write, service::daemon::Daemon};
 
 /// A blank line this often shows each side that the other is still there.
 const HEARTBEAT: Duration = Duration::from_secs(15);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Wanted {
+    /// Only this session's writes.
     session: Option<String>,
+    /// Resumes after this `seq`.
     #[serde(default)]
     after: u64,
-    /// Skips all but this many of the ledger's events so far.
+    /// Skips all but this many of the home's events so far, whatever their session.
     latest: Option<u64>,
+    /// Stays open for new writes.
     #[serde(default)]
     follow: bool,
 }
@@ -43,7 +43,7 @@ pub async fn stream(
     caller: Caller,
     Bearer(token): Bearer,
     wanted: Result<Query<Wanted>, QueryRejection>,
-) -> Result<Response, Problem> {
+) -> Result<Lines<Write>, Problem> {
     let Query(mut wanted) = wanted.map_err(Problem::invalid)?;
     wanted.session = wanted.session.or_else(|| caller.session().map(str::to_owned));
     if let Some(id) = &wanted.session {
@@ -55,8 +55,7 @@ pub async fn stream(
     let lines = futures_util::stream::try_unfold(Reader { daemon, token, wanted }, async |mut reader| {
         Ok::<_, Problem>(reader.next().await?.map(|lines| (lines, reader)))
     });
-    Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], axum::body::Body::from_stream(lines))
-        .into_response())
+    Ok(Lines::new(axum::body::Body::from_stream(lines)))
 }
 
 impl Reader {

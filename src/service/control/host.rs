@@ -3,46 +3,66 @@
 use axum::{
     Json,
     extract::{Path, State},
-    response::IntoResponse,
 };
-use http::header;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::{Api, Body, Problem, Reply, auth::Caller};
+use super::{Api, Body, Object, Problem, Reply, auth::Caller};
 use crate::{
-    model::CAPABILITIES,
+    model::{CAPABILITIES, Mode},
     proxy::ca::{Authority, Facts},
     service::{daemon, daemon::wire::Agent},
 };
 
-pub const OPENAPI: &str = include_str!("../../../docs/openapi.json");
-
-pub async fn openapi() -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "application/json")], OPENAPI)
+#[derive(Serialize, JsonSchema)]
+pub struct Status {
+    version: &'static str,
+    /// This gate process. Null if it hosts no sessions.
+    instance: Option<String>,
+    /// True for `serve`, false for the gate of one `run`.
+    daemon: bool,
+    floor: Mode,
+    capabilities: &'static [&'static str],
 }
 
-pub async fn status(State(daemon): Api, _: Caller) -> Json<Value> {
+#[derive(Serialize, JsonSchema)]
+pub struct AgentToken {
+    token: String,
+    agent: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Revoked {
+    /// How many tokens.
+    revoked: usize,
+}
+
+pub async fn openapi() -> Json<Object> {
+    Json(super::openapi::document(&super::routes()))
+}
+
+pub async fn status(State(daemon): Api, _: Caller) -> Json<Status> {
     let instance = daemon.instance();
-    Json(json!({
-        "version": env!("CARGO_PKG_VERSION"),
-        "instance": instance.map(|instance| &instance.id),
-        "daemon": instance.is_some_and(|instance| instance.daemon),
-        "floor": daemon.settings.floor,
-        "capabilities": CAPABILITIES,
-    }))
+    Json(Status {
+        version: env!("CARGO_PKG_VERSION"),
+        instance: instance.map(|instance| instance.id.clone()),
+        daemon: instance.is_some_and(|instance| instance.daemon),
+        floor: daemon.settings.floor,
+        capabilities: CAPABILITIES,
+    })
 }
 
 pub async fn create_token(
     State(daemon): Api,
     caller: Caller,
     Body(Agent { agent }): Body<Agent>,
-) -> Reply<Value> {
+) -> Reply<AgentToken> {
     caller.must_approve("make a token")?;
     Caller::check_agent_name(&agent)?;
-    Ok(Json(json!({"token": daemon.ledger.grant_token(&agent, None).await?, "agent": agent})))
+    Ok(Json(AgentToken { token: daemon.ledger.grant_token(&agent, None).await?, agent }))
 }
 
-pub async fn revoke_tokens(State(daemon): Api, caller: Caller, Path(agent): Path<String>) -> Reply<Value> {
+pub async fn revoke_tokens(State(daemon): Api, caller: Caller, Path(agent): Path<String>) -> Reply<Revoked> {
     caller.must_approve("revoke a token")?;
     Caller::check_agent_name(&agent)?;
     match daemon.ledger.revoke(agent.clone()).await? {
@@ -51,7 +71,7 @@ pub async fn revoke_tokens(State(daemon): Api, caller: Caller, Path(agent): Path
             "no_such_agent",
             format!("the agent {agent} has no token"),
         )),
-        revoked => Ok(Json(json!({"revoked": revoked}))),
+        revoked => Ok(Json(Revoked { revoked })),
     }
 }
 

@@ -1,20 +1,63 @@
 //! The routes for whoever keeps the gate running. They need no token, and tell nothing of any write.
 
-use axum::{Json, extract::State, response::IntoResponse};
+use axum::{
+    Json,
+    extract::State,
+    response::{IntoResponse, Response},
+};
 use http::{StatusCode, header};
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 
-use super::Api;
+use super::{
+    Api,
+    openapi::{Described, JSON, Operation},
+};
 
-pub async fn health(State(daemon): Api) -> impl IntoResponse {
-    let (code, status) = match daemon.stopping.run_until_cancelled(daemon.ledger.beat()).await {
-        Some(Ok(true)) => (StatusCode::OK, "ok"),
-        Some(_) => (StatusCode::SERVICE_UNAVAILABLE, "ledger_unavailable"),
-        None => (StatusCode::SERVICE_UNAVAILABLE, "shutting_down"),
-    };
-    (code, Json(json!({"status": status})))
+#[derive(Serialize, JsonSchema)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub enum Health {
+    Ok,
+    LedgerUnavailable,
+    ShuttingDown,
 }
 
-pub async fn metrics(State(daemon): Api) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], daemon.metrics())
+impl IntoResponse for Health {
+    fn into_response(self) -> Response {
+        let code = if matches!(self, Self::Ok) { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+        (code, Json(self)).into_response()
+    }
+}
+
+impl Described for Health {
+    fn describe(operation: &mut Operation) {
+        operation.answer::<Self>("200", "`status` is ok", JSON);
+        operation.answer::<Self>("503", "`status` is ledger_unavailable or shutting_down", JSON);
+    }
+}
+
+pub async fn health(State(daemon): Api) -> Health {
+    match daemon.stopping.run_until_cancelled(daemon.ledger.beat()).await {
+        Some(Ok(true)) => Health::Ok,
+        Some(_) => Health::LedgerUnavailable,
+        None => Health::ShuttingDown,
+    }
+}
+
+pub struct Metrics(String);
+
+impl IntoResponse for Metrics {
+    fn into_response(self) -> Response {
+        ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], self.0).into_response()
+    }
+}
+
+impl Described for Metrics {
+    fn describe(operation: &mut Operation) {
+        operation.answer::<String>("200", "Done", "text/plain");
+    }
+}
+
+pub async fn metrics(State(daemon): Api) -> Metrics {
+    Metrics(daemon.metrics())
 }

@@ -5,17 +5,21 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use http::{StatusCode, header};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{ledger, service::daemon};
 
 /// Why a request to the API failed. The code is stable.
-#[derive(Debug, Serialize, Deserialize, thiserror::Error)]
+#[derive(Debug, Serialize, Deserialize, thiserror::Error, JsonSchema)]
 #[error("{message}")]
 pub struct Problem {
     #[serde(skip)]
     pub status: StatusCode,
+    /// Stable, such as invalid, unauthorized, forbidden, no_such_session, no_such_write, wrong_state,
+    /// session_ended or canary_failed.
     pub code: String,
+    /// The cause, in words.
     pub message: String,
 }
 

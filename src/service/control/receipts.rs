@@ -1,14 +1,10 @@
 //! The routes of receipts and their keys.
 
-use axum::{
-    Json,
-    extract::State,
-    response::{IntoResponse, Response},
-};
-use http::header;
+use axum::{Json, extract::State};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Api, Body, Problem, Reply, auth::Caller};
+use super::{Api, Body, Lines, Object, Problem, Reply, auth::Caller};
 use crate::{
     ledger,
     ledger::{
@@ -17,9 +13,10 @@ use crate::{
     },
 };
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prune {
+    /// A date or a time in UTC.
     before: String,
 }
 
@@ -29,14 +26,13 @@ impl From<receipt::Error> for Problem {
     }
 }
 
-pub async fn export(State(daemon): Api, caller: Caller) -> Result<Response, Problem> {
+pub async fn export(State(daemon): Api, caller: Caller) -> Result<Lines<Object>, Problem> {
     caller.must_approve("export receipts")?;
     let export = daemon.ledger.export(Signer::open(&daemon.settings.home)?).await?;
     let lines = futures_util::stream::try_unfold(export, async |mut export| {
         Ok::<_, Problem>(export.next().await?.map(|lines| (lines, export)))
     });
-    Ok(([(header::CONTENT_TYPE, "application/x-ndjson")], axum::body::Body::from_stream(lines))
-        .into_response())
+    Ok(Lines::new(axum::body::Body::from_stream(lines)))
 }
 
 pub async fn keys(State(daemon): Api, _: Caller) -> Reply<Vec<Listed>> {

@@ -16,12 +16,12 @@ use crate::{
         daemon,
         daemon::{
             Daemon,
-            wire::{Attach, Close, Collect, Collected, HandOver, HandedOver, Mark, Open, Token},
+            wire::{
+                Attach, Close, Collect, Collected, HandOver, HandedOver, MAX_MARK_LENGTH, Mark, Open, Token,
+            },
         },
     },
 };
-
-const MAX_MARK_LENGTH: usize = 200;
 
 pub async fn open(State(daemon): Api, caller: Caller, Body(request): Body<Open>) -> Reply<Opened> {
     Ok(Json(open_as(daemon, caller, request).await?))

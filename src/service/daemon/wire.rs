@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -13,8 +14,10 @@ use crate::{
 
 /// Who opened a session, if no agent did.
 pub const APPROVER: &str = "approver";
+pub const MAX_MARK_LENGTH: usize = 200;
+const TURN_SECONDS: u32 = 600;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Open {
     pub mode: Mode,
@@ -27,10 +30,13 @@ pub struct Open {
     /// What the client sets out to do, for the judge.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
+    /// The proxy's port; 0 picks a free one.
     pub port: u16,
     pub no_browser: bool,
     pub headless: bool,
+    /// The first page.
     pub url: Option<String>,
+    /// A folder on the gate's host. The browser gets a copy of it.
     pub profile: Option<PathBuf>,
     /// Works on `profile` itself, not on a copy.
     pub keep_profile: bool,
@@ -38,12 +44,14 @@ pub struct Open {
     pub person: bool,
     pub watch: Watch,
     pub browser_args: Vec<String>,
+    /// Operations get the usual proxy and CA variables.
     pub proxy_env: bool,
-    /// Runs the browser and the operations where the gate is the only way out. Implies `proxy_env`.
+    /// On Linux, the browser and the operations have no way out but the gate. Implies `proxy_env`.
     pub jail: bool,
     /// Seconds for which a write waits for a person; 120 if absent. 0 means that nobody is there.
+    #[schemars(extend("default" = 120))]
     pub ask_timeout: Option<u32>,
-    /// A report, whose writes of the work may each be sent once without asking.
+    /// A plan: its writes of the work may each be sent once without asking. Takes an approver and mode ask.
     pub commit: Option<Arc<Report>>,
     /// A process of this host. The session ends with it, and not with its browser.
     pub owner_pid: Option<u32>,
@@ -52,51 +60,58 @@ pub struct Open {
     pub listen: Option<SocketAddr>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Attach {
+    /// The browser's DevTools endpoint: ws:// or http://, on loopback.
     pub cdp: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Turn")]
 pub struct HandOver {
     pub holder: Holder,
+    /// When a person's turn expires.
+    #[schemars(extend("default" = TURN_SECONDS))]
     pub seconds: Option<u32>,
 }
 
 impl HandOver {
     /// How long a person's turn lasts if nobody ends it.
     pub fn seconds(&self) -> u32 {
-        self.seconds.unwrap_or(600)
+        self.seconds.unwrap_or(TURN_SECONDS)
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Turned")]
 pub struct HandedOver {
     pub session: View,
     pub warnings: Vec<String>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Agent {
     pub agent: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Token {
     pub token: String,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Mark {
+    /// Null clears it.
+    #[schemars(length(max = MAX_MARK_LENGTH))]
     pub mark: Option<String>,
 }
 
 /// Asks for the writes that have changed.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Collect {
     /// A sequence number. Without it, the gate goes on from the last call that had none.
@@ -107,15 +122,17 @@ pub struct Collect {
     pub wait_ms: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Collected {
+    #[schemars(with = "Vec<crate::model::Write>")]
     pub writes: WriteList,
+    /// The next call's `after`.
     pub seq: u64,
     pub session: View,
 }
 
-/// What only the driver of a session knows, for its report.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+/// What only the session's driver knows, for its report. A session's own token may give none of it.
+#[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Close {
     pub not_run: Vec<String>,
@@ -124,8 +141,9 @@ pub struct Close {
     pub hurry: bool,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Resolve {
+    /// Whether the write took effect.
     pub applied: bool,
 }
