@@ -72,7 +72,7 @@ impl IdentityKey {
             key: self.clone(),
             length: if cut.complete { Some(cut.size) } else { declared() },
             raw_start: cut.head[..cut.head.len().min(START_BYTES)].to_vec(),
-            fields_start: fields_start(cut),
+            fields_start: if may_change_format(action, cut) { Vec::new() } else { fields_start(cut) },
         };
         if !can_tell_a_repeat {
             let of_fields = !matches!(cut.format, Format::Unknown | Format::Compressed);
@@ -143,6 +143,16 @@ impl Probe {
     fn start(&self, of_fields: bool) -> &[u8] {
         if of_fields { &self.fields_start } else { &self.raw_start }
     }
+}
+
+/// Under a form's content type, only its end shows whether a body that starts as JSON is JSON or a form.
+fn may_change_format(action: &Action, cut: &Cut) -> bool {
+    let content_type =
+        action.headers.get(header::CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
+    !cut.complete
+        && content_type.is_some_and(|it| it.starts_with(b"application/x-www-form-urlencoded"))
+        // 0xef begins a byte order mark.
+        && matches!(cut.head.trim_ascii_start(), [b'[' | 0xef, ..])
 }
 
 /// The first fields without their syntax and tokens. That of a body's start is a prefix of that of the whole.

@@ -108,6 +108,8 @@ impl Fields {
         }
         match kind {
             Kind::File { .. } => self.overrides.add_file(name),
+            // Only the start of a long value is kept, and an origin may trim it down to its end.
+            _ if hash.is_some() => self.overrides.add_file(name),
             _ => self.overrides.add_field(name, &self.value),
         }
         if !self.is_full() {
