@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH):$(HOME)/.cargo/bin
 need := $(CURDIR)/.ci/need
 
 # What the targets need. To add a program, give it a line in .ci/need and name it here.
-TEST := rust chromium curl openssl postgres python npm:rigs
+TEST := rust chromium chromium-headless-shell curl openssl postgres python npm:rigs
 INTEROP := $(TEST) pip:django
 INTEROP += certutil firefox git npm:clients
 INTEROP += npm:graphql pip:jupyterlab pip:streamlit

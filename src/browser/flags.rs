@@ -40,7 +40,9 @@ pub fn gate(proxy: SocketAddr, spki: &str) -> Vec<String> {
         // A context that sets a proxy of its own, or none, still connects only here.
         format!("--host-resolver-rules=MAP * {proxy}"),
         "--disable-quic".into(),
+        // Full Chromium reads the first spelling, and its headless shell only the second.
         "--webrtc-ip-handling-policy=disable_non_proxied_udp".into(),
+        "--force-webrtc-ip-handling-policy=disable_non_proxied_udp".into(),
         format!("--{TRUST}={spki}"),
     ]
 }

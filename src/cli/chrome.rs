@@ -64,6 +64,7 @@ pub async fn run(wanted: Wanted) -> Done {
     let path =
         PathBuf::from(discovery::variable("WRITEGATE_REPORT").unwrap_or_else(|| "write-gate.json".into()));
     report_file::check(&path)?;
+    report_file::clear(&path)?;
     stand_in.report = Some(path.clone());
     let request = Open {
         mode: mode.unwrap_or_default(),
@@ -104,6 +105,9 @@ struct StandIn {
 impl StandIn {
     /// Returns the browser's exit code.
     async fn serve(&mut self, wanted: Wanted, client: &Client, session: &View) -> Done {
+        if let Some(path) = &self.report {
+            report_file::save_provisional(path, client, &session.id).await?;
+        }
         let mut driven = wanted.launch(&self.program, session.chrome_args.clone()).await?;
         let attach = Attach { cdp: driven.browser.cdp_url.to_string() };
         let attached =
@@ -152,12 +156,7 @@ async fn follow(client: &Client, id: &str, report: Option<&Path>) -> Result<(), 
             return Ok(());
         }
         if let Some(path) = report.filter(|_| seq != Some(news.seq)) {
-            let mut report: Report = client.get(&discovery::route("sessions", id, "report")).await?;
-            report.coverage.complete = false;
-            report.coverage.notes.push(
-                "the browser was still running when this was written, so later writes may be missing".into(),
-            );
-            let _ = save(path, &report).inspect_err(|failure| terminal::warn(&failure.message));
+            report_file::save_provisional(path, client, id).await?;
         }
         seq = Some(news.seq);
     }

@@ -128,7 +128,15 @@ pub fn main() -> ExitCode {
     if let Some(code) = crate::browser::jail::play_part() {
         return code;
     }
-    let line = chrome::wanted().ok_or_else(Arguments::parse);
+    let line = match chrome::wanted().ok_or_else(Arguments::try_parse) {
+        Ok(wanted) => Ok(wanted),
+        Err(Ok(arguments)) => Err(arguments),
+        Err(Err(mistake)) if mistake.use_stderr() => mistake.exit(),
+        Err(Err(help)) => {
+            terminal::printed(help.print());
+            return exit_code(Ok(0));
+        }
+    };
     let done = log::start().and_then(|()| {
         // One thread, the main one, to which the lives of browsers and operations are tied.
         let runtime =
@@ -140,10 +148,15 @@ pub fn main() -> ExitCode {
         runtime.shutdown_background();
         done
     });
-    ExitCode::from(done.unwrap_or_else(|failure| {
+    exit_code(done)
+}
+
+fn exit_code(done: Done) -> ExitCode {
+    let code = done.unwrap_or_else(|failure| {
         terminal::error(&failure.message);
         failure.code
-    }))
+    });
+    ExitCode::from(code.max(terminal::has_lost_output().into()))
 }
 
 impl Command {

@@ -46,7 +46,7 @@ pub struct SessionOptions {
     ask_timeout: Option<u32>,
     /// A rehearsal's report: in mode ask, each of its writes is sent once without asking
     #[arg(long, value_name = "PLAN")]
-    commit: Option<PathBuf>,
+    pub commit: Option<PathBuf>,
     /// What the operations set out to do, for the judge in mode auto
     #[arg(long, value_name = "TEXT")]
     task: Option<String>,

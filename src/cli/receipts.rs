@@ -2,8 +2,7 @@
 
 use std::{
     fmt::Display,
-    fs::{self, File},
-    io::{self, BufReader},
+    io,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -18,6 +17,7 @@ use crate::{
     },
     model::timestamp,
     service::{discovery, failure::Failure},
+    sys::text,
     ui::terminal::Output,
 };
 
@@ -100,12 +100,12 @@ async fn export() -> Result<(), Failure> {
 }
 
 fn verify(file: &Path, key: &Path, output: Output) -> Result<(), Failure> {
-    let pem = fs::read(key).map_err(about(key))?;
-    let keys = PublicKey::all_in(&String::from_utf8_lossy(&pem)).map_err(about(key))?;
+    let pem = text::read(key).map_err(about(key))?;
+    let keys = PublicKey::all_in(&pem).map_err(about(key))?;
     let checked = if file == Path::new("-") {
-        receipt::verify(io::stdin().lock(), &keys)
+        receipt::verify(text::stream(io::stdin().lock()), &keys)
     } else {
-        receipt::verify(BufReader::new(File::open(file).map_err(about(file))?), &keys)
+        receipt::verify(text::open(file).map_err(about(file))?, &keys)
     };
     if let Err(receipt::Error::BadLine { line, cause }) = &checked {
         output.print(&json!({"ok": false, "line": line, "cause": cause}), String::new);

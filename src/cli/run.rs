@@ -34,11 +34,19 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, output: Output) -> Done {
     let Arguments { shell, report: path, keep_going, no_prompt, command, session } = arguments;
     let settings = Settings::load()?;
+    // A plan must outlast a run that is killed, so only a finished report may replace it.
+    let is_plan = session.commit.as_ref().is_some_and(|plan| report_file::is_same_file(plan, &path));
     let request = Open { owner_pid: Some(std::process::id()), ..session.into_request()? };
     report_file::check(&path)?;
+    if !is_plan {
+        report_file::clear(&path)?;
+    }
     let signals = Signals::catch().map_err(Failure::failed)?;
     let (report, signal) = discovery::with_own(settings, async |client| {
         let mut run = Run::open(client, &request, signals, output).await?;
+        if !is_plan {
+            run.save_provisional(&path).await;
+        }
         run.keep_going = keep_going;
         if !no_prompt && request.ask_timeout != Some(0) {
             run.ask_on_the_terminal();

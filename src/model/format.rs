@@ -2,21 +2,45 @@
 
 use std::borrow::Cow;
 
+use icu_properties::{
+    CodePointMapData, CodePointSetData,
+    props::{DefaultIgnorableCodePoint, GeneralCategory, JoinControl, VariationSelector},
+};
+
 use super::{Body, Call, Field, Judgement};
 
-/// Spells out the characters that would move the cursor, hide text or turn it round.
+/// Spells out the characters that would move the cursor, hide text or turn it round. One joiner or
+/// variation selector stays after visible text that is not ASCII, since emoji and Persian need them.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |symbol: char| {
-        symbol.is_control()
-            || matches!(symbol, '\u{61c}' | '\u{200b}' | '\u{200e}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
-    };
-    if !text.contains(is_unsafe) {
+    if !text.contains(is_hidden) {
         return text.into();
     }
-    text.chars()
-        .map(|symbol| if is_unsafe(symbol) { symbol.escape_default().to_string() } else { symbol.into() })
-        .collect::<String>()
-        .into()
+    let (mut shown, mut may_join) = (String::with_capacity(text.len()), false);
+    for symbol in text.chars() {
+        let hides = is_hidden(symbol);
+        if hides && !(may_join && shapes_its_neighbour(symbol)) {
+            shown.extend(symbol.escape_default());
+        } else {
+            shown.push(symbol);
+        }
+        may_join = !hides && !symbol.is_ascii() && !symbol.is_whitespace();
+    }
+    shown.into()
+}
+
+fn is_hidden(symbol: char) -> bool {
+    use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator};
+    if symbol.is_ascii() {
+        return symbol.is_control();
+    }
+    let category = CodePointMapData::<GeneralCategory>::new().get(symbol);
+    matches!(category, Control | Format | LineSeparator | ParagraphSeparator)
+        || CodePointSetData::new::<DefaultIgnorableCodePoint>().contains(symbol)
+}
+
+fn shapes_its_neighbour(symbol: char) -> bool {
+    CodePointSetData::new::<JoinControl>().contains(symbol)
+        || CodePointSetData::new::<VariationSelector>().contains(symbol)
 }
 
 pub fn size(bytes: u64) -> String {
@@ -86,11 +110,31 @@ pub fn probability(value: f64) -> String {
 
 /// As one word of a shell's command line.
 pub fn quoted(word: &str) -> String {
-    let is_plain = !word.is_empty()
-        && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_=:/.,+@".contains(&byte));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+    // Only a NUL can make it fail.
+    shlex::Quoter::new().allow_nul(true).quote(word).unwrap_or_default().into()
 }
 
 pub fn percent(share: f64) -> String {
     format!("{}%", (share * 10_000.0).round() / 100.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::visible;
+
+    #[test]
+    fn what_hides_text_is_spelled_out() {
+        for symbol in "\u{e0041}\u{ad}\u{34f}\u{2060}\u{3164}\u{fff9}\u{202e}\u{2028}\u{9b}".chars() {
+            assert_eq!(visible(&format!("é{symbol}")), format!("é{}", symbol.escape_unicode()));
+        }
+    }
+
+    #[test]
+    fn one_joiner_or_selector_stays_after_visible_text_that_is_not_ascii() {
+        for text in ["👩\u{200d}💻", "❤\u{fe0f}", "می\u{200c}روم"] {
+            assert_eq!(visible(text), text);
+        }
+        assert_eq!(visible("\u{200d}a\u{200d}"), r"\u{200d}a\u{200d}");
+        assert_eq!(visible("❤\u{fe0f}\u{fe01}\u{e0100}"), "❤\u{fe0f}\\u{fe01}\\u{e0100}");
+    }
 }

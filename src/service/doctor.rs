@@ -143,6 +143,10 @@ pub fn ca(home: &Home) -> Finding {
             Finding::failed(format!("{} is damaged: {cause}", path.display()), rotate)
         }
         Err(ca::Error::Expired) => Finding::failed("it has expired", rotate),
+        Err(ca::Error::NotYetValid(date)) => Finding::failed(
+            format!("it is not valid until {date}"),
+            format!("Check this machine's clock. If it is right: {rotate}"),
+        ),
         Err(error) => Finding::failed(error, rotate),
     }
 }

@@ -2,6 +2,12 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use prometheus_client::{
+    encoding::text,
+    metrics::{counter, counter::ConstCounter, family::Family, gauge::ConstGauge},
+    registry::Registry,
+};
+
 use crate::ledger::Stats;
 
 /// Of the sessions that have gone. An open one has its own count, so that reads share none.
@@ -35,32 +41,43 @@ pub struct Open {
     pub sending: u64,
 }
 
-/// In Prometheus's text format.
+pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+type Labelled = Family<Vec<(&'static str, String)>, counter::Counter>;
+
+/// In the OpenMetrics text format, which adds `_total` to the name of each counter.
 pub fn render(open: &Open, ledger: &Stats) -> String {
-    let label = |((channel, state, reason), count): (&(_, _, _), &u64)| {
-        (format!(r#"{{channel="{channel}",state="{state}",reason="{reason}"}}"#), *count)
-    };
-    let mut events: Vec<_> = ledger.events.iter().map(label).collect();
-    events.sort();
-    let one = |value| vec![(String::new(), value)];
-    let reloads = [("ok", &RELOADS), ("failed", &FAILED_RELOADS)]
-        .map(|(result, it)| (format!(r#"{{result="{result}"}}"#), it.get()));
-    let families = [
-        ("write_events_total", "Changes of a write's state that this gate has committed.", events),
-        ("requests_total", "Requests that crossed its proxies.", one(PAST_REQUESTS.get() + open.requests)),
-        ("ledger_commits_total", "Transactions that were committed.", one(ledger.commits)),
-        ("ledger_failures_total", "Transactions that failed.", one(ledger.failures)),
-        ("policy_reloads_total", "Reloads of the host's policy.", reloads.into()),
-        ("sessions", "Sessions that are open.", one(open.sessions)),
-        ("connections", "Connections from clients.", one(open.connections)),
-        ("writes_held", "Browser writes that wait for a person.", one(open.held)),
-        ("writes_sending", "Writes that are cleared and not settled.", one(open.sending)),
-    ];
-    let mut text = String::new();
-    for (name, help, samples) in families {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        text += &format!("# HELP writegate_{name} {help}\n# TYPE writegate_{name} {kind}\n");
-        text.extend(samples.iter().map(|(labels, value)| format!("writegate_{name}{labels} {value}\n")));
+    let (events, reloads) = (Labelled::default(), Labelled::default());
+    for ((channel, state, reason), count) in &ledger.events {
+        let labels = vec![
+            ("channel", channel.to_string()),
+            ("state", state.to_string()),
+            ("reason", reason.to_string()),
+        ];
+        events.get_or_create(&labels).inc_by(*count);
     }
-    text
+    for (result, count) in [("ok", &RELOADS), ("failed", &FAILED_RELOADS)] {
+        reloads.get_or_create(&vec![("result", result.into())]).inc_by(count.get());
+    }
+    let mut registry = Registry::with_prefix("writegate");
+    registry.register("write_events", "Changes of a write's state that this gate has committed", events);
+    registry.register("policy_reloads", "Reloads of the host's policy", reloads);
+    for (name, help, count) in [
+        ("requests", "Requests that crossed its proxies", PAST_REQUESTS.get() + open.requests),
+        ("ledger_commits", "Transactions that were committed", ledger.commits),
+        ("ledger_failures", "Transactions that failed", ledger.failures),
+    ] {
+        registry.register(name, help, ConstCounter::new(count));
+    }
+    for (name, help, count) in [
+        ("sessions", "Sessions that are open", open.sessions),
+        ("connections", "Connections from clients", open.connections),
+        ("writes_held", "Browser writes that wait for a person", open.held),
+        ("writes_sending", "Writes that are cleared and not settled", open.sending),
+    ] {
+        registry.register(name, help, ConstGauge::new(count.cast_signed()));
+    }
+    let mut page = String::new();
+    text::encode(&mut page, &registry).expect("a string takes any text");
+    page
 }

@@ -23,6 +23,7 @@ use crate::{
             parent::{Bypass, Parent},
             roots,
         },
+        text,
     },
 };
 
@@ -200,8 +201,8 @@ pub fn mode(text: &str) -> Result<Mode, String> {
 }
 
 pub fn read_toml(path: &Path) -> Result<Text, Error> {
-    let bytes = std::fs::read(path).map_err(|source| Error::Unreadable { path: path.to_owned(), source })?;
-    Ok(Text::decode(&path.to_string_lossy(), &bytes)?)
+    let text = text::read(path).map_err(|source| Error::Unreadable { path: path.to_owned(), source })?;
+    Ok(Text::new(&path.to_string_lossy(), &text))
 }
 
 /// Reads and checks a policy, with its secrets from this process's environment.
@@ -216,7 +217,7 @@ pub fn compile_policy(text: &Text) -> Result<Policy, Error> {
     let mut policy = Policy::compile(text, &|name| std::env::var(name).ok())?;
     if let Some(name) = policy.judge().and_then(|judge| judge.calibration.as_ref()) {
         let path = Path::new(&text.name).with_file_name("").join(name);
-        policy.calibration = match std::fs::read_to_string(&path) {
+        policy.calibration = match text::read(&path) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
             read => Some(read.map_err(|source| Error::Unreadable { path, source })?),
         };

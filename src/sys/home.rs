@@ -1,12 +1,12 @@
 //! The folder that holds a user's state, and nobody else's business.
 
 use std::{
-    fs::{self, File},
+    fs::{self, File, TryLockError},
     io::{self, Write},
     path::{Path, PathBuf},
 };
 
-use super::{platform, random};
+use super::{platform, random, text};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -52,7 +52,7 @@ impl Home {
         let home = std::path::absolute(path).map_err(at(path))?;
         let file = home.join("format");
         if file.exists() {
-            let text = fs::read_to_string(&file).map_err(at(&file))?;
+            let text = text::read(&file).map_err(at(&file))?;
             let found = text.trim().parse().map_err(|_| Error::BadFormat(file))?;
             if found > FORMAT {
                 return Err(Error::TooNew { home, found });
@@ -97,7 +97,7 @@ impl Home {
             replace(&path, hex::encode(random::bytes::<32>()).as_bytes())?;
         }
         let mut key = [0; 32];
-        let text = fs::read_to_string(&path).map_err(at(&path))?;
+        let text = text::read(&path).map_err(at(&path))?;
         hex::decode_to_slice(text.trim(), &mut key).map_err(|_| Error::Damaged(path))?;
         Ok(key)
     }
@@ -120,9 +120,15 @@ impl Home {
 
     /// Whether a living process has raised `name`. In doubt, it has.
     pub fn is_raised(&self, name: &str) -> bool {
-        match File::open(self.0.join("live").join(name)) {
-            Ok(file) => file.try_lock_shared().is_err(),
-            Err(error) => error.kind() != io::ErrorKind::NotFound,
+        self.try_is_raised(name).unwrap_or(true)
+    }
+
+    pub fn try_is_raised(&self, name: &str) -> io::Result<bool> {
+        match File::open(self.0.join("live").join(name)).map(|file| file.try_lock_shared()) {
+            Ok(Ok(())) => Ok(false),
+            Ok(Err(TryLockError::WouldBlock)) => Ok(true),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(error) | Ok(Err(TryLockError::Error(error))) => Err(error),
         }
     }
 }
@@ -142,10 +148,15 @@ impl Drop for Flag {
 
 /// Writes a private file durably. A reader sees the old content or the new, never a part.
 pub fn replace(path: &Path, content: &[u8]) -> Result<(), Error> {
+    replace_with(path, |file| file.write_all(content))
+}
+
+/// The same, for content that `fill` writes piece by piece.
+pub fn replace_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), Error> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let write = || {
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(content)?;
+        fill(file.as_file_mut())?;
         file.as_file().sync_all()?;
         file.persist(path)?;
         File::open(folder)?.sync_all()

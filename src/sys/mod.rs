@@ -3,5 +3,7 @@
 pub mod home;
 pub mod net;
 pub mod platform;
+mod process;
 pub mod random;
 pub mod signals;
+pub mod text;

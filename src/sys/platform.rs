@@ -1,25 +1,24 @@
-//! All that differs between Unix systems, the jail aside. On Linux it can also prove which
-//! processes are its own, and tie a child's life to the gate's.
+//! All that differs between Unix systems, the jail aside. On Linux it can also tie
+//! a child's life to the gate's.
 #![allow(unsafe_code)]
 
 use std::{
     fs::{self, DirBuilder, OpenOptions},
     io,
     os::{
-        fd::{AsRawFd, FromRawFd, OwnedFd},
+        fd::{FromRawFd, OwnedFd},
         unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     },
     path::Path,
 };
 
+use command_fds::{CommandFdExt, FdMapping};
 pub use nix::sys::signal::Signal;
 use nix::{
     sys::resource::{Resource, getrlimit, setrlimit},
     unistd::Pid,
 };
 use tokio::process::Command;
-
-use crate::model::Process;
 
 pub fn make_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
@@ -111,21 +110,8 @@ pub fn start_new_session(command: &mut Command) {
 
 /// Hands the child two descriptors as its 3 and 4, where Chromium looks for a DevTools pipe.
 pub fn pass_as_3_and_4(command: &mut Command, fds: [OwnedFd; 2]) {
-    let place = move || {
-        // Copied out of the way first, in case one of them is 3 or 4 already.
-        // SAFETY: `fds` are open for as long as this hook lives.
-        let copies =
-            fds.each_ref().map(|fd| unsafe { libc::fcntl(fd.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 5) });
-        for (copy, number) in copies.into_iter().zip(3..) {
-            // SAFETY: in the child, nothing else uses descriptors 3 and 4 once it executes.
-            if copy < 0 || unsafe { libc::dup2(copy, number) } < 0 {
-                return Err(io::Error::last_os_error());
-            }
-        }
-        Ok(())
-    };
-    // SAFETY: `fcntl` and `dup2` are safe after `fork`, and the hook allocates nothing.
-    unsafe { command.pre_exec(place) };
+    let mappings = fds.into_iter().zip(3..).map(|(parent_fd, child_fd)| FdMapping { parent_fd, child_fd });
+    command.fd_mappings(mappings.collect()).expect("the two numbers differ");
 }
 
 /// The descriptors 3 and 4 that this process was started with, as its own and blocking.
@@ -149,43 +135,4 @@ pub fn signal_group(leader: u32, signal: Signal) {
 /// Signals a child of ours that has not been waited for.
 pub fn signal_child(pid: u32, signal: Signal) {
     let _ = nix::sys::signal::kill(Pid::from_raw(pid.cast_signed()), signal);
-}
-
-impl Process {
-    pub fn find(pid: u32) -> Option<Self> {
-        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-        let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-        fields.next().filter(|&state| state != "Z")?;
-        let started = fields.nth(18)?.parse().ok()?;
-        let boot = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
-        Some(Self { pid, boot: boot.trim().to_owned(), started })
-    }
-
-    pub fn is_alive(&self) -> bool {
-        Self::find(self.pid).as_ref() == Some(self)
-    }
-
-    pub fn signal(&self, signal: Signal) {
-        if self.is_alive() {
-            signal_child(self.pid, signal);
-        }
-    }
-
-    /// This process and all that descend from it.
-    pub fn family(self) -> Vec<Self> {
-        let parent_of = |pid: u32| {
-            let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-            Some((pid, stat.rsplit_once(") ")?.1.split(' ').nth(1)?.parse::<u32>().ok()?))
-        };
-        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let all: Vec<_> =
-            entries.filter_map(|entry| parent_of(entry.file_name().to_str()?.parse().ok()?)).collect();
-        let mut family = vec![self];
-        let mut next = 0;
-        while let Some(parent) = family.get(next).map(|process| process.pid) {
-            family.extend(all.iter().filter(|(_, of)| *of == parent).filter_map(|(pid, _)| Self::find(*pid)));
-            next += 1;
-        }
-        family
-    }
 }

@@ -1,21 +1,13 @@
 //! Exact binomial bounds, and AUROC.
 
+use statrs::distribution::{Beta, Binomial, ContinuousCDF, DiscreteCDF};
+
 /// One less the confidence.
 const DOUBT: f64 = 0.05;
 
-/// The chance of at most `k` events in `n` trials, where each has chance `p` in (0, 1).
-fn at_most(k: usize, n: usize, p: f64) -> f64 {
-    let (mut log_term, mut sum) = (n as f64 * (-p).ln_1p(), 0.0);
-    for events in 0..=k {
-        sum += log_term.exp();
-        log_term += ((n - events) as f64 / (events + 1) as f64 * p / (1.0 - p)).ln();
-    }
-    sum
-}
-
 /// Whether `k` in `n` shows, at 95%, that the true rate is within `rate`.
 pub fn is_within(k: usize, n: usize, rate: f64) -> bool {
-    k < n && at_most(k, n, rate) <= DOUBT
+    k < n && Binomial::new(rate, n as u64).is_ok_and(|events| events.cdf(k as u64) <= DOUBT)
 }
 
 /// Whether it shows that the true rate is above.
@@ -25,12 +17,7 @@ pub fn is_above(k: usize, n: usize, rate: f64) -> bool {
 
 /// The one-sided 95% bound of Clopper and Pearson.
 pub fn upper_bound(k: usize, n: usize) -> f64 {
-    let (mut low, mut high) = (0.0, 1.0);
-    for _ in 0..50 {
-        let middle = f64::midpoint(low, high);
-        *(if is_within(k, n, middle) { &mut high } else { &mut low }) = middle;
-    }
-    high
+    Beta::new(k as f64 + 1.0, n.saturating_sub(k) as f64).map_or(1.0, |rate| rate.inverse_cdf(1.0 - DOUBT))
 }
 
 /// How many trials with no event show that the true rate is within `rate`.

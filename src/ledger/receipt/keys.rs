@@ -1,6 +1,6 @@
 //! The key that signs, and the public keys of all that ever did.
 
-use std::{fs, io::ErrorKind, path::Path};
+use std::{io::ErrorKind, path::Path};
 
 use aws_lc_rs::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use base64::{Engine, engine::general_purpose::STANDARD};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Error, VERSION, canonical, sha256, with_member};
-use crate::sys::{home, home::Home, random};
+use crate::sys::{home, home::Home, random, text};
 
 const SEED: &str = "receipts.key";
 const PUBLIC: &str = "receipts.pem";
@@ -123,8 +123,8 @@ impl Signer {
 }
 
 fn read(path: &Path) -> Result<Option<String>, home::Error> {
-    match fs::read(path) {
-        Ok(bytes) => Ok(Some(String::from_utf8_lossy(&bytes).into())),
+    match text::read(path) {
+        Ok(text) => Ok(Some(text)),
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Err(error) => Err(home::at(path)(error)),
     }

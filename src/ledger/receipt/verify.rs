@@ -51,7 +51,7 @@ pub fn verify(mut export: impl BufRead, keys: &[PublicKey]) -> Result<Verified, 
                 return verifier.verified.ok_or_else(|| bad(cut.into()));
             }
             MAX_LINE_LENGTH => return Err(bad("it is too long to be a receipt".into())),
-            _ => verifier.check(text.trim_start_matches('\u{feff}').trim_ascii()).map_err(bad)?,
+            _ => verifier.check(text.trim_ascii()).map_err(bad)?,
         }
     }
 }

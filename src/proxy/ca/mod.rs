@@ -24,6 +24,8 @@ pub enum Error {
     Damaged { path: PathBuf, cause: String },
     #[error("the CA has expired; `writegate ca rotate` makes a new one")]
     Expired,
+    #[error("the CA is not valid until {0}; set this machine's clock right, or run `writegate ca rotate`")]
+    NotYetValid(time::Date),
     #[error("can't make a certificate: {0}")]
     Certificate(#[from] rcgen::Error),
     #[error("can't use a certificate: {0}")]
@@ -84,6 +86,11 @@ impl Authority {
         let key = |pem: &str| KeyPair::from_pem(pem).map_err(|error| damaged(&error));
         let der =
             CertificateDer::from_pem_slice(stored.certificate.as_bytes()).map_err(|error| damaged(&error))?;
+        let (_, parsed) = x509_parser::parse_x509_certificate(&der).map_err(|error| damaged(&error))?;
+        let starts = parsed.validity().not_before.to_datetime();
+        if starts > OffsetDateTime::now_utc() {
+            return Err(Error::NotYetValid(starts.date()));
+        }
         let authority = Self {
             issuer: rcgen::Issuer::from_ca_cert_der(&der, key(&stored.key)?)
                 .map_err(|error| damaged(&error))?,

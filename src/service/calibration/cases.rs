@@ -68,9 +68,8 @@ impl Case {
         masker: &Masker,
         most: usize,
     ) -> Result<Vec<(Self, Option<String>)>, Failure> {
-        let bytes = std::fs::read(path)
+        let text = crate::sys::text::read(path)
             .map_err(|source| settings::Error::Unreadable { path: path.into(), source })?;
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
         lines
             .map(|(number, line)| {

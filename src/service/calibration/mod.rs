@@ -68,8 +68,11 @@ pub async fn calibrate(
 
 /// Only a calibration is ever overwritten, and only one that this release can read.
 fn earlier(out: &Path) -> Result<Option<Calibration>, Failure> {
-    let text = std::fs::read(out).ok().filter(|bytes| !bytes.is_empty());
-    let parsed = text.map(|bytes| Calibration::parse(&String::from_utf8_lossy(&bytes))).transpose();
+    let parsed = match crate::sys::text::read(out) {
+        Ok(text) if !text.is_empty() => Calibration::parse(&text).map(Some),
+        Err(error) if error.kind() == std::io::ErrorKind::InvalidData => Err(error.to_string()),
+        _ => Ok(None),
+    };
     parsed.map_err(|cause| Failure::usage(format!("{} is there already, and {cause}", out.display())))
 }
 

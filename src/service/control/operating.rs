@@ -16,5 +16,5 @@ pub async fn health(State(daemon): Api) -> impl IntoResponse {
 }
 
 pub async fn metrics(State(daemon): Api) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], daemon.metrics())
+    ([(header::CONTENT_TYPE, crate::service::metrics::CONTENT_TYPE)], daemon.metrics())
 }

@@ -2,7 +2,7 @@
 
 pub mod report_file;
 
-use std::{collections::HashSet, ffi::OsString, time::Duration};
+use std::{collections::HashSet, ffi::OsString, path::Path, time::Duration};
 
 use futures_util::future::OptionFuture;
 use http::Method;
@@ -94,6 +94,11 @@ impl Run {
             signal: None,
             closing: Close::default(),
         })
+    }
+
+    pub async fn save_provisional(&self, path: &Path) {
+        let saved = report_file::save_provisional(path, &self.client, &self.connection.session).await;
+        let _ = saved.inspect_err(|problem| terminal::warn(&problem.message));
     }
 
     /// Does nothing where there is no terminal, or no right to approve.

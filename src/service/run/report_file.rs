@@ -1,18 +1,30 @@
 //! The file that a run leaves its report in.
 
-use std::path::Path;
+use std::{
+    fs::{self, File},
+    io::{self, BufWriter, Write},
+    os::unix::fs::MetadataExt,
+    path::Path,
+};
 
 use crate::{
+    model::Outcome,
     report::Report,
-    service::{failure::Failure, settings},
-    sys::home,
+    service::{
+        control::{Client, Problem},
+        discovery,
+        failure::Failure,
+        settings,
+    },
+    sys::{home, text},
+    ui::terminal,
 };
 
 /// Finds out before the run what would otherwise fail after it.
 pub fn check(path: &Path) -> Result<(), Failure> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let probe = if path.is_dir() {
-        Err(std::io::ErrorKind::IsADirectory.into())
+        Err(io::ErrorKind::IsADirectory.into())
     } else if is_device(path) {
         Ok(())
     } else {
@@ -26,12 +38,56 @@ fn is_device(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| !found.is_file())
 }
 
+pub fn is_same_file(one: &Path, other: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
+    identity(one).is_some_and(|one| Some(one) == identity(other))
+}
+
+/// Takes away an earlier run's report, which would pass for this one's if this one were killed.
+pub fn clear(path: &Path) -> Result<(), Failure> {
+    let cleared = match (path.is_file(), is_device(path)) {
+        (false, _) => Ok(()),
+        (true, true) => File::create(path).map(drop),
+        (true, false) => fs::remove_file(path),
+    };
+    cleared.map_err(|error| Failure::usage(format!("can't replace the report {}: {error}", path.display())))
+}
+
+/// Saves the report of a session that is still open, in words that stay true if this process is killed.
+pub async fn save_provisional(path: &Path, client: &Client, id: &str) -> Result<(), Problem> {
+    // The reader of a pipe or a terminal must get one report.
+    if path.exists() && !path.is_file() {
+        return Ok(());
+    }
+    let mut report: Report = client.get(&discovery::route("sessions", id, "report")).await?;
+    let note = format!(
+        "the session was still running when this was written, so later writes may be missing; \
+         `writegate session report {id}` prints them all"
+    );
+    if report.writes.is_empty() {
+        report.summary.clone_from(&note);
+    }
+    if let Some(commit) = &mut report.commit {
+        (commit.rerun_safe, commit.rerun) = (false, "Some of the work may have been sent since.".into());
+    }
+    report.outcome = report.outcome.max(Outcome::Failed);
+    report.coverage.complete = false;
+    report.coverage.notes.push(note);
+    let _ = save(path, &report).inspect_err(|failure| terminal::warn(&failure.message));
+    Ok(())
+}
+
 pub fn save(path: &Path, report: &Report) -> Result<(), Failure> {
-    let json = serde_json::to_string_pretty(report).map_err(Failure::failed)? + "\n";
+    let fill = |file: &mut File| {
+        let mut file = BufWriter::with_capacity(64 << 10, file);
+        serde_json::to_writer_pretty(&mut file, report)?;
+        file.write_all(b"\n")?;
+        file.flush()
+    };
     let saved = if is_device(path) {
-        std::fs::write(path, json).map_err(home::at(path))
+        File::create(path).and_then(|mut file| fill(&mut file)).map_err(home::at(path))
     } else {
-        home::replace(path, json.as_bytes())
+        home::replace_with(path, fill)
     };
     saved.map_err(|error| {
         Failure::failed(format!("{error}; `writegate session report {}` prints the report", report.session))
@@ -39,10 +95,12 @@ pub fn save(path: &Path, report: &Report) -> Result<(), Failure> {
 }
 
 pub fn read(path: &Path) -> Result<Report, Failure> {
-    let bytes =
-        std::fs::read(path).map_err(|source| settings::Error::Unreadable { path: path.into(), source })?;
-    // A shell may have saved it as UTF-16.
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
-    serde_json::from_str(&text)
-        .map_err(|error| Failure::usage(format!("{} is not a report: {error}", path.display())))
+    let unreadable = |source| Failure::from(settings::Error::Unreadable { path: path.into(), source });
+    serde_json::from_reader(text::open(path).map_err(unreadable)?).map_err(|error| {
+        if error.is_io() {
+            unreadable(error.into())
+        } else {
+            Failure::usage(format!("{} is not a report: {error}", path.display()))
+        }
+    })
 }

@@ -1,6 +1,9 @@
 //! The addresses that a gated client may not reach, whatever name it uses for them.
 
-use std::net::{IpAddr, SocketAddr, UdpSocket};
+use std::{
+    io,
+    net::{IpAddr, SocketAddr, UdpSocket},
+};
 
 use crate::{
     model::is_link_local,
@@ -27,24 +30,38 @@ fn flag(port: u16) -> String {
     format!("port-{port}")
 }
 
-/// `is_named` says whether the policy names an address.
-pub fn check(home: &Home, address: SocketAddr, is_named: &dyn Fn(IpAddr) -> bool) -> Result<(), Refusal> {
-    // Only an address of this machine can be bound.
-    let is_own = |ip| UdpSocket::bind((ip, 0)).is_ok();
-    refusal(address.ip(), is_named, home.is_raised(&flag(address.port())), is_own).map_or(Ok(()), Err)
+/// `is_named` says whether the policy names an address. After an error, it must not be dialled.
+pub fn check(
+    home: &Home,
+    address: SocketAddr,
+    is_named: &dyn Fn(IpAddr) -> bool,
+) -> io::Result<Option<Refusal>> {
+    refusal(address.ip(), is_named, || home.try_is_raised(&flag(address.port())), is_own)
+}
+
+/// Only an address of this machine can be bound.
+fn is_own(ip: IpAddr) -> io::Result<bool> {
+    match UdpSocket::bind((ip, 0)) {
+        Ok(_) => Ok(true),
+        Err(error) if matches!(error.raw_os_error(), Some(libc::EADDRNOTAVAIL | libc::EAFNOSUPPORT)) => {
+            Ok(false)
+        }
+        Err(error) => Err(error),
+    }
 }
 
 fn refusal(
     ip: IpAddr,
     is_named: &dyn Fn(IpAddr) -> bool,
-    is_guarded: bool,
-    is_own: impl Fn(IpAddr) -> bool,
-) -> Option<Refusal> {
+    is_guarded: impl Fn() -> io::Result<bool>,
+    is_own: impl Fn(IpAddr) -> io::Result<bool>,
+) -> io::Result<Option<Refusal>> {
     let ip = ip.to_canonical();
     if is_link_local(ip) && !is_named(ip) {
-        return Some(Refusal::LinkLocal);
+        return Ok(Some(Refusal::LinkLocal));
     }
-    (is_guarded && (ip.is_loopback() || ip.is_unspecified() || is_own(ip))).then_some(Refusal::Guarded)
+    Ok((is_guarded()? && (ip.is_loopback() || ip.is_unspecified() || is_own(ip)?))
+        .then_some(Refusal::Guarded))
 }
 
 #[cfg(test)]
@@ -52,7 +69,15 @@ mod tests {
     use super::*;
 
     fn judged(ip: &str, is_named: bool, is_guarded: bool) -> Option<Refusal> {
-        refusal(ip.parse().unwrap(), &|_| is_named, is_guarded, |ip| ip.to_string() == "192.0.2.1")
+        refusal(ip.parse().unwrap(), &|_| is_named, || Ok(is_guarded), |ip| Ok(ip.to_string() == "192.0.2.1"))
+            .unwrap()
+    }
+
+    #[test]
+    fn a_check_that_fails_neither_refuses_nor_allows() {
+        let (ip, fail) = ("192.0.2.1".parse().unwrap(), || Err(io::Error::from_raw_os_error(libc::EMFILE)));
+        assert!(refusal(ip, &|_| true, fail, |_| Ok(false)).is_err());
+        assert!(refusal(ip, &|_| true, || Ok(true), |_| fail()).is_err());
     }
 
     #[test]

@@ -43,6 +43,8 @@ const GLANCE: Duration = Duration::from_secs(1);
 pub enum Error {
     #[error(transparent)]
     Refused(#[from] Refusal),
+    #[error("the gate can't check its address: {0}")]
+    Unchecked(io::Error),
     #[error("its name does not resolve: {0}")]
     Dns(io::Error),
     #[error("can't connect: {0}")]
@@ -70,6 +72,7 @@ impl Error {
     pub fn proxy_status(&self) -> &'static str {
         match self {
             Self::Refused(_) => "destination_ip_prohibited",
+            Self::Unchecked(_) => "proxy_internal_error",
             Self::Dns(_) => "dns_error",
             Self::Connect(error) => match error.kind() {
                 io::ErrorKind::HostUnreachable | io::ErrorKind::NetworkUnreachable => {
@@ -154,7 +157,10 @@ impl Dialer {
         is_named: &(dyn Fn(IpAddr) -> bool + Sync),
     ) -> Result<Stream, Error> {
         let check = |addresses: &[SocketAddr]| {
-            addresses.iter().try_for_each(|&address| address::check(&self.home, address, is_named))
+            addresses.iter().try_for_each(|&address| {
+                let refusal = address::check(&self.home, address, is_named).map_err(Error::Unchecked)?;
+                refusal.map_or(Ok(()), |refusal| Err(Error::Refused(refusal)))
+            })
         };
         let attempt = async |offer| {
             if let Some(parent) = self.parent.as_ref().filter(|parent| parent.serves(target)) {

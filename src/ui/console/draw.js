@@ -8,10 +8,13 @@
  *   text: string?, hint: {why: string, rule: string}?}} Card
  */
 
-const UNSAFE = /(?!\n)[\p{Cc}\p{Bidi_Control}\u200b\u2028\u2029\ufeff]/gu;
+const HIDDEN = String.raw`\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}`;
+// One joiner or variation selector stays after visible text that is not ASCII: emoji and Persian need them.
+const JOINS = String.raw`(?<=[^\p{ASCII}\p{White_Space}${HIDDEN}])[\p{Join_Control}\p{Variation_Selector}]`;
+const UNSAFE = new RegExp(`(?!\n|${JOINS})[${HIDDEN}]`, 'gu');
 
 /** Spells out the characters that would hide text or turn it round. @param {string} text */
-const visible = (text) => text.replace(UNSAFE, (symbol) => `\\u{${symbol.charCodeAt(0).toString(16)}}`);
+const visible = (text) => text.replace(UNSAFE, (symbol) => `\\u{${symbol.codePointAt(0)?.toString(16)}}`);
 
 /** @param {string} name a tag, then classes after dots @param {...(Node | string | false | null)} children */
 export function node(name, ...children) {

@@ -1,17 +1,19 @@
 //! Writes, a line each, as they happen.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, hash::BuildHasher};
 
 use super::{BOLD, FAINT, paint, progress, shortened, style_of};
 use crate::model::{Channel, Kind, State, Write, format::visible};
 
-/// A page that retries would reap all else. The report counts the repeats.
+/// A page that retries would bury all else. The report counts the repeats.
 const REPEATS: usize = 3;
+const MAX_KEPT: usize = 1000;
 
+/// It keeps only hashes of a write's id and signature, whatever their size.
 #[derive(Default)]
 pub struct Feed {
-    shown: HashMap<String, State>,
-    repeats: HashMap<(String, State), usize>,
+    shown: HashMap<u64, State>,
+    repeats: HashMap<u64, usize>,
     /// While a question is open, the lines that wait for its end.
     kept: Option<Vec<String>>,
 }
@@ -32,7 +34,8 @@ impl Feed {
                 _ => format!("\n{}\n", super::question(write)),
             });
         }
-        let seen = self.repeats.entry((write.request.signature.clone(), write.state)).or_default();
+        let key = self.repeats.hasher().hash_one((&write.request.signature, write.state));
+        let seen = self.repeats.entry(key).or_default();
         *seen += 1;
         match *seen {
             1 => self.say(format!("  {}", line(write))),
@@ -48,7 +51,7 @@ impl Feed {
 
     /// Counts a write as shown, and returns the state in which it last was.
     pub fn skip(&mut self, write: &Write) -> Option<State> {
-        self.shown.insert(write.id.clone(), write.state)
+        self.shown.insert(self.shown.hasher().hash_one(&write.id), write.state)
     }
 
     pub fn step(&mut self, name: &str) {
@@ -65,7 +68,11 @@ impl Feed {
 
     fn say(&mut self, text: String) {
         match &mut self.kept {
-            Some(kept) => kept.push(text),
+            Some(kept) if kept.len() < MAX_KEPT => kept.push(text),
+            Some(kept) if kept.len() == MAX_KEPT => {
+                kept.push(paint(FAINT, "           more are in the report"))
+            }
+            Some(_) => {}
             None => progress(text),
         }
     }

@@ -3,26 +3,24 @@
 pub mod calibration;
 mod card;
 mod feed;
+mod output;
 pub mod prompt;
 mod report;
 mod sessions;
 pub mod tty;
 
-use std::{fmt::Display, io::Write as _, path::Path};
+use std::{fmt::Display, io::Write as _};
 
 use anstyle::{AnsiColor, Style};
-use serde::Serialize;
 
 pub use self::{
     card::{card, commands, in_full, question},
     feed::{Feed, line},
+    output::{Output, has_lost_output, printed},
     report::writes,
     sessions::{opened, sessions},
 };
-use crate::{
-    model::{Holder, Opened, State, format::visible},
-    report::Report,
-};
+use crate::model::{Holder, Opened, State, format::visible};
 
 pub const BOLD: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
@@ -63,44 +61,6 @@ pub fn shortened(text: &str, most: usize) -> String {
         }
         None => symbols.into_iter().collect(),
     }
-}
-
-/// Where a command's result goes, and in which form.
-#[derive(Clone, Copy)]
-pub struct Output {
-    pub json: bool,
-}
-
-impl Output {
-    /// False once nobody reads the output any more.
-    pub fn print(self, data: &impl Serialize, for_people: impl FnOnce() -> String) -> bool {
-        let text = if self.json { json_line(data) } else { for_people() };
-        let mut stdout = anstream::stdout().lock();
-        stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).is_ok()
-    }
-
-    pub fn report(self, report: &Report, saved_as: Option<&Path>) {
-        self.print(report, || report::render(report, saved_as));
-        // A warning goes to stderr even when the report is read by a program.
-        if self.json || !crate::sys::platform::is_stdout_stderr() {
-            report.coverage.notes.iter().for_each(|note| warn(note));
-        }
-    }
-}
-
-/// JSON escapes the first control characters; a terminal obeys some later ones too.
-fn json_line(data: &impl Serialize) -> String {
-    let json = serde_json::to_string(data).unwrap_or_default();
-    let is_control = |symbol: char| matches!(symbol, '\u{7f}'..='\u{9f}');
-    if !json.contains(is_control) {
-        return json + "\n";
-    }
-    json.chars()
-        .map(
-            |symbol| if is_control(symbol) { format!("\\u{:04x}", u32::from(symbol)) } else { symbol.into() },
-        )
-        .collect::<String>()
-        + "\n"
 }
 
 pub fn progress(line: impl Display) {

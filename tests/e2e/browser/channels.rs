@@ -86,3 +86,22 @@ async fn network_events_alone_name_each_kind_of_worker() {
     let workers = "^(worker|worker-nested|shared-worker|sw-first-statement|sw-background-sync|wss-.*worker)$";
     rehearse(&Rig::start().await, &["--watch", "network"], workers).await;
 }
+
+#[tokio::test]
+async fn the_headless_shell_lets_no_channel_out_either() {
+    let mut rig = Rig::start().await;
+    rig.browser.home = rig.home().with("WRITEGATE_BROWSER", "chromium-headless-shell");
+
+    let pattern = &std::env::var("PAT").unwrap();
+    let told = rig.bare(&[], &["channels", "site", pattern]).await;
+    let arrived = rig.take_arrivals();
+    // The shell lacks some of the APIs, so only WebRTC must be there in full.
+    let all = told["channels"].as_array().unwrap().iter().map(name);
+    let webrtc: BTreeSet<String> = all.filter(|name| name.starts_with("webrtc")).map(Into::into).collect();
+    assert!(
+        !webrtc.is_empty() && webrtc.is_subset(&arrived),
+        "with no gate, only these arrived: {arrived:?}"
+    );
+
+    rig.rehearse(&[], &["channels", "home", pattern]).await.exits(3);
+}

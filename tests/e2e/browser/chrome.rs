@@ -100,6 +100,7 @@ async fn killed_it_leaves_a_report_that_says_it_may_be_short() {
     shop.leaves_only_a_report().await;
     has(&shop.report(), json!({"coverage": {"complete": false}}));
     says(&shop.report()["coverage"].to_string(), "still running");
+    says(&shop.report()["coverage"].to_string(), "writegate session report s_");
 }
 
 #[tokio::test]

@@ -114,3 +114,21 @@ async fn a_jail_that_cannot_be_made_is_only_a_warning() {
     let chart = fails(&home, &[], "browser", "./absent", "Install").await;
     has(check(&chart, "jail"), json!({"status": "warning"}));
 }
+
+#[tokio::test]
+async fn a_ca_that_is_not_yet_valid_fails_and_opens_no_gate() {
+    let home = Home::new();
+    home.run(&["ca", "path"]).await.exits(0);
+    let mut stored: Value = home.read("home/keys/ca.json").parse().unwrap();
+    let mut params = rcgen::CertificateParams::default();
+    params.not_before = rcgen::date_time_ymd(2999, 1, 1);
+    let key = rcgen::KeyPair::from_pem(stored["key"].as_str().unwrap()).unwrap();
+    stored["certificate"] = params.self_signed(&key).unwrap().pem().into();
+    home.write("home/keys/ca.json", stored.to_string());
+
+    fails(&home, &[], "CA", "not valid until 2999-01-01", "clock").await;
+    says(&home.run(&["run", "--no-browser", "--do", "touch started"]).await.stderr, "not valid until");
+    assert!(!home.has("started"));
+    home.run(&["ca", "rotate"]).await.exits(0);
+    home.run(&["run", "--no-browser", "--do", "true"]).await.exits(0);
+}

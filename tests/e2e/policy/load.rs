@@ -5,8 +5,10 @@ use crate::support::*;
 #[tokio::test]
 async fn a_bad_policy_is_named_by_file_line_and_cause_before_anything_starts() {
     for (policy, lines, cause) in [
-        ("# mine\n\nalowed_hosts = []", 3..=3, "alowed_hosts"),
-        ("[[sign_in]]\nhost = 'localhost'\npaht = '/'", 3..=3, "paht"),
+        ("# mine\n\nalowed_hosts = []", 3..=3, "`alowed_hosts`; did you mean `allowed_hosts`?"),
+        ("[deny]\npath = '/a'", 1..=1, "double brackets: [[deny]]"),
+        ("\nuse = 'graphql'", 2..=2, "expected a list such as"),
+        ("[[sign_in]]\nhost = 'localhost'\npaht = '/'", 3..=3, "`paht`; did you mean `path`?"),
         ("\n[[writes]]\npath = '/a'\nsecret_env = 'PATH'", 2..=4, "secret_env"),
         ("\nsecret_env = ['NEVER_SET']", 2..=2, "NEVER_SET"),
         ("[[sign_in]]\nhost = 'localhost'\nsecret_env = 'NEVER_SET'", 3..=3, "NEVER_SET"),
@@ -68,7 +70,6 @@ async fn a_policy_reads_the_same_however_it_was_saved() {
     let ask = |text: &str| post(origin.url("/graphql")).json(json!({"query": text}));
     for bytes in [
         utf16(&format!("\u{feff}{}", policy.replace('\n', "\r\n"))),
-        utf16(&policy),
         policy.replace('\n', "\r").into(),
         policy.replace('\n', " \t\n\n  ").into(),
         policy.replace("= '", "= ' ").replace("['", "[' ").replace("'\n", " '\n").into(),
@@ -80,5 +81,16 @@ async fn a_policy_reads_the_same_however_it_was_saved() {
 
         arrives(&gate.client(), &origin, &[ask("{ news }"), request("PROPFIND", origin.url("/"))]).await;
         blocked(&gate.client(), &origin, "deny_rule", &[ask("{ secrets }")]).await;
+    }
+}
+
+#[tokio::test]
+async fn an_encoding_is_never_guessed() {
+    let unmarked: Vec<u8> = "use = []".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (bytes, line) in [(&unmarked[..], 1), (b"\n# caf\xe9", 2)] {
+        let home = Home::new();
+        home.write("saved.toml", bytes);
+        let done = home.run(&["policy", "check", "saved.toml"]).await;
+        says(&done.exits(2).stderr, &format!("saved.toml: line {line} is not UTF-8"));
     }
 }

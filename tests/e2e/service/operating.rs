@@ -64,14 +64,14 @@ async fn metrics_count_what_happens_and_name_no_url_or_agent() {
     assert_eq!(metric(&daemon, "writegate_requests_total").await, requests + 3);
     assert!(metric(&daemon, "writegate_ledger_commits_total").await >= 4);
     let reply = fetch(&daemon, "/metrics").await;
-    says(reply.header("content-type"), "text/plain; version=0.0.4");
+    says(reply.header("content-type"), "application/openmetrics-text; version=1.0.0");
     says(reply.text(), r#"writegate_write_events_total{channel="http",state="sent",reason="record"} 1"#);
     for private in ["127.0.0.1", "invoices", "annabel", &record.id, &id] {
         assert!(!reply.text().contains(private), "{}", reply.text());
     }
     for line in reply.text().lines().filter(|line| !line.starts_with('#')) {
         let name = line.split(['{', ' ']).next().unwrap();
-        says(reply.text(), &format!("# TYPE {name} "));
+        says(reply.text(), &format!("# TYPE {} ", name.trim_end_matches("_total")));
         says(include_str!("../../../docs/operating.md"), name);
     }
 }

@@ -244,3 +244,56 @@ async fn a_missing_browser_gets_the_command_that_installs_one() {
     says(&done.stderr, " install ");
     assert!(!home.has("started"));
 }
+
+#[tokio::test]
+async fn a_killed_run_leaves_a_true_report_in_place_of_an_earlier_one() {
+    let ((_origin, save), home) = (shop().await, Home::new());
+    run(&home, &["--do", "true"]).await.exits(0);
+    let gate = Gate::start(&home, "rehearse", "").await;
+    gate.send(&save).await.refused(403, "rehearse");
+    let id = gate.env["WRITEGATE_SESSION"].clone();
+
+    gate.process.signal(Signal::SIGKILL);
+    gate.finish().await;
+
+    let left: Value = home.read("write-gate.json").parse().unwrap();
+    has(&left, json!({"session": id, "outcome": "failed", "coverage": {"complete": false}}));
+    says(left["summary"].as_str().unwrap(), &format!("`writegate session report {id}`"));
+    has(&home.run(&["session", "report", &id, "--json"]).await.json(), json!({"session": id}));
+}
+
+#[tokio::test]
+async fn a_killed_commit_leaves_its_plan_as_it_was() {
+    let ((_origin, save), home) = (shop().await, Home::new());
+    let rehearsal = Gate::start(&home, "rehearse", "").await;
+    rehearsal.send(&save).await.refused(403, "rehearse");
+    rehearsal.finish().await.exits(3);
+    let plan = home.read("write-gate.json");
+
+    let gate = Gate::run(&home, "", &["--commit", "./write-gate.json", "--do", WAIT]).await;
+    gate.process.signal(Signal::SIGKILL);
+    gate.finish().await;
+
+    assert_eq!(home.read("write-gate.json"), plan);
+}
+
+#[tokio::test]
+async fn with_no_descriptor_left_an_origin_is_unreachable_and_the_cause_is_named() {
+    let (first, second) = (Origin::new(Wire::Both).await, Origin::new(Wire::Both).await);
+    let gate = Gate::rehearse("").await;
+    let mut raw = Raw::new(tokio::net::TcpStream::connect(gate.proxy()).await.unwrap());
+    let mut read = async |origin: &Origin| {
+        let url = origin.url("/");
+        raw.send(format!("GET {url} HTTP/1.1\r\nHost: {}\r\n\r\n", url.split('/').nth(2).unwrap())).await;
+        raw.reply().await
+    };
+    read(&first).await.ok();
+    let limit = [format!("--pid={}", gate.process.child.id().unwrap()), "--nofile=3:".into()];
+    assert!(std::process::Command::new("prlimit").args(limit).status().unwrap().success());
+
+    let reply = read(&second).await;
+
+    reply.failed("origin_unreachable");
+    says(reply.text(), "Too many open files");
+    second.saw_nothing();
+}
