@@ -64,7 +64,7 @@ pub async fn run(wanted: Wanted) -> Done {
     let path =
         PathBuf::from(discovery::variable("WRITEGATE_REPORT").unwrap_or_else(|| "write-gate.json".into()));
     report_file::check(&path)?;
-    report_file::clear(&path)?;
+    let earlier = report_file::Earlier::remove(&path)?;
     stand_in.report = Some(path.clone());
     let request = Open {
         mode: mode.unwrap_or_default(),
@@ -91,6 +91,7 @@ pub async fn run(wanted: Wanted) -> Done {
         served
     })
     .await
+    .inspect_err(|failure| earlier.restore_after(failure, &path))
 }
 
 struct StandIn {

@@ -38,9 +38,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     let is_plan = session.commit.as_ref().is_some_and(|plan| report_file::is_same_file(plan, &path));
     let request = Open { owner_pid: Some(std::process::id()), ..session.into_request()? };
     report_file::check(&path)?;
-    if !is_plan {
-        report_file::clear(&path)?;
-    }
+    let earlier = (!is_plan).then(|| report_file::Earlier::remove(&path)).transpose()?;
     let signals = Signals::catch().map_err(Failure::failed)?;
     let (report, signal) = discovery::with_own(settings, async |client| {
         let mut run = Run::open(client, &request, signals, output).await?;
@@ -53,7 +51,8 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
         }
         run.carry_out(&Step::all(shell, command)).await
     })
-    .await?;
+    .await
+    .inspect_err(|failure| earlier.into_iter().for_each(|it| it.restore_after(failure, &path)))?;
 
     let saved = report_file::save(&path, &report);
     output.report(&report, saved.is_ok().then_some(&path));

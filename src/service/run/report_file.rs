@@ -43,14 +43,28 @@ pub fn is_same_file(one: &Path, other: &Path) -> bool {
     identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
-/// Takes away an earlier run's report, which would pass for this one's if this one were killed.
-pub fn clear(path: &Path) -> Result<(), Failure> {
-    let cleared = match (path.is_file(), is_device(path)) {
-        (false, _) => Ok(()),
-        (true, true) => File::create(path).map(drop),
-        (true, false) => fs::remove_file(path),
-    };
-    cleared.map_err(|error| Failure::usage(format!("can't replace the report {}: {error}", path.display())))
+/// An earlier run's report, which would pass for this one's if this one were killed.
+pub struct Earlier(Option<File>);
+
+impl Earlier {
+    /// A link stays, and the provisional report is written through it.
+    pub fn remove(path: &Path) -> Result<Self, Failure> {
+        if is_device(path) || !path.exists() {
+            return Ok(Self(None));
+        }
+        let file = File::open(path).ok();
+        fs::remove_file(path)
+            .map(|()| Self(file))
+            .map_err(|error| Failure::usage(format!("can't replace the report {}: {error}", path.display())))
+    }
+
+    /// Some usage checks are the gate's. If one fails, nothing was started, so the report is put back.
+    pub fn restore_after(self, failure: &Failure, path: &Path) {
+        if let Some(mut earlier) = self.0.filter(|_| failure.code == 2 && !path.exists()) {
+            let restored = home::replace_with(path, |file| io::copy(&mut earlier, file).map(drop));
+            let _ = restored.inspect_err(|error| terminal::warn(&error.to_string()));
+        }
+    }
 }
 
 /// Saves the report of a session that is still open, in words that stay true if this process is killed.

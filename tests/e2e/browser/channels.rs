@@ -92,8 +92,7 @@ async fn the_headless_shell_lets_no_channel_out_either() {
     let mut rig = Rig::start().await;
     rig.browser.home = rig.home().with("WRITEGATE_BROWSER", "chromium-headless-shell");
 
-    let pattern = &std::env::var("PAT").unwrap();
-    let told = rig.bare(&[], &["channels", "site", pattern]).await;
+    let told = rig.bare(&[], &["channels"]).await;
     let arrived = rig.take_arrivals();
     // The shell lacks some of the APIs, so only WebRTC must be there in full.
     let all = told["channels"].as_array().unwrap().iter().map(name);
@@ -103,5 +102,5 @@ async fn the_headless_shell_lets_no_channel_out_either() {
         "with no gate, only these arrived: {arrived:?}"
     );
 
-    rig.rehearse(&[], &["channels", "home", pattern]).await.exits(3);
+    rig.rehearse(&[], &["channels", "home"]).await.exits(3);
 }

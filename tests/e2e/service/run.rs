@@ -269,8 +269,11 @@ async fn a_killed_commit_leaves_its_plan_as_it_was() {
     rehearsal.send(&save).await.refused(403, "rehearse");
     rehearsal.finish().await.exits(3);
     let plan = home.read("write-gate.json");
+    home.write("copy.json", &plan);
+    says(&run(&home, &["--commit", "copy.json", "--do", "true"]).await.exits(2).stderr, "--mode ask");
+    assert_eq!(home.read("write-gate.json"), plan, "after bad usage");
 
-    let gate = Gate::run(&home, "", &["--commit", "./write-gate.json", "--do", WAIT]).await;
+    let gate = Gate::run(&home, "", &["--mode", "ask", "--commit", "./write-gate.json", "--do", WAIT]).await;
     gate.process.signal(Signal::SIGKILL);
     gate.finish().await;
 
