@@ -4,9 +4,13 @@ mod ask;
 mod crash;
 mod disk;
 pub mod judge;
+mod order;
 mod plan;
+mod pressure;
 #[allow(clippy::module_inception, reason = "the mode of that name")]
 mod record;
+mod reload;
+pub mod repeats;
 mod retry;
 mod spool;
 

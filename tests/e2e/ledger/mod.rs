@@ -2,5 +2,6 @@
 
 pub mod fleet;
 pub mod formats;
+mod plans;
 pub mod receipts;
 pub mod store;

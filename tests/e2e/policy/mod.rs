@@ -2,6 +2,8 @@ mod captured;
 mod classify;
 mod commands;
 mod load;
+mod overrides;
 mod presets;
 mod rules;
 mod sign_in;
+mod types;

@@ -1,9 +1,13 @@
-//! Each preset, with what it lets pass and the near misses that it does not. Nothing is dialled.
+//! Each preset, with what it lets pass and the near misses that it does not.
 
 use crate::support::*;
 
 /// A case is the verdict, the method, the URL and perhaps a body, with spaces between them.
 async fn decides(preset: &str, cases: &[&str]) {
+    decides_with(preset, &[], cases).await;
+}
+
+async fn decides_with(preset: &str, options: &[&str], cases: &[&str]) {
     let home = Home::new();
     home.write("preset.toml", format!("use = ['{preset}']"));
     home.write("none.toml", "");
@@ -13,7 +17,7 @@ async fn decides(preset: &str, cases: &[&str]) {
             let data = parts.get(3).unwrap_or(&"");
             let question =
                 ["policy", "explain", "--json", "--policy", policy, "-d", data, parts[1], parts[2]];
-            home.run(&question).await.exits(0).json()
+            home.run(&[&question, options].concat()).await.exits(0).json()
         };
         let answer = explain("preset.toml").await;
         assert_eq!(answer["verdict"], parts[0], "{case}: {answer}");
@@ -61,13 +65,18 @@ async fn webdav() {
 
 #[tokio::test]
 async fn git_fetch() {
-    let cases = [
+    let packs = [
         "read POST https://a.test/ann/notes.git/git-upload-pack 0000",
-        r#"read POST https://a.test/n.git/info/lfs/objects/batch {"operation": "download"}"#,
         "blocked POST https://a.test/ann/notes.git/git-receive-pack 0000",
+    ];
+    decides_with("git-fetch", &["-H", "Content-Type: application/x-git-upload-pack-request"], &packs).await;
+    let push = ["-H", "Content-Type: application/x-git-receive-pack-request"];
+    decides_with("git-fetch", &push, &packs[1..]).await;
+    let batches = [
+        r#"read POST https://a.test/n.git/info/lfs/objects/batch {"operation": "download"}"#,
         r#"blocked POST https://a.test/n.git/info/lfs/objects/batch {"operation": "upload"}"#,
     ];
-    decides("git-fetch", &cases).await;
+    decides_with("git-fetch", &["-H", "Content-Type: application/vnd.git-lfs+json"], &batches).await;
 }
 
 #[tokio::test]
@@ -96,11 +105,11 @@ async fn analytics() {
 #[tokio::test]
 async fn django_admin() {
     let cases = [
-        "read POST http://a.test/admin/shop/customer/ action=delete_selected&index=0",
-        "blocked POST http://a.test/admin/shop/customer/ action=delete_selected&index=0&post=yes",
-        "blocked POST http://a.test/admin/shop/customer/ action=delete_selected&index=0&_save=Save",
-        "blocked POST http://a.test/admin/shop/customer/ action=delete_selected&action=archive&index=1",
-        "blocked POST http://a.test/admin/shop/customer/5/delete/ action=delete_selected&index=0",
+        "read POST http://a.test/admin/shop/customer/ csrfmiddlewaretoken=t&action=delete_selected&index=0",
+        "blocked POST http://a.test/admin/shop/customer/ csrfmiddlewaretoken=t&action=delete_selected&index=0&post=yes",
+        "blocked POST http://a.test/admin/shop/customer/ csrfmiddlewaretoken=t&action=delete_selected&index=0&_save=Save",
+        "blocked POST http://a.test/admin/shop/customer/ csrfmiddlewaretoken=t&action=delete_selected&action=archive&index=1",
+        "blocked POST http://a.test/admin/shop/customer/5/delete/ csrfmiddlewaretoken=t&action=delete_selected&index=0",
         "blocked POST http://a.test/admin/login/ username=ann&password=x",
     ];
     decides("django-admin", &cases).await;
@@ -117,4 +126,35 @@ async fn jupyterlab() {
         "blocked GET ws://a.test/api/kernels/7/channels",
     ];
     decides("jupyterlab", &cases).await;
+}
+
+#[tokio::test]
+async fn every_row_of_the_table_gets_its_verdict() {
+    let (home, origin, mut wrong) = (Home::new(), Origin::new(Wire::Plain).await, Vec::new());
+    let rows =
+        include_str!("preset_cases.txt").lines().filter(|row| !row.is_empty() && !row.starts_with('#'));
+    for row in rows {
+        let cells: Vec<_> = row.split('\t').collect();
+        let [verdict, preset, method, url, content_type, body] = cells[..] else { panic!("{row}") };
+        let rules = format!("use = ['{preset}']");
+        let is_read = if content_type == "-" && body != "-" {
+            // `policy explain` would guess a type, so this one is a real request.
+            let url = origin.url(url.strip_prefix("https://a.test").unwrap());
+            let untyped = Request { body: body.into(), ..request(method, url) };
+            control(&origin, &untyped).await;
+            Gate::rehearse(&rules).await.send(&untyped).await;
+            !origin.take().is_empty()
+        } else {
+            home.write("preset.toml", rules);
+            let header = format!("Content-Type: {content_type}");
+            let mut question = vec!["policy", "explain", "--json", "--policy", "preset.toml", method, url];
+            question.extend((content_type != "-").then_some(["-H", &header]).into_iter().flatten());
+            question.extend((body != "-").then_some(["-d", body]).into_iter().flatten());
+            home.run(&question).await.exits(0).json()["verdict"] == "read"
+        };
+        if verdict != if is_read { "read" } else { "write" } {
+            wrong.push(row);
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

@@ -8,7 +8,9 @@ mod relay;
 pub mod socket;
 mod stream;
 mod target;
+mod unparsed;
 mod upgrade;
+mod upgrade_headers;
 
 use crate::support::{Via, Wire};
 
