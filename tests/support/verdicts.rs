@@ -1,5 +1,7 @@
 //! What a gate does with a list of requests, by the origin's own log.
 
+use sha2::{Digest, Sha256};
+
 use super::{Client, Origin, Request, control};
 
 /// A rule for any test origin.
@@ -12,7 +14,7 @@ pub async fn arrives(client: &Client, origin: &Origin, requests: &[Request]) {
     for request in requests {
         let reply = client.send(request).await;
         assert_eq!(reply.status, 200, "{}\n{reply:?}", brief(request));
-        assert!(origin.only().body == request.body, "{}", brief(request));
+        assert!(origin.only().sha256() == hex::encode(Sha256::digest(&request.body)), "{}", brief(request));
     }
 }
 

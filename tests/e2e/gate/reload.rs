@@ -13,10 +13,10 @@ async fn a_reload_while_a_body_is_spooled_does_not_put_another_policy_on_record(
     let daemon = Daemon::start(&home, &[]).await;
     let client = daemon.api().open("ask").await.client();
     let before = Held::new(&home, &client, &upload(&origin)).await;
-    let (feed, body) = body::fed();
+    let (spooled, (feed, body)) = (on_disk(&daemon.process), body::fed());
     let _sent = client.open(&origin.url("/")).await.start(upload(&origin), body);
     feed.data(vec![1; 2 * MIB as usize]);
-    until("the body to be spooled", || (on_disk(&daemon.process) == 1).then_some(())).await;
+    until("the body to be spooled", || (on_disk(&daemon.process) > spooled).then_some(())).await;
 
     home.write("host.new", format!("{LOOPBACK}\n{}", rule("ask", "path = '/upload'")));
     std::fs::rename(home.path("host.new"), home.path("host.toml")).unwrap();

@@ -80,6 +80,10 @@ async fn a_bad_query_over_http1_leaves_a_gap() {
                 true => (gate.client().raw(&origin.url("/")).await, path.into()),
                 false => (Client::direct().raw(&gate.env["WRITEGATE_PROXY"]).await, origin.url(path)),
             };
+            // In a connection's first line, a control byte would be listed as bytes that are not HTTP.
+            raw.send(head(&target.replace(path, "/")).replacen("POST", "GET", 1)).await;
+            raw.reply().await.ok();
+            origin.only();
 
             raw.send(head(&target)).await;
 
@@ -98,7 +102,7 @@ async fn a_bad_query_or_an_oversize_head_over_h2_leaves_a_gap() {
     origin.only();
     has(&gate.finish().await.json(), json!({"coverage": {"complete": true}}));
 
-    for (path, padding_kib) in BAD_PATHS.map(|path| (path, 0)).into_iter().chain([("/", 600), ("/", 4096)]) {
+    for (path, padding_kib) in BAD_PATHS.map(|path| (path, 0)).into_iter().chain([("/", 300), ("/", 4096)]) {
         println!("{path:?} with {padding_kib} KiB");
         let gate = Gate::rehearse("").await;
         send_h2(&gate, &origin, path, padding_kib).await;
