@@ -15,7 +15,7 @@ async fn a_reload_while_a_body_is_spooled_does_not_put_another_policy_on_record(
     let before = Held::new(&home, &client, &upload(&origin)).await;
     let (spooled, (feed, body)) = (on_disk(&daemon.process), body::fed());
     let _sent = client.open(&origin.url("/")).await.start(upload(&origin), body);
-    feed.data(vec![1; 2 * MIB as usize]);
+    feed.data(vec![1; 8 * MIB as usize]);
     until("the body to be spooled", || (on_disk(&daemon.process) > spooled).then_some(())).await;
 
     home.write("host.new", format!("{LOOPBACK}\n{}", rule("ask", "path = '/upload'")));
