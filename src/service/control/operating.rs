@@ -48,7 +48,7 @@ pub struct Metrics(String);
 
 impl IntoResponse for Metrics {
     fn into_response(self) -> Response {
-        ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], self.0).into_response()
+        ([(header::CONTENT_TYPE, crate::service::metrics::CONTENT_TYPE)], self.0).into_response()
     }
 }
 

@@ -5,9 +5,13 @@ mod crash;
 mod disk;
 pub mod judge;
 mod mixed;
+mod order;
 mod plan;
+mod pressure;
 #[allow(clippy::module_inception, reason = "the mode of that name")]
 mod record;
+mod reload;
+pub mod repeats;
 mod retry;
 mod spool;
 
