@@ -139,7 +139,7 @@ pub enum Reply {
     /// The gate's own.
     Own(Option<Bytes>),
     /// An origin's. Its connection goes back to the pool when this is dropped.
-    Relayed(Incoming, #[expect(dead_code, reason = "held for its drop")] Loan<Upload>),
+    Relayed(Incoming, #[allow(dead_code, reason = "held for its drop")] Loan<Upload>),
     /// An origin's that has broken off, and has yet to say so.
     Broken(Option<BoxError>),
 }

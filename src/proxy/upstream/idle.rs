@@ -44,7 +44,7 @@ pub struct Streams(Arc<AtomicUsize>);
 /// A connection, or a stream of one, that is busy with a response.
 pub enum Loan<B> {
     H1(Arc<Mutex<Idle<B>>>, Option<H1<B>>),
-    H2(#[expect(dead_code, reason = "held to be counted")] Streams),
+    H2(#[allow(dead_code, reason = "held to be counted")] Streams),
 }
 
 impl<B> Default for Idle<B> {

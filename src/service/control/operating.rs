@@ -54,7 +54,7 @@ impl IntoResponse for Metrics {
 
 impl Described for Metrics {
     fn describe(operation: &mut Operation) {
-        operation.answer::<String>("200", "Done", "text/plain");
+        operation.answer::<String>("200", "Done", "application/openmetrics-text");
     }
 }
 
