@@ -62,6 +62,7 @@ impl Gate {
                 kind: ruling.source.kind,
                 url: ruling.source.url.as_deref().map(|url| masker.url(url)),
             },
+            user: None,
             hint: None,
             duplicate_of: None,
             judge: None,

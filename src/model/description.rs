@@ -46,6 +46,9 @@ pub struct Description {
     /// The fields and query names that may differ when the report is used as a plan.
     #[serde(default)]
     pub vary: Vec<String>,
+    /// The values that may be replaced wherever they stand, each by one other of its form.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub vary_values: Vec<String>,
 }
 
 impl Description {

@@ -50,6 +50,9 @@ pub struct Write {
     /// Absent from a write that was recorded in ledger format 2 or earlier, or has been pruned.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub identity: Option<Identity>,
+    /// Who was signed in. Absent where the gate can't tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<User>,
     #[serde(default)]
     pub source: Source,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -65,6 +68,35 @@ pub struct Write {
     /// In mode auto.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub judge: Option<Judgement>,
+}
+
+/// Who was signed in when a write was made. A commit point holds for that user alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct User {
+    pub known_by: UserEvidence,
+    /// The user's name, the credential's header, or the profile's folder.
+    pub name: String,
+    /// A keyed digest, which is equal for the same user.
+    pub digest: String,
+}
+
+/// What shows who is signed in.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum UserEvidence {
+    SignIn,
+    Credential,
+    Profile,
+}
+
+impl std::fmt::Display for User {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.known_by {
+            UserEvidence::SignIn => write!(f, "{}, by the sign-in", self.name),
+            UserEvidence::Credential => write!(f, "the credential in {}", self.name),
+            UserEvidence::Profile => write!(f, "the profile {}", self.name),
+        }
+    }
 }
 
 /// Who called which tool.
