@@ -74,11 +74,11 @@ impl Gate {
     }
 }
 
-/// Answers for a write from before the ledger hears of it until it is cleared or refused, so that
-/// an adapter that stops waiting in between leaves nothing open.
+/// Guards a write from before it is recorded until it is cleared or refused. If the adapter drops
+/// the future in between, this ends the write, so that it does not stay open in the ledger.
 pub(super) struct Custody<'a> {
     ledger: &'a Ledger,
-    /// `None` once it has ended.
+    /// `None` once the guard has been released.
     id: Option<String>,
 }
 
@@ -97,7 +97,7 @@ impl Drop for Custody<'_> {
         let Some(id) = self.id.take() else { return };
         drop(self.ledger.transact(move |tx| {
             let write = tx.write(&id)?;
-            // No clearance was made, so nothing left, whatever the ledger was last told.
+            // No clearance was issued, so nothing was sent, whatever state the ledger holds.
             let unsent =
                 (write.state == State::Sending).then(|| Change::new(State::NotSent, Reason::ClientGone));
             unsent.or_else(|| write.abandoned()).map(|change| tx.advance(write, change)).transpose()

@@ -1,5 +1,5 @@
-//! One session's writes on their way to the ledger. A blocked write is reported even if the ledger
-//! fails, and only so many are kept.
+//! Records one session's writes in the ledger. A blocked write is reported even if the ledger
+//! fails, and the number of blocked writes that are kept is limited.
 
 use std::{
     collections::HashMap,
@@ -23,7 +23,7 @@ use crate::{
 const MAX_UNRECORDED: usize = 100;
 /// How often an outcome that the ledger could not take is offered again.
 const RETRY: Duration = Duration::from_millis(100);
-/// The same for a refusal, on which nothing waits.
+/// The retry interval for a refused write. It is longer, since nothing waits for that record.
 const LATER: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -31,14 +31,14 @@ pub(super) struct Journal {
     blocked: AtomicU64,
     blocked_work: AtomicU64,
     unrecorded: Mutex<Vec<Write>>,
-    /// The ids of the blocked writes of the work, by their `repeat` hashes.
+    /// The ids of blocked writes for which `is_work` holds, by their `repeat` hashes.
     blocked_duplicates: Mutex<HashMap<String, String>>,
 }
 
 impl Gate {
     /// Writes the session's own record, so that it outlasts a crash.
     pub fn save(&self) -> impl Future<Output = Result<(), ledger::Error>> + use<> {
-        // Queued ahead of it, since the record of a session that has ended makes its open writes unknown.
+        // Pending outcomes are queued first, since saving an ended session marks its open writes unknown.
         self.outcomes_behind().iter().for_each(|write| drop(self.offer(write)));
         self.ledger.save_session(self.session.record())
     }
@@ -82,7 +82,7 @@ impl Gate {
         Ok(into)
     }
 
-    /// How many writes of the work have been blocked.
+    /// How many writes for which `is_work` holds have been blocked.
     pub fn blocked_work(&self) -> u64 {
         self.journal.blocked_work.load(Relaxed)
     }
@@ -96,8 +96,8 @@ impl Gate {
         self.journal.blocked_duplicates.lock().get(repeat).cloned()
     }
 
-    /// Gives the ledger the outcomes that it could not take. Until it has them, it could not tell
-    /// the duplicate of an unknown write, so nothing more may be sent.
+    /// Stores the outcomes that the ledger failed to take earlier. Until it has them, it can't
+    /// recognise a retry of an unknown write, so nothing more may be sent.
     pub(super) async fn catch_up(&self) -> Result<(), ledger::Error> {
         for write in self.outcomes_behind() {
             self.hand_in(&write).await?;
@@ -105,8 +105,8 @@ impl Gate {
         Ok(())
     }
 
-    /// Keeps an outcome until the ledger takes it. Other sessions learn of it only from there, so it
-    /// does not wait for this one's next write.
+    /// Retries an outcome in the background until the ledger takes it. Other sessions see outcomes
+    /// only through the ledger, so this can't wait for this session's next write.
     pub(super) fn keep_outcome(self: &Arc<Self>, write: &Write, error: &ledger::Error) {
         self.keep_unrecorded(write, error);
         let (gate, write) = (self.clone(), write.clone());
@@ -143,11 +143,11 @@ impl Gate {
     /// Whether this write would be kept if it were blocked.
     pub(super) fn has_room_for(&self, write: &Write) -> bool {
         let (journal, most) = (&self.journal, self.config.max_blocked);
-        // A flood of noise must not crowd out the first writes of the work.
+        // Extra room is reserved, so that a flood of noise can't crowd out the first real writes.
         journal.blocked.load(Relaxed) < most || (write.is_work() && self.blocked_work() < most.div_ceil(10))
     }
 
-    /// Counts a write that goes nowhere.
+    /// Counts a write that is not sent.
     pub(super) fn count_refused(&self, write: &Write, is_kept: bool) {
         let journal = &self.journal;
         journal.blocked.fetch_add(1, Relaxed);
@@ -184,7 +184,7 @@ impl Gate {
         write
     }
 
-    /// Keeps a write that went nowhere until the ledger takes it, if there is room.
+    /// Keeps a refused write in memory until the ledger takes it, if there is room.
     pub(super) fn keep_refusal(self: &Arc<Self>, write: &Write, order: u64, error: &ledger::Error) {
         if self.journal.unrecorded.lock().len() >= MAX_UNRECORDED && write.state == State::Blocked {
             return self.count_dropped(write);

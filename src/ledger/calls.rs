@@ -9,17 +9,17 @@ use super::{
 };
 use crate::model::{Change, Reason, State, Write, from_now, timestamp};
 
-/// How long a result outlasts its window, for the duplicates that waited for it.
+/// How long a result is kept after its replay window, for duplicates that were already waiting for it.
 const GRACE: Duration = Duration::from_secs(30);
 
-/// It holds digests alone.
+/// Identifies a tool call. It holds only digests.
 #[derive(Clone)]
 pub struct Claim {
     /// Equal for duplicates.
     pub key: String,
     /// Equal for the calls of one caller's session.
     pub scope: String,
-    /// Two overlap if one starts with the other.
+    /// The resources that the call may change. Two overlap if one is a prefix of the other.
     pub resources: Vec<String>,
     pub window: Duration,
     pub replays: bool,
@@ -39,7 +39,7 @@ impl Ledger {
         self.read(move |tx| Ok(tx.rows(sql, params![id], |row| row.get(0))?.pop())).await
     }
 
-    /// Ends the holds and approvals of calls that have run out, and forgets the results that have.
+    /// Ends expired holds and approvals of tool calls, and deletes expired results.
     pub async fn sweep_calls(&self) -> Result<(), Error> {
         let overdue = "SELECT json FROM writes WHERE expires <= ? AND state IN ('held', 'approved')
                        AND id IN (SELECT write_id FROM calls WHERE until IS NULL)";
@@ -71,7 +71,7 @@ impl Tx<'_> {
         Ok(self.all(sql, params![key, now])?.pop())
     }
 
-    /// The index refuses a second claim of a key, so that of a call that has ended is let go first.
+    /// A unique index allows one claim for each key, so the claim of an ended call is released first.
     pub fn claim(&self, id: &str, claim: &Claim) -> Result<(), Error> {
         self.execute(
             "UPDATE calls SET claim = NULL WHERE claim = ? AND until IS NOT NULL",
@@ -91,7 +91,7 @@ impl Tx<'_> {
         if matches!(write.state, State::Sent | State::Unknown) {
             self.end_replays(&reach)?;
         }
-        // Its caller has heard of the error, so another session's equal call is no retry of it.
+        // The caller received the error, so an equal call from another session is not a retry of this one.
         if write.reason == Reason::ToolError {
             self.execute("UPDATE writes SET place = NULL, head = NULL WHERE id = ?", params![write.id])?;
         }
@@ -106,7 +106,7 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// After a `later` write, a call that it may have undone is meant anew if it comes again.
+    /// Stops replaying the calls that `later` may have undone, so that they run again if they are repeated.
     fn end_replays(&self, later: &Reach) -> Result<(), Error> {
         let sql = "SELECT c.scope, c.resources, c.write_id FROM calls c JOIN writes w ON w.id = c.write_id
                    WHERE c.until > ? AND c.claim IS NOT NULL AND w.state <> 'denied'";

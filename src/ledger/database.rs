@@ -4,7 +4,7 @@ use rusqlite::types::{FromSql, ValueRef};
 
 use super::Error;
 
-/// Each makes the next format of the one before.
+/// Each script upgrades the schema by one version.
 pub const MIGRATIONS: [&str; 3] =
     [include_str!("schema.sql"), include_str!("schema-2.sql"), include_str!("schema-3.sql")];
 pub const FORMAT: u32 = MIGRATIONS.len() as u32;
@@ -46,7 +46,7 @@ as_params!(
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
-    /// One consistent view, which holds up nobody.
+    /// A consistent snapshot, which blocks no other transaction.
     Read,
     /// No other writer, in any process, runs until it ends.
     Write,
@@ -74,7 +74,7 @@ pub trait Database: Send {
     /// Whether gates of other hosts may be using it.
     fn is_shared(&self) -> bool;
 
-    /// Lets go of old copies of rows, as far as it can.
+    /// Erases old copies of changed rows from storage, as far as the database allows.
     fn forget(&self) -> Result<(), Error>;
 }
 

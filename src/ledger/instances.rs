@@ -1,15 +1,16 @@
-//! The gate processes: which are alive, and closing the books of those that are not.
+//! Tracks which gate processes are alive, and ends the sessions and writes of those that have died.
 //!
-//! A process of this home is alive while it holds its flag. Of another host's, there is only its
-//! heartbeat and its connection.
+//! A process of this home is alive while it holds its lock file. A process on another host is
+//! judged by its heartbeat and its database connection.
 
 use std::time::SystemTime;
 
 use super::{Error, Ledger, database::params, store::Tx};
 use crate::model::{Outcome, SessionRecord, SessionState, timestamp};
 
-/// No gate could beat while the database was down, so its start counts as a beat. Silence is counted
-/// up to the asker's own last beat, since a stall after that may have held up everyone.
+/// Finds an instance with no heartbeat for 10 s. The database's start counts as a heartbeat, since
+/// none could be sent while it was down. The time is measured up to the caller's own last
+/// heartbeat, since a stall after that may have delayed every gate.
 const SILENT: &str = "SELECT id FROM instances WHERE id = ? AND greatest(seen, pg_postmaster_start_time())
     < (SELECT seen FROM instances WHERE id = ?) - interval '10 seconds'";
 const IN_DOUBT: &str =
@@ -27,7 +28,7 @@ pub struct Instance {
 }
 
 impl Instance {
-    /// The name of the flag that it keeps raised in the home for as long as it lives.
+    /// The name of the lock file in the home that an instance holds for as long as it lives.
     pub fn flag(id: &str) -> String {
         format!("instance-{id}")
     }
@@ -43,7 +44,7 @@ impl Ledger {
         self.owner.is_shared
     }
 
-    /// `sessions` are those that it has open already, if it was taken for dead.
+    /// `sessions` are those that the instance already has open, if it was reaped while still alive.
     pub async fn add_instance(&self, instance: Instance, sessions: Vec<SessionRecord>) -> Result<(), Error> {
         let sql =
             "INSERT INTO instances (id, url, daemon, started) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING";
@@ -58,20 +59,20 @@ impl Ledger {
         .await
     }
 
-    /// A sign of life, and a proof that the ledger takes a transaction. False if this instance has
-    /// been taken for dead.
+    /// Records a heartbeat, which also proves that the ledger accepts transactions. False if this
+    /// instance has been reaped.
     pub async fn beat(&self) -> Result<bool, Error> {
         let sql = "UPDATE instances SET seen = clock_timestamp() WHERE id = ?";
         self.transact(|tx| Ok(!tx.owner.is_shared || tx.execute(sql, params![tx.owner.id])? == 1)).await
     }
 
-    /// Those that have not been reaped, newest first. Some may be dead.
+    /// The instances that have not been reaped, newest first. Some may be dead.
     pub async fn instances(&self) -> Result<Vec<Instance>, Error> {
         self.read(|tx| tx.instances()).await
     }
 
-    /// Reaps this home's dead, and with `silent_too` those of any host that have given no sign for
-    /// long. Returns the sessions that this home's left open.
+    /// Reaps the dead instances of this home and, with `silent_too`, those of other homes whose
+    /// heartbeat has stopped. Returns the sessions that this home's dead instances left open.
     pub async fn reap_instances(&self, silent_too: bool) -> Result<Vec<SessionRecord>, Error> {
         let dead = move |tx: &Tx| {
             let mut dead = Vec::new();
@@ -84,7 +85,7 @@ impl Ledger {
             }
             Ok(dead)
         };
-        // Looked for again under the lock, since one may have beaten in between.
+        // Checked again under the write lock, since an instance may send a heartbeat in between.
         if self.read(dead).await?.is_empty() {
             return Ok(Vec::new());
         }
@@ -98,7 +99,7 @@ impl Ledger {
         .await
     }
 
-    /// Closes this instance's own books.
+    /// Removes this instance, and ends any sessions that it still has open.
     pub async fn leave(&self) -> Result<(), Error> {
         self.transact(|tx| tx.reap(&tx.owner.id).map(drop)).await
     }
@@ -110,7 +111,7 @@ impl Tx<'_> {
         self.rows(sql, &[], |row| Ok(Instance { id: row.get(0)?, url: row.get(1)?, daemon: row.get(2)? }))
     }
 
-    /// A process that is killed leaves its flag behind, lowered. Another host's never had one here.
+    /// A killed process leaves its lock file behind, unlocked. A process of another host never had one here.
     fn has_died_here(&self, id: &str) -> bool {
         let (home, flag) = (&self.owner.home, Instance::flag(id));
         !home.is_raised(&flag) && (!self.owner.is_shared || home.has_had(&flag))
@@ -127,7 +128,7 @@ impl Tx<'_> {
         Ok(others)
     }
 
-    /// Nobody would settle the intent of an instance that has been reaped.
+    /// Fails if this instance has been reaped, since nobody would then settle its writes if it died.
     pub fn check_alive(&self) -> Result<(), Error> {
         if self.owner.is_shared
             && !self.exists("SELECT id FROM instances WHERE id = ?", params![self.owner.id])?

@@ -19,9 +19,9 @@ const PAGE: u32 = 64;
 /// Pruning takes this many receipts in one transaction, so that writes go on between.
 const STRIDE: i64 = 256;
 
-/// What a receipt leaves out when an earlier one of its write has said it.
+/// Large fields that a receipt omits when an earlier receipt of the same write has them.
 const BULKY: &[&str] = &["/query", "/headers", "/hint", "/identity", "/body/text", "/body/fields"];
-/// What else is taken from a pruned write, since it quotes the request or confirms a guess at it.
+/// Further fields removed by pruning, since they quote the request or could confirm a guess at it.
 const TELLING: &[&str] = &["/body/sha256", "/body/hmac", "/source/url"];
 
 /// Whether an event is the first to show its write's request as it now is.
@@ -37,7 +37,7 @@ pub struct Pruned {
     pub receipts: u64,
 }
 
-/// The receipts that there were when it began, and then their signed heads.
+/// Yields the receipts that existed when the export began, and then their signed heads.
 pub struct Export {
     ledger: Ledger,
     signer: Signer,
@@ -84,7 +84,7 @@ impl Ledger {
         Ok(Export { ledger: self.clone(), signer, began, after: 0, last, heads: Some(Heads::default()) })
     }
 
-    /// Those of `signer`'s home, and then those of the other homes that have signed here.
+    /// The public keys of `signer`'s home, then those of the other homes that have signed in this ledger.
     pub async fn keys(&self, signer: &Signer) -> Result<Vec<Listed>, Error> {
         let mut keys = signer.keys();
         if self.owner.is_shared {
@@ -97,10 +97,10 @@ impl Ledger {
         Ok(keys)
     }
 
-    /// Forgets what was in the writes that ended before `before`. Their envelopes stay.
+    /// Erases the contents of the writes that ended before `before`. The receipts' envelopes stay.
     pub async fn prune(&self, before: SystemTime) -> Result<Pruned, Error> {
         let (now, mut all) = (SystemTime::now(), Pruned::default());
-        // Only what is old and still whole is looked at under the lock.
+        // Only old receipts that are not pruned yet are visited under the write lock.
         let sql = "SELECT seq - 1 FROM receipts WHERE seq > ? AND time < ? AND payload IS NOT NULL ORDER BY seq LIMIT 1";
         let (limit, mut done) = (timestamp(before.min(now)), 0);
         while let Some(after) = {
@@ -153,7 +153,7 @@ impl Tx<'_> {
         let (payload, time) = (receipt::canonical(&payload), timestamp(SystemTime::now()));
         let sql = "SELECT n, hash FROM receipts WHERE chain = ? ORDER BY n DESC LIMIT 1";
         let head = self.rows(sql, params![self.owner.chain.id], |row| link(row, 0))?.pop();
-        // A command that approves signs too, and its home may never have run a gate.
+        // An approving command also signs, and its home may never have run a gate to publish its keys.
         if head.is_none() {
             self.publish_keys()?;
         }
@@ -206,12 +206,12 @@ impl Tx<'_> {
     }
 }
 
-/// From the column `at`, and the next.
+/// Reads a link of the chain from columns `at` and `at + 1`.
 fn link(row: &Row, at: usize) -> Result<ChainLink, Error> {
     Ok(ChainLink { n: row.get::<i64>(at)?.cast_unsigned(), hash: row.get(at + 1)? })
 }
 
-/// What is left of a pruned write. Its body counts as not known whole, so as a plan it matches nothing.
+/// What is left of a pruned write. Its body is marked incomplete, so in a plan it matches nothing.
 fn scrubbed(mut write: Write) -> Result<Write, Error> {
     if let Some(plan) = &mut write.plan {
         plan.differences.clear();

@@ -80,7 +80,7 @@ impl Tx<'_> {
         if session.state == SessionState::Open {
             return Ok(());
         }
-        // Nobody is left to settle these.
+        // The session has ended, so nothing else will settle its open writes.
         let sql = "SELECT json FROM writes WHERE session = ? AND state IN ('sending', 'held', 'approved')";
         let reason =
             if session.state == SessionState::Closed { Reason::SessionEnded } else { Reason::GateDied };

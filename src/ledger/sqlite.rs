@@ -26,8 +26,8 @@ impl Sqlite {
 }
 
 fn connect(path: &Path) -> Result<Connection, Error> {
-    // SQLite gives its side files the mode of this one. Closing a file that it has open would
-    // drop its locks, so only a new one is touched.
+    // SQLite gives its side files the mode of this one. Closing any descriptor of a file drops the
+    // process's POSIX locks on it, so an existing file is not opened here.
     if !path.exists() {
         platform::private_file().open(path)?;
     }
@@ -39,7 +39,7 @@ fn connect(path: &Path) -> Result<Connection, Error> {
         return Err(Error::TooNew { path: path.display().to_string(), found, known: FORMAT });
     }
     db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")?;
-    // Each change of a write frees a copy of its body, which pruning could not find later.
+    // Each update of a write leaves its old body in a free page, which pruning could not erase later.
     db.pragma_update(None, "secure_delete", true)?;
     // Each job has a savepoint, whose journal would otherwise spill to a file.
     db.pragma_update(None, "temp_store", "MEMORY")?;

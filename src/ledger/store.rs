@@ -61,7 +61,7 @@ impl Ledger {
         let (id, address) = (random::id("g"), Address::parse(url, roots).map_err(Error::BadUrl)?);
         let connect = || Postgres::new(address.clone(), &id).map(Box::new);
         let (mut writer, reader, bulk_reader) = (connect()?, connect()?, connect()?);
-        // It blocks on a runtime of its own, which no thread of another may do.
+        // The client blocks on its own runtime, which would panic on a thread of another runtime.
         let migrated = std::thread::scope(|scope| scope.spawn(|| writer.migrate()).join());
         migrated.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         Self::start(id, home, [writer, reader, bulk_reader])
@@ -127,7 +127,7 @@ impl Ledger {
         tokio::task::spawn_blocking(move || ledger.read_here(work)).await?
     }
 
-    /// Blocks.
+    /// Like `read`, but blocks the calling thread.
     pub(super) fn read_here<T>(&self, work: impl FnOnce(&Tx) -> Result<T, Error>) -> Result<T, Error> {
         self.read_on(&self.reader, work)
     }
@@ -172,7 +172,8 @@ impl Ledger {
 pub struct Changes(watch::Receiver<()>);
 
 impl Changes {
-    /// Ends at this process's next commit, or after a moment in which another may have made one.
+    /// Returns at this process's next commit, or after a short delay, since another process may
+    /// have committed.
     pub async fn next(&mut self) {
         let moment = Duration::from_millis(100);
         if let Ok(Err(_stopped)) = tokio::time::timeout(moment, self.0.changed()).await {

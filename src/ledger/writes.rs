@@ -10,7 +10,8 @@ const PAGE: u32 = 100;
 pub type Completed = (Masked<Description>, Option<Identity>);
 
 impl Ledger {
-    /// An approver's word on one write. Writers take turns, so of two that race, one wins.
+    /// Records an approver's decision on one write. Transactions are serialised, so only one of two
+    /// racing decisions wins.
     pub async fn review(&self, id: String, review: Review, approver: String) -> Result<Write, Error> {
         self.transact(move |tx| {
             let write = tx.write(&id)?;
@@ -25,13 +26,13 @@ impl Ledger {
         .await
     }
 
-    /// Records a write that goes nowhere, and returns its sequence number. `arrival` orders it in its session.
+    /// Records a write that is not sent, and returns its sequence number. `arrival` orders it in its session.
     pub async fn insert(&self, mut write: Write, arrival: u64) -> Result<u64, Error> {
         self.transact(move |tx| tx.insert(&mut write, arrival).map(|()| write.seq)).await
     }
 
-    /// Records a write that was refused while the ledger was down. A commit can fail and have taken
-    /// place, so its intent may be there already.
+    /// Records a write that was refused while the ledger was down. A commit that reported an error
+    /// may still have succeeded, so the write's row may exist already.
     pub async fn insert_late(&self, mut write: Write, arrival: u64) -> Result<(), Error> {
         self.transact(move |tx| match tx.write(&write.id) {
             Err(Error::NoSuchWrite(_)) => tx.insert(&mut write, arrival),
@@ -52,7 +53,8 @@ impl Ledger {
         self.read(move |tx| tx.all(sql, params![id])?.pop().ok_or(Error::NoSuchWrite(id))).await
     }
 
-    /// Moves a write on, if its state allows. `request` completes one whose body was still coming.
+    /// Changes a write's state, if the transition is allowed. `request` completes the record of a
+    /// write whose body was still streaming.
     pub fn advance(
         &self,
         id: &str,
@@ -136,7 +138,7 @@ impl Tx<'_> {
         self.note_event(write, RequestChange::New)?;
         let sql = "INSERT INTO writes (id, session, arrival, state, expires, place, fingerprint, key_id, head, json)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-        // Nothing ever looks for a write that was blocked at once.
+        // A write that was blocked at once is never looked up by identity, so none is indexed.
         let identity = write.identity.as_ref().filter(|_| write.state != State::Blocked);
         let place = identity.map(|_| write.request.place());
         let (key, head) = identity.map(|it| (it.key.clone(), it.head.clone())).unzip();
@@ -165,7 +167,7 @@ impl Tx<'_> {
             return Err(Error::WrongState { id: write.id, state: write.state, wanted: change.state });
         }
         write.apply(Change { approver: change.approver.or_else(|| write.approver.clone()), ..change });
-        // What is known to have had no effect gives its commit point back.
+        // A write known to have had no effect releases its claim on the plan's commit point.
         if write.plan.is_some() && (write.state == State::NotSent || write.applied == Some(false)) {
             self.execute("DELETE FROM claims WHERE write_id = ?", params![write.id])?;
         }

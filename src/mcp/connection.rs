@@ -37,14 +37,14 @@ pub struct ServerConnection {
 }
 
 pub enum Error {
-    /// The server's own.
+    /// An error returned by the server itself.
     Answered(ErrorData),
     /// There is proof that the request did not leave.
     Unsent(String),
     Lost(String),
 }
 
-/// A request that needs no decision. A tool call is none, so it can't be sent without its proof.
+/// A request that needs no decision. Tool calls don't implement this, so they need a proof to be sent.
 pub trait Undecided: Into<ClientRequest> {}
 
 impl Undecided for model::CompleteRequest {}
@@ -57,7 +57,7 @@ impl Undecided for model::ListToolsRequest {}
 impl Undecided for model::ReadResourceRequest {}
 impl Undecided for model::SetLevelRequest {}
 
-/// Takes what the server says unasked.
+/// Receives the server's notifications.
 struct Listener {
     /// Locked from before a request leaves until its token is here, so that no progress is missed.
     progress: tokio::sync::Mutex<HashMap<ProgressToken, mpsc::Sender<ProgressNotificationParam>>>,
@@ -80,7 +80,7 @@ impl ServerConnection {
         self.service.is_transport_closed() || self.child.lock().as_mut().is_some_and(has_ended)
     }
 
-    /// Only a connection with a session can have been forgotten.
+    /// Whether the server still knows this connection's session. Always true if there is no session.
     pub async fn is_alive(&self) -> bool {
         let ping = self.service.send_request(ClientRequest::PingRequest(PingRequest::default()));
         !self.has_session()
@@ -91,7 +91,7 @@ impl ServerConnection {
         self.service.peer_info().is_none_or(|info| info.protocol_version.has_initialize())
     }
 
-    /// Takes over what the server says of itself, as far as the gate passes it on.
+    /// Copies the server's own description into `info`, for the parts that the gate relays.
     pub fn describe(&self, info: &mut ServerConfig) {
         let Some(theirs) = self.service.peer_info() else { return };
         let (offered, ours) = (theirs.capabilities.clone(), &mut info.capabilities);
@@ -139,7 +139,7 @@ impl ServerConnection {
         Ok(())
     }
 
-    /// Sends a tool call on, once. Its arguments are those that the gate let go.
+    /// Forwards a tool call once, with the arguments that the gate approved.
     pub async fn call_tool(
         &self,
         call: CallToolRequestParams,
@@ -172,7 +172,7 @@ impl ServerConnection {
         cancelled: impl Future<Output = ()>,
     ) -> Result<ServerResult, Error> {
         let (mut meta, listener) = (from.meta.clone(), self.service.service());
-        // Each side has its own revision and tokens.
+        // The protocol version and the progress token belong to one hop, so they are not forwarded.
         meta.0.0.retain(|key, _| key != "progressToken" && !key.starts_with("io.modelcontextprotocol/"));
         let (reports, mut progress) = mpsc::channel(64);
         let mut handle = {
@@ -214,12 +214,13 @@ impl ServerConnection {
         }
     }
 
-    /// Closes the server's stdin, and ends it with all that it started if it does not take the hint.
+    /// Closes the server's stdin. If the server does not exit in time, ends its whole process group.
     pub async fn close(self: Arc<Self>) {
         self.service.cancellation_token().cancel();
         let Some(mut child) = self.child.lock().take() else { return };
         for signal in [Signal::SIGTERM, Signal::SIGKILL] {
-            // Until it has been waited for, its number and its group's are still its own.
+            // Until the child has been waited for, its pid and group id can't be reused, so
+            // signalling is safe.
             if timeout(GRACE, child.wait()).await.is_err()
                 && let Some(leader) = child.id()
             {

@@ -34,7 +34,7 @@ const AGENT_SESSION: &str = "agent-session-id";
 const MAX_TOOL_NAME_LENGTH: usize = 200;
 const MAX_CANCELLED: usize = 256;
 
-/// One client's connection, or one request of a client that has none.
+/// Serves one client's connection, or a single request of a client that has no session.
 pub struct Front {
     adapter: Arc<Adapter>,
     stdio: Option<Stdio>,
@@ -43,7 +43,7 @@ pub struct Front {
     cancelled: watch::Sender<VecDeque<RequestId>>,
 }
 
-/// In the extensions of each HTTP request that is let in.
+/// The authenticated caller's name, in the extensions of each accepted HTTP request.
 #[derive(Clone)]
 pub struct Caller(pub String);
 
@@ -87,7 +87,7 @@ impl Front {
         })
     }
 
-    /// For what needs no decision.
+    /// Forwards a request that needs no decision.
     async fn pass(&self, request: impl Undecided, context: &Context) -> Result<ServerResult, ErrorData> {
         let connection = self.adapter.upstream.connection().await.map_err(server_failed)?;
         self.answer(connection.pass(request, context).await, &connection, context).await
@@ -139,8 +139,8 @@ impl Front {
         })
     }
 
-    /// Only a client's own word cancels a write. If it merely goes, the write ends, and its retry
-    /// finds the result. With no session, HTTP can't tell the two apart.
+    /// Returns when the client explicitly cancels the request. If the client only disconnects, the write runs
+    /// to its end, and a retry gets the result. Over HTTP with no session, the two look the same.
     async fn withdrawn(&self, context: &Context) {
         context.ct.cancelled().await;
         // The token alone proves nothing: it is also cancelled when the connection or the gate ends.
@@ -277,7 +277,7 @@ impl ServerHandler for Front {
         self.pass(SetLevelRequest::new(params), &context).await.map(drop)
     }
 
-    /// What the gate does not know may write. A malformed tool call comes here too.
+    /// An unknown method may write, so it is refused. A malformed tool call also arrives here.
     async fn on_custom_request(
         &self,
         request: CustomRequest,

@@ -16,7 +16,7 @@ use super::{
     front::{Caller, Front},
 };
 
-/// A protocol session is an identity, so it must outlast the wait for an approval.
+/// A protocol session identifies its caller, so it must outlast the wait for an approval.
 const IDLE_SESSION: Duration = Duration::from_secs(24 * 3600);
 
 /// Gives the name of the caller who has a token, or says why there is none.

@@ -1,4 +1,4 @@
-//! Streamable HTTP towards a server, over the gate's own way out. No request is ever repeated.
+//! Streamable HTTP towards a server, through the gate's own dialer. No request is ever repeated.
 
 use std::{
     collections::HashMap,

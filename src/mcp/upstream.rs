@@ -28,7 +28,7 @@ const LAUNCHERS: &[&str] = &[
     "uvx",
 ];
 
-/// A script of such a name is known by its folder.
+/// Script names too generic to identify a server. The folder's name is used instead.
 const NAMELESS: &[&str] = &["build", "cli", "dist", "index", "lib", "main", "src"];
 
 pub enum Server {
@@ -73,7 +73,7 @@ pub struct Upstream {
     server: Server,
     connection: tokio::sync::Mutex<Option<Arc<ServerConnection>>>,
     info: Mutex<ServerConfig>,
-    /// What the server says unasked, apart from progress.
+    /// The server's notifications, except progress.
     pub(super) notices: broadcast::Sender<ServerNotification>,
     /// The resources that some client has subscribed to.
     watched: Mutex<HashSet<String>>,
@@ -119,7 +119,8 @@ impl Upstream {
         Ok(current.insert(connection).clone())
     }
 
-    /// A server at a URL may have forgotten the session, and a write that found so would be unknown.
+    /// Checks the session first: a remote server may have expired it, and a write that failed for
+    /// that reason would count as unknown.
     pub(super) async fn connect_for_write(&self) -> Result<Arc<ServerConnection>, String> {
         let connection = self.connection().await?;
         if matches!(self.server, Server::Command(_)) || connection.is_alive().await {
@@ -149,7 +150,7 @@ impl Upstream {
     }
 
     pub async fn close(&self) {
-        // A start that is under way holds the lock, and ends with this process.
+        // A start in progress holds the lock. It is not waited for, and ends with this process.
         let connection = self.connection.try_lock().ok().and_then(|mut connection| connection.take());
         if let Some(connection) = connection {
             connection.close().await;

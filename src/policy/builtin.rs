@@ -1,4 +1,4 @@
-//! What is known of browsers with no rule.
+//! Recognises a browser's own calls and noise, without any rule.
 
 use crate::model::{Action, Channel, Host};
 
@@ -54,7 +54,7 @@ pub fn is_browser_host(host: &Host) -> bool {
 /// A beacon, a ping, or a report that the browser sends for a page.
 pub fn is_noise(action: &Action) -> bool {
     let priority = action.header("priority").and_then(|value| value.split(',').next());
-    // What marks a beacon in Chromium marks any `fetch` in Firefox.
+    // The headers that identify a beacon in Chromium are on every `fetch` in Firefox.
     let is_firefox = action.header("user-agent").is_some_and(|agent| agent.contains(" Firefox/"));
     let idle = if is_firefox { "u=6" } else { "u=4" };
     let is_beacon = action.header("sec-fetch-mode") == Some("no-cors") && priority == Some(idle);

@@ -128,7 +128,7 @@ impl<'a> Layer<'a> {
         by_rule.or_else(|| protected::case(self.request, self.own_files).map(Into::into))
     }
 
-    /// `Some` for a read, with the rule that says so if it takes one.
+    /// `Some` for a read, holding the rule that makes it one, if a rule was needed.
     fn as_read(&self) -> Option<Option<&'a Rule>> {
         let request = self.request;
         let by_rule = || self.loosening(Section::Reads).next().map(Some);
@@ -183,7 +183,7 @@ impl<'a> Layer<'a> {
             })
     }
 
-    /// Where every write shares its URL with the sign-in, a `sign_in` rule opens one call alone.
+    /// If all writes share the sign-in's URL, a `sign_in` rule may allow only a single call.
     fn opens_one_call(&self, rule: &Rule) -> bool {
         let (matcher, path) = (&rule.matcher, self.request.action.path.to_ascii_lowercase());
         let telling = self.request.readings().filter(|(protocol, _)| protocol.about().tells_effects);
@@ -199,7 +199,7 @@ impl<'a> Layer<'a> {
         })
     }
 
-    /// `Some` for noise, with the rule that says so if it takes one.
+    /// `Some` for noise, holding the rule that makes it so, if a rule was needed.
     fn as_noise(&self) -> Option<Option<&'a Rule>> {
         let action = &self.request.action;
         let mut hosts = self.policies.iter().flat_map(|policy| &policy.noise_hosts);
@@ -212,7 +212,7 @@ impl<'a> Layer<'a> {
         self.rules(Section::Noise).find(|rule| rule.matcher.matches(self.request) == Match::Yes).map(Some)
     }
 
-    /// The strictest of those that name this place.
+    /// The strictest `sockets` rule that matches this URL.
     pub(super) fn socket_rule(&self) -> Option<&'a Rule> {
         self.rules(Section::Sockets)
             .filter(|rule| rule.matcher.matches(self.request) == Match::Yes)
@@ -223,7 +223,8 @@ impl<'a> Layer<'a> {
         self.rules(section).find(|rule| rule.matcher.matches(self.request) >= Match::Maybe)
     }
 
-    /// A rule about a place says nothing of a socket there, nor of messages that it does not look into.
+    /// The matching rules that loosen. A rule that matches on the URL alone applies neither to a
+    /// socket at that URL nor to its messages.
     pub(super) fn loosening(&self, section: Section) -> impl Iterator<Item = &'a Rule> {
         self.rules(section).filter(|rule| {
             let applies = match self.request.action.channel {

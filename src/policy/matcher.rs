@@ -17,7 +17,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
     No,
-    /// In some reading of the request, or for all that the gate can tell.
+    /// Matches under some interpretation of the request, or the gate can't tell.
     Maybe,
     Yes,
 }
@@ -93,8 +93,8 @@ impl Matcher {
             .and(|| self.path.as_ref().map_or(Match::Yes, |path| path.matches(request.path())))
     }
 
-    /// A rule that names no tool is about tools too only if it looks at fields alone. One that
-    /// names a tool beside what only HTTP has can tighten, but not loosen.
+    /// A rule that names no tool applies to tools only if all its conditions are on fields. A rule
+    /// that names a tool and also has an HTTP-only condition can tighten, but not loosen.
     fn tool(&self, tool: &str) -> Match {
         let is_about_http = self.host.is_some()
             || self.path.is_some()
@@ -179,7 +179,7 @@ impl Matcher {
     }
 }
 
-/// Any of the names must fit a pattern to tighten, and all to loosen.
+/// `Yes` if all the names fit a pattern, and `Maybe` if only some do.
 fn named<'a>(globs: &[Glob], names: impl FnOnce() -> Option<&'a [String]>) -> Match {
     if globs.is_empty() {
         return Match::Yes;
@@ -190,7 +190,8 @@ fn named<'a>(globs: &[Glob], names: impl FnOnce() -> Option<&'a [String]>) -> Ma
     })
 }
 
-/// As the whole value of a field or of a literal in a call, or as the credential of an `Authorization` header.
+/// Whether the request carries the value: as a whole field, as a literal in a call, or as the
+/// credential of an `Authorization` header.
 fn carries(request: &Request, fields: &Fields, secret: &str) -> bool {
     let equals =
         |value: &[u8]| aws_lc_rs::constant_time::verify_slices_are_equal(value, secret.as_bytes()).is_ok();

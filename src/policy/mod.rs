@@ -43,7 +43,7 @@ pub struct Policy {
     /// The names of its file and its calibration's.
     files: Vec<String>,
     judge: Option<judge::Config>,
-    /// The text of the file that its `[judge]` names. Whoever reads the policy reads that too.
+    /// The text of the calibration file that `[judge]` names. The caller loads it along with the policy.
     pub calibration: Option<String>,
     /// Its text, with that of each preset that it uses.
     text: String,
@@ -66,7 +66,7 @@ struct Rule {
     socket: Option<SocketKind>,
     /// Of a `signatures` rule.
     values: Vec<String>,
-    /// False on a `writes` rule for a tool whose equal calls are each meant.
+    /// False on a `writes` rule for a tool whose repeated calls must each run.
     replays: bool,
 }
 
@@ -130,7 +130,7 @@ impl Policy {
         &self.secrets
     }
 
-    /// The places of the rules that can let something pass which would not pass without them.
+    /// The `FILE:LINE` of each rule that can let something pass which would not pass without it.
     pub fn loosening_rules(&self) -> Vec<&str> {
         let link_local = self.allowed_hosts.iter().flatten().any(HostPattern::is_link_local);
         let rules = Section::ALL

@@ -1,5 +1,5 @@
-//! Paths, which origins read in many ways. A rule that tightens matches any reading; a rule that
-//! loosens matches only a path that has one.
+//! Path patterns. Origins normalise a path in different ways, and each result is a "reading". A
+//! rule that tightens matches any reading; a rule that loosens matches only if all readings agree.
 
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
@@ -44,7 +44,7 @@ impl PathPattern {
     pub fn template(&self, path: &str) -> Option<String> {
         let written: Vec<_> = self.text.split('/').filter(|segment| !segment.is_empty()).collect();
         let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).collect();
-        // What `**` stands for tells actions apart, so it is kept, as far as it holds no id.
+        // The segments that `**` matched tell actions apart, so they are kept, with ids replaced.
         let (first, last) =
             (written.iter().position(|part| *part == "**"), written.iter().rposition(|part| *part == "**"));
         let named = written.iter().any(|part| *part == "*" || part.starts_with('{'));
@@ -151,7 +151,7 @@ impl Readings {
         if only.is_none() {
             let once = decode(path);
             all.extend([split(path), split(&once), split(&decode(&once))]);
-            // The URL standard parts a path at a backslash, but not at an escaped one.
+            // The URL standard splits a path at a backslash, but not at an escaped one.
             all.push(path.split(['/', '\\']).map(decode).collect());
             // The `url` crate never lets `..` remove what looks like a drive, such as `c:`.
             let parsed = url::Url::parse(&format!("http://host{path}"));
@@ -177,7 +177,7 @@ impl Readings {
 }
 
 fn is_plain(path: &str) -> bool {
-    // An escape is harmless only where it had to be one, and hides nothing that parts a path.
+    // An escape is harmless only if the character needs escaping and is no path separator.
     let is_harmless = |escape: &str| {
         let byte = escape
             .get(..2)

@@ -1,4 +1,5 @@
-//! The writes that no model may clear. A word too many costs a question, so the lists lean that way.
+//! The writes that no model may clear. A false match only means that a person is asked, so the word
+//! lists are broad.
 
 use std::path::Path;
 
@@ -7,8 +8,8 @@ use percent_encoding::percent_decode_str;
 use super::Request;
 use crate::redact::{is_password_name, words};
 
-/// A case, the words that show it in the name of an action, and those that do in the name of a field.
-/// Two words in a row count as one, and a plural as its singular.
+/// Each entry has a category, its keywords in action names, and its keywords in field names. Two
+/// adjacent words also match joined, and a plural matches its singular.
 #[rustfmt::skip]
 const CASES: [(&str, &[&str], &[&str]); 3] = [
     (
@@ -53,7 +54,7 @@ pub struct OwnFiles {
 
 /// The case that protects a write, if one does.
 pub fn case(request: &Request, own: &OwnFiles) -> Option<&'static str> {
-    // Of a body that has no fields, any word may be a field's name, and all of it is a value.
+    // In a body with no fields, each word counts as a field's name, and the whole text as a value.
     let raw =
         request.body.filter(|_| request.fields().is_none()).map(|body| String::from_utf8_lossy(body.bytes()));
     let pairs = || request.query().iter().chain(request.fields().into_iter().flatten());
@@ -89,7 +90,7 @@ pub fn case(request: &Request, own: &OwnFiles) -> Option<&'static str> {
         .or_else(|| values.any(|value| own.are_in(value, request.tool.is_some())).then_some(OWN_FILES))
 }
 
-/// The words of each name, alone and in twos.
+/// The words of each name, and each pair of adjacent words joined.
 fn config(names: &[&str]) -> Vec<String> {
     let of_one = |name: &&str| {
         let words = words(name);

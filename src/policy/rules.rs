@@ -53,7 +53,8 @@ impl Rules {
         })
     }
 
-    /// The policy whose `[judge]` counts. Under a floor of `auto`, a session's own would loosen.
+    /// The policy whose `[judge]` is used. Under a floor of `auto` only the host's counts, since a
+    /// session's own judge could be more lenient.
     pub fn judging_policy(&self) -> Option<&Policy> {
         let counted = if self.floor >= Mode::Auto { &self.policies[..1] } else { &self.policies[..] };
         counted.iter().rev().map(|policy| &**policy).find(|policy| policy.judge.is_some())
@@ -84,12 +85,12 @@ impl Rules {
         }
         let own = self.layer(request).decide(holder);
         if self.floor == Mode::Off {
-            // Such a floor refuses only what the layer above it refuses too.
+            // A floor of `off` refuses nothing that the session's layer does not refuse too.
             return own;
         }
         let floor = Layer::new(self.floor, &self.policies[..1], &self.own_files, request).decide(holder);
         match if floor.verdict > own.verdict { floor } else { own } {
-            // No other mode calls a model.
+            // Only a session in mode `auto` calls a model. In any other, a person is asked.
             judged if judged.verdict == Verdict::Judge && self.mode != Mode::Auto => {
                 Decision { verdict: Verdict::Ask, ..judged }
             }

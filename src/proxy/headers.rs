@@ -33,7 +33,7 @@ fn is_hop_by_hop(name: &HeaderName) -> bool {
     )
 }
 
-/// Removes what concerns one connection alone, but for what `stays`.
+/// Removes the hop-by-hop headers, except those for which `stays` is true.
 fn strip(headers: &mut HeaderMap, stays: impl Fn(&HeaderName) -> bool) {
     if !headers.keys().any(is_hop_by_hop) {
         return;
@@ -48,7 +48,7 @@ fn strip(headers: &mut HeaderMap, stays: impl Fn(&HeaderName) -> bool) {
     retain(headers, |name| stays(name) || !(is_hop_by_hop(name) || nominated.contains(name)));
 }
 
-/// Like `HeaderMap::remove`, which would move the last header into the gap.
+/// Removes a header and keeps the order. `HeaderMap::remove` would move the last header into the gap.
 pub fn take(headers: &mut HeaderMap, name: &HeaderName) -> Option<HeaderValue> {
     let value = headers.get(name)?.clone();
     retain(headers, |other| other != name);
@@ -105,7 +105,7 @@ pub fn for_origin(head: &mut Parts, target: &Target, h2: bool) {
     head.version = Version::HTTP_11;
     if !head.headers.contains_key(HOST) {
         let host = head.uri.authority().map_or_else(|| target.authority(), ToString::to_string);
-        // First, where every client puts it and some origins expect it.
+        // `Host` goes first, where every client puts it and some origins expect it.
         let mut headers = HeaderMap::with_capacity(head.headers.len() + 1);
         headers.extend(HeaderValue::try_from(host).map(|host| (HOST, host)));
         headers.extend(head.headers.drain());
@@ -116,9 +116,9 @@ pub fn for_origin(head: &mut Parts, target: &Target, h2: bool) {
     }
 }
 
-/// Readies for a parent proxy a request that is ready for its origin.
+/// Adapts a request, already prepared by `for_origin`, for a parent proxy.
 pub fn for_parent(head: &mut Parts, target: &Target, credentials: Option<&HeaderValue>) {
-    // The parent goes where the URL says, so that is spelled from the target that was decided.
+    // The parent proxy routes by the URL, so the URL is built from the target that the gate decided on.
     let path = if head.uri.path().starts_with('/') { &head.uri } else { &Uri::default() };
     head.uri = absolute(path, target, None).unwrap_or_default();
     head.headers.extend(credentials.map(|value| (header::PROXY_AUTHORIZATION, value.clone())));

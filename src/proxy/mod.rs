@@ -55,7 +55,7 @@ pub struct Proxy {
     closed: CancellationToken,
 }
 
-/// A port that is bound, and closed to gated clients, but not served yet.
+/// A port that is bound but not served yet. Gated clients can't connect to it through a proxy.
 pub struct Port {
     listener: TcpListener,
     pub address: SocketAddr,

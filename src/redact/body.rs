@@ -13,7 +13,7 @@ use crate::{
 };
 
 const ELIDED: &str = "[binary]";
-/// Formats whose fields the cutter can't read, though they may be a sign-in's.
+/// Formats whose fields the cutter can't parse, though they may hold credentials.
 const PACKED: &[&str] = &["protobuf", "grpc", "/proto", "+proto", "msgpack", "cbor", "thrift"];
 
 pub(super) fn learn(learner: &mut Learner<'_>, cut: &Cut, fields: &[Named<'_>]) {
@@ -119,7 +119,7 @@ fn is_text(bytes: &[u8]) -> bool {
         && !bytes.iter().any(|byte| matches!(byte, 0..=8 | 14..=26))
 }
 
-/// A value as it stands in the head, with a form's spaces restored.
+/// A value's raw bytes in the head, with a form's `+` turned back into spaces.
 fn spelling(cut: &Cut, span: Range<usize>) -> Vec<u8> {
     let is_form = cut.format == Format::Form;
     cut.head[span].iter().map(|&byte| if is_form && byte == b'+' { b' ' } else { byte }).collect()

@@ -23,7 +23,7 @@ pub(super) struct Named<'a> {
 pub(super) fn classify<'a>(fields: &'a [RawField], names: &Names, in_url: bool) -> Vec<Named<'a>> {
     let named = fields.iter().map(|raw| {
         let name = String::from_utf8_lossy(&raw.name);
-        // The end of a name that was cut may have said so.
+        // A truncated name counts as secret, since the missing part may have marked it as one.
         let secret =
             names.is_secret(&name) || raw.name_is_cut() || in_url && is_secret_in_url(&name, &raw.value);
         Named { raw, name, secret }

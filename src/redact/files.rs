@@ -10,16 +10,17 @@ const DOCUMENTS: &[&str] = &[
     "mkv", "avi", "zip", "tar", "gz", "tgz", "bz2", "xz", "7z", "rar", "bin", "iso", "exe", "dmg", "apk", "jar",
     "whl", "deb", "rpm", "toml", "ini", "cpp", "java", "tsx", "jsx", "css",
 ];
-/// These end endpoints too (`/cart/add.js`, `/orders.json`), so in a path they count only below a tree.
+/// These extensions also end endpoints (`/cart/add.js`, `/orders.json`), so in a path they count
+/// only after a segment in `TREES`.
 #[rustfmt::skip]
 const SOURCES: &[&str] = &[
     "json", "xml", "html", "htm", "js", "ts", "yaml", "yml", "py", "rb", "pl", "sh", "r", "c", "h", "cs", "go",
     "rs", "sql", "log", "conf", "cfg", "lock",
 ];
-/// Segments below which a path is a file's own.
+/// Segments after which the rest of a URL's path is a file path.
 const TREES: &[&str] = &["contents", "dav", "webdav", "blob", "raw", "_edit", "_new", "_delete", "_upload"];
 
-/// `/bucket/a.pdf` gives `/bucket/{file}`. Below a tree, the folders go with the name.
+/// `/bucket/a.pdf` gives `/bucket/{file}`. After a segment in `TREES`, the folders are replaced too.
 pub(super) fn in_path(path: &str) -> String {
     let mut segments = Vec::new();
     let mut tree = None;

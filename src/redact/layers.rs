@@ -55,8 +55,8 @@ impl<'a> Layer<'a> {
     }
 }
 
-/// One spelling for what encodings spell in several ways: letter case, `+` for a space, the two
-/// base64 alphabets, wrapped lines, and the zeros of UTF-16.
+/// Normalises what encodings spell in several ways: letter case, `+` for a space, the two base64
+/// alphabets, wrapped lines, and the zeros of UTF-16.
 pub(super) fn fold(byte: u8) -> Option<u8> {
     match byte {
         0 | b'\r' | b'\n' => None,

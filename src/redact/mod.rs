@@ -1,7 +1,7 @@
 //! Turns a request into what may be shown and stored: masked, and with a signature.
 //!
-//! A request is read twice. The first reading learns its secrets, from their names; the second hides
-//! those and the policy's wherever they stand.
+//! There are two passes. The first collects the values of secret names. The second masks those
+//! values, and the policy's secrets, wherever they occur.
 
 mod body;
 mod fields;

@@ -6,7 +6,7 @@ use super::path::is_id;
 use crate::body::names::{holds, segments, squash};
 
 const PASSWORDS: &[&str] = &["password", "passwd", "passphrase", "passcode", "passwort"];
-/// Secret wherever they stand in a name.
+/// A name that contains one of these is secret.
 const FRAGMENTS: &[&str] = &[
     "secret",
     "token",
@@ -18,7 +18,7 @@ const FRAGMENTS: &[&str] = &[
     "viewstate",
     "mnemonic",
 ];
-/// The same, however their words are joined.
+/// Like `FRAGMENTS`, with any separator between their words.
 #[rustfmt::skip]
 const COMPOUNDS: &[&str] = &[
     "apikey", "accesskey", "privatekey", "sessionkey", "authkey", "signingkey", "encryptionkey", "licensekey",
@@ -105,7 +105,7 @@ fn is_built_in(name: &str) -> bool {
         || ENDINGS.contains(&last_word(&words))
 }
 
-/// Names that are innocent in a form, and in a URL carry grants and signed links.
+/// Names that are harmless in a form, but in a URL carry an authorization code or a signature.
 pub(super) fn is_secret_in_url(name: &str, value: &[u8]) -> bool {
     let names = ["code", "key", "sig", "signature", "ticket", "hmac"];
     value.len() >= 16 && names.iter().any(|known| name.eq_ignore_ascii_case(known))

@@ -107,7 +107,7 @@ impl Scan<'_> {
             b'"' if self.text[start..].starts_with(b"\"\"\"") => start + 3..self.find(start + 3, b"\"\"\""),
             b'"' | b'\'' | b'`' => start + 1..self.string_end(start),
             b'{' | b'[' => start..self.container_end(start),
-            // The next layer has this quote unescaped, and finds where the string ends.
+            // An escaped quote: the next decoding layer unescapes it, and finds where the string ends.
             b'\\' if is_quote(self.byte(start + 1)) => start..start,
             _ if in_url => start..self.until(start, ends_parameter),
             _ if equals => start..self.until(start, |byte| b"&\r\n".contains(&byte)),

@@ -55,7 +55,8 @@ fn is_email(segment: &str) -> bool {
     parts.is_some_and(|(user, host)| !user.is_empty() && host.contains('.'))
 }
 
-/// Whether a run of letters and digits is no word. A number counts only beside one: `order-41`.
+/// Whether a run of letters and digits looks like an id. A plain number counts only beside other
+/// runs, as in `order-41`.
 pub(super) fn is_opaque(run: &str, beside_others: bool) -> bool {
     let bytes = run.as_bytes();
     let digits = bytes.iter().filter(|byte| byte.is_ascii_digit()).count();

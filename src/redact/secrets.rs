@@ -15,7 +15,7 @@ const MAX_LEARNT: usize = 2048;
 /// Bounds the searcher's memory. Past it, everything is masked.
 const BUDGET: usize = 128 * 1024;
 
-/// The most bytes of secrets whose searcher is kept.
+/// A searcher is cached only if its secrets total at most this many bytes.
 const RECALLED: usize = 1024;
 
 type Learnt = BTreeSet<Vec<u8>>;
@@ -40,7 +40,7 @@ fn searcher(values: &Learnt) -> Arc<Values> {
     Arc::new(Values::new(values.iter().map(Vec::as_slice)))
 }
 
-/// Gathers the values that a request itself gives away as secret.
+/// Collects the values that the request's own names mark as secret.
 pub(super) struct Learner<'a> {
     pub masker: &'a Masker,
     values: Learnt,
@@ -63,7 +63,7 @@ impl<'a> Learner<'a> {
     pub fn value(&mut self, name: &str, value: &[u8]) {
         let min = if is_password_name(name) { MIN_PASSWORD } else { MIN_LEARNT };
         let value = &value[..value.len().min(MAX_LEARNT)];
-        // What a script sends when it has no token is no secret, and `password` would mask its own name.
+        // Placeholders such as `undefined` are not secrets, and the value `password` would mask its own name.
         let blank = value == b"undefined" || value.eq_ignore_ascii_case(name.as_bytes());
         if value.trim_ascii().len() >= min
             && !blank
@@ -113,7 +113,7 @@ impl<'a> Learner<'a> {
 }
 
 impl Secrets<'_> {
-    /// The places of known values.
+    /// The byte ranges of known secret values.
     pub fn known(&self, text: &[u8]) -> Vec<Range<usize>> {
         let mut found = Vec::new();
         if !(self.learnt.is_empty() && self.masker.values.is_empty()) {
@@ -125,7 +125,7 @@ impl Secrets<'_> {
         found
     }
 
-    /// The places of the values of secret names.
+    /// The byte ranges of the values of secret names.
     pub fn paired(&self, text: &[u8]) -> Vec<Range<usize>> {
         let mut found = Vec::new();
         for layer in layers(text) {

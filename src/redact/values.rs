@@ -87,7 +87,7 @@ fn add(pieces: &mut BTreeSet<Vec<u8>>, spelling: &[u8], min: usize) {
 fn spellings(secret: &[u8]) -> Vec<Vec<u8>> {
     let mut all = vec![hex::encode(secret).into_bytes(), STANDARD_NO_PAD.encode(secret).into_bytes()];
     all.extend(base64(secret));
-    // Typed secrets are short; a long one is a token, which no page encodes in these ways.
+    // Secrets that a person types are short. A long one is a token, which no page encodes in these ways.
     let Some(text) = str::from_utf8(secret).ok().filter(|text| text.len() <= 128) else { return all };
     let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     all.extend(base64(&little));
@@ -106,8 +106,8 @@ fn spellings(secret: &[u8]) -> Vec<Vec<u8>> {
     all
 }
 
-/// At each alignment, the digits that depend on the secret alone; and those with the last digit and
-/// the padding, for where the secret ends the encoded text.
+/// The base64 forms of a secret at each alignment: the digits that depend on the secret alone, and
+/// the padded form for when the secret ends the encoded text.
 fn base64(secret: &[u8]) -> impl Iterator<Item = Vec<u8>> {
     (0..3).flat_map(move |shift: usize| {
         let digits = STANDARD.encode([&[0; 2][..shift], secret].concat()).into_bytes();

@@ -6,7 +6,7 @@ use super::{FIELD_LIMIT, MARGIN, NAME_LIMIT, VALUE_LIMIT, keep};
 use crate::body::{names::is_anti_forgery, overrides::Overrides};
 
 pub(super) const NAME_KEPT: usize = NAME_LIMIT + MARGIN;
-/// BLAKE3 is fastest on whole, aligned runs of this size.
+/// BLAKE3 is fastest on whole, aligned blocks of this size.
 const BATCH: usize = 32 << 10;
 
 /// A field, decoded but not masked.
@@ -40,8 +40,8 @@ pub enum Kind {
 }
 
 impl RawField {
-    /// The BLAKE3 hash of the whole decoded value. The body is under SHA-256 already, and a large
-    /// value is nearly all of it, so a second SHA-256 would double the cost.
+    /// The BLAKE3 hash of the whole decoded value. The body is already hashed with SHA-256, and a
+    /// large value makes up nearly all of it, so a second SHA-256 would double the cost.
     pub fn hash(&self) -> [u8; 32] {
         self.hash.unwrap_or_else(|| blake3::hash(&self.value).into())
     }
@@ -58,7 +58,7 @@ pub(super) struct Fields {
     list: Vec<RawField>,
     /// The list does not show all that the body holds.
     is_cut: bool,
-    /// The scanner could not follow the body, so not even `unlisted` accounts for the rest.
+    /// The scanner could not parse the body, so even `unlisted` does not cover the rest.
     is_lost: bool,
     /// All that the list leaves out, in order: structure, and the fields past the limit.
     unlisted: BatchedHash,
@@ -76,7 +76,7 @@ struct BatchedHash {
 }
 
 impl Fields {
-    /// Of a body in no known format.
+    /// An empty list, for a body in no known format.
     pub fn none() -> Self {
         Self { is_cut: true, is_lost: true, ..Self::default() }
     }
@@ -133,14 +133,14 @@ impl Fields {
         self.value.clear();
     }
 
-    /// Accounts for syntax that no listed field shows. It must not depend on how the body was chunked.
+    /// Hashes syntax that no listed field shows. The bytes must not depend on how the body was chunked.
     pub fn note(&mut self, syntax: &[u8]) {
         self.unlisted.push(b"s");
         self.unlisted.push(&(syntax.len() as u32).to_le_bytes());
         self.unlisted.push(syntax);
     }
 
-    /// Accounts for the rest of the body as it stands. Nothing but more of it may follow.
+    /// Hashes the rest of the body unparsed. Only further calls of this method may follow.
     pub fn note_tail(&mut self, bytes: &[u8]) {
         self.is_cut = true;
         self.unlisted.push(bytes);
@@ -181,7 +181,7 @@ impl Fields {
         &self.overrides
     }
 
-    /// The list, and a hash of what it leaves out, unless the scanner lost its way.
+    /// The list, and a hash of what it leaves out. There is no hash if the body could not be parsed.
     pub fn finish(self) -> (Vec<RawField>, Option<[u8; 32]>) {
         (self.list, (!self.is_lost).then(|| self.unlisted.finish()))
     }

@@ -92,7 +92,7 @@ impl Form {
         1
     }
 
-    /// What is not an escape after all stands for itself.
+    /// Keeps an incomplete `%XX` as literal text.
     fn abandon_escape(&mut self) {
         match std::mem::take(&mut self.escape) {
             Escape::None => {}

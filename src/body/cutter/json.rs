@@ -15,7 +15,7 @@ use super::{
 const MAX_DEPTH: usize = 64;
 const BOM: [u8; 3] = [0xEF, 0xBB, 0xBF];
 
-/// Past this offset and the field limit, the rest is hashed as it stands, which is far faster.
+/// Past both this offset and the field limit, the rest is hashed unparsed, which is far faster.
 const PARSED_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Default)]
@@ -25,7 +25,7 @@ pub(super) struct Json {
     fields: Fields,
     state: State,
     escape: Escape,
-    /// A `\uD800` that waits for its other half.
+    /// A high surrogate, such as `\uD800`, that waits for its low surrogate.
     high: Option<u32>,
     open: Vec<Container>,
     path: Vec<u8>,
@@ -69,10 +69,11 @@ enum Escape {
 #[derive(Clone)]
 struct Container {
     closer: u8,
-    /// The length of its own path.
+    /// The length of this container's own path.
     base: usize,
     items: usize,
-    /// The keys that held containers. The leaves of a repeated one would pass for a single one's.
+    /// The keys whose values were containers. If such a key repeats, the leaves of both values
+    /// would look like those of one.
     nested: BTreeSet<Vec<u8>>,
 }
 
@@ -235,7 +236,7 @@ impl Json {
     fn code_point(&mut self, point: u32) {
         match char::from_u32(point) {
             Some(char) => self.push(char.encode_utf8(&mut [0; 4]).as_bytes()),
-            // A lone surrogate keeps its identity, as in WTF-8.
+            // A lone surrogate is encoded as in WTF-8, so different ones stay different.
             None => self.push(&[0xED, 0x80 | (point >> 6 & 0x3F) as u8, 0x80 | (point & 0x3F) as u8]),
         }
     }
@@ -298,7 +299,7 @@ impl Json {
             self.end_value(Kind::Text);
         }
         self.fields.lose();
-        // A deeper parser than this one goes on, and may find more at the top level.
+        // A parser with a higher depth limit would go on, and may find more top-level fields.
         if self.open.len() == MAX_DEPTH {
             self.fields.doubt();
         }

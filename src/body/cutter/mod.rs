@@ -1,7 +1,7 @@
-//! The lenient, streaming summary of a body, for display.
+//! The lenient, streaming summary of a body (a [`Cut`]), for display.
 //!
-//! One pass, bounded memory, and a result that does not depend on how the body was chunked. A cut
-//! still holds its secrets, so it has no `Debug` that shows content.
+//! One pass, bounded memory, and a result that does not depend on how the body was chunked. A `Cut`
+//! is not masked yet, so it has no `Debug` that shows content.
 
 mod fields;
 mod form;
@@ -83,7 +83,7 @@ impl fmt::Debug for Cut {
 }
 
 impl Cut {
-    /// The length of what `head` is the start of.
+    /// The length of the content that `head` is a prefix of.
     pub fn content_size(&self) -> u64 {
         self.unpacked.map_or(self.size, |unpacked| unpacked.size)
     }
@@ -136,7 +136,7 @@ impl Cutter {
         }
     }
 
-    /// One that has seen `bytes` already.
+    /// A cutter that has already been fed `bytes`.
     pub fn of(headers: &HeaderMap, bytes: &[u8]) -> Self {
         let mut cutter = Self::new(headers);
         cutter.feed(bytes);
@@ -211,7 +211,8 @@ impl Content {
     }
 
     fn finish(self) -> (Vec<u8>, Format, Fields) {
-        // Scripts send JSON and XML under a form's content type. Split at `&`, their secrets would be names.
+        // Scripts send JSON and XML under a form's content type. If those were split at `&`, their
+        // secrets would end up in field names.
         let is_document = matches!(self.head.trim_ascii_start(), [b'{' | b'<', ..] | [b'[', b'{', ..]);
         let (format, fields) = match (self.declared, self.json.finish()) {
             (_, json) if !json.is_lost() => (Format::Json, json),

@@ -21,7 +21,7 @@ const MAX_DEPTH: usize = 3;
 pub(super) struct Multipart {
     fields: Fields,
     scanner: Scanner,
-    /// Counts `--` and the boundary wherever it stands. Some origins part a body at each of them.
+    /// Counts `--` plus the boundary anywhere in the body, since some origins split at every occurrence.
     boundaries: Counter,
 }
 
@@ -29,7 +29,7 @@ pub(super) struct Multipart {
 struct Scanner {
     /// `\r\n--` and the boundary. A header holds no `\r`, so a match can't start inside another.
     delimiter: Finder<'static>,
-    /// How much of the delimiter the last bytes matched. They are held back until it is settled.
+    /// How much of the delimiter the last bytes matched. They are held back until it matches or fails to.
     matched: usize,
     delimiters: u64,
     state: State,
@@ -143,7 +143,7 @@ impl Scanner {
         }
     }
 
-    /// Goes on with what may be a delimiter.
+    /// Continues a partial match of the delimiter.
     fn resume(&mut self, byte: u8, fields: &mut Fields) -> usize {
         let delimiter = self.delimiter.needle();
         if delimiter.get(self.matched) != Some(&byte) {
@@ -226,11 +226,11 @@ impl Scanner {
     }
 }
 
-/// Counts the places at which a text stands in a stream.
+/// Counts the occurrences of a byte string in a stream.
 #[derive(Clone)]
 struct Counter {
     finder: Finder<'static>,
-    /// The last bytes, too few to hold the text.
+    /// The end of the previous chunk, too short to hold a whole match.
     carry: Vec<u8>,
     count: u64,
 }
@@ -258,7 +258,7 @@ struct Part {
     name: Option<Vec<u8>>,
     file: Option<Vec<u8>>,
     content_type: Option<Vec<u8>>,
-    /// It has a header or parameter that is repeated, or that a field has no place for.
+    /// The part has a header or parameter that is repeated, or that a field can't represent.
     more: bool,
 }
 

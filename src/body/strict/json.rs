@@ -11,7 +11,7 @@ pub fn parse(bytes: &[u8]) -> Option<Value> {
     serde_json::from_slice(bytes).ok().map(|Strict(value)| value)
 }
 
-/// Lists the leaves by their nested names. `None` if long keys would repeat past all reason.
+/// Lists the leaves by their nested names. `None` if repeating long keys would make the names too large.
 pub fn flatten(value: &Value) -> Option<Fields> {
     fn walk(value: &Value, name: &str, fields: &mut Fields, budget: &mut usize) -> Option<()> {
         *budget = budget.checked_sub(name.len() + size_of::<(String, String)>())?;

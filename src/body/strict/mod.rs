@@ -1,4 +1,4 @@
-//! Strict parsers of whole bodies, for verdicts. What an origin might read another way is not read.
+//! Strict parsers of whole bodies, for verdicts. They reject what an origin might parse differently.
 
 pub mod json;
 mod multipart;
@@ -80,7 +80,7 @@ impl SealedBody {
         str::from_utf8(&self.bytes).ok().filter(|text| is_plain && text.len() <= LIMIT)
     }
 
-    /// `None` if the body can't be read whole and in one way only.
+    /// `None` if the body can't be parsed completely and unambiguously.
     pub fn fields(&self) -> Option<&Fields> {
         self.parsed().map(|parsed| &parsed.fields)
     }
@@ -94,7 +94,7 @@ impl SealedBody {
         self.parsed().map_or(&[], |parsed| &parsed.files)
     }
 
-    /// The method overrides that an origin may find in it, also where it has no strict reading.
+    /// The method overrides that an origin may find in the body, even if strict parsing fails.
     pub fn overrides(&self, headers: &HeaderMap) -> Overrides {
         let mut found = self.fields().map(Overrides::in_fields).unwrap_or_default();
         self.files().iter().for_each(|name| found.add_file(name.as_bytes()));
@@ -129,7 +129,7 @@ fn parse(content_type: &str, bytes: &[u8]) -> Option<Parsed> {
         return None;
     }
     match media_type.as_str() {
-        // Some origins read JSON whatever the label, so a form that could be JSON has two readings.
+        // Some origins parse JSON whatever the content type, so a form that could be JSON is ambiguous.
         "application/x-www-form-urlencoded"
             if matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'[')) =>
         {
@@ -162,7 +162,8 @@ pub fn fold(name: &str) -> Cow<'_, str> {
     name.to_uppercase().to_lowercase().into()
 }
 
-/// Splits `value; name=x; other="y"`. A repeated name, an escape or a stray quote has no one reading.
+/// Splits `value; name=x; other="y"`. `None` if a repeated name, an escape or a stray quote makes
+/// it ambiguous.
 pub fn split_header(header: &str) -> Option<(String, Vec<(String, &str)>)> {
     let (media_type, mut rest) = header.split_once(';').unwrap_or((header, ""));
     let mut parameters: Vec<(String, &str)> = Vec::new();

@@ -43,7 +43,7 @@ struct Message {
     #[serde(default, alias = "result")]
     params: Value,
     error: Option<Value>,
-    /// WebDriver BiDi puts it beside the error.
+    /// WebDriver BiDi sends the error's text in this separate field.
     message: Option<String>,
     #[serde(rename = "sessionId")]
     session: Option<String>,
@@ -65,7 +65,7 @@ struct Calls {
 }
 
 impl Cdp {
-    /// Returns the events too. While they are not taken, nothing more is read; drop them to ignore them.
+    /// Also returns the event channel. Reading stalls while that is full; drop it to ignore events.
     pub async fn connect(url: &Url) -> Result<(Self, mpsc::Receiver<Event>), Error> {
         Self::connect_in(url, &Network::default()).await
     }
@@ -165,7 +165,8 @@ async fn read(mut reader: impl AsyncBufRead + Unpin, calls: &Mutex<Calls>, event
     }
 }
 
-/// Half of a page's events tell the watcher nothing, and can't be turned off. They are not parsed.
+/// Whether this is an event that the watcher has no use for. Half of a page's events are such, and
+/// can't be turned off, so they are dropped unparsed.
 fn is_idle_talk(message: &[u8]) -> bool {
     let names: [&[u8]; 4] = [
         b"dataReceived\"",

@@ -1,5 +1,6 @@
-//! The DevTools side of a browser. It only attributes and notices: the proxy decides, because
-//! Chromium releases a paused request when its DevTools client dies, and a dead proxy sends nothing.
+//! Watches a browser over DevTools, to attribute requests and to detect those that bypass the
+//! proxy. It never decides: Chromium releases a paused request when its DevTools client dies,
+//! whereas a dead proxy sends nothing.
 
 mod cdp;
 mod pages;

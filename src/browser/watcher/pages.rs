@@ -37,7 +37,7 @@ impl Cdp {
         Ok(())
     }
 
-    /// Lets every page say its last words. A blank tab keeps the browser up to send them.
+    /// Runs every page's unload handlers. A blank tab keeps the browser running while their requests go out.
     pub async fn unload_all(&self) -> Result<(), Error> {
         let tabs = self.tabs().await?;
         self.open_tab().await?;
@@ -53,7 +53,8 @@ impl Cdp {
     }
 
     pub async fn hidden_page(&self) -> Result<Page<'_>, Error> {
-        // A driver would take a tab for its own. Browsers before 2025 have no hidden pages.
+        // Hidden, since a driver would mistake a visible tab for its own. Browsers before 2025
+        // can't hide one.
         let hidden = json!({"url": "about:blank", "background": true, "hidden": true});
         match self.call(None, "Target.createTarget", hidden).await {
             Ok(made) => self.page(text(&made["targetId"])).await,

@@ -3,7 +3,7 @@ use serde_json::Value;
 
 use crate::model::{Action, Channel, Source, Target};
 
-/// A request as the browser told of it.
+/// A request as the browser reported it.
 pub struct Seen {
     channel: Channel,
     method: String,

@@ -3,9 +3,9 @@
 //! A message is large because of its strings, such as an upload's body, and the watcher needs only
 //! how each begins.
 
-/// Longer than the start of a URL by which requests are told apart, and than any real header.
+/// Longer than the URL prefix by which requests are matched, and than any real header.
 const MAX_STRING_LENGTH: usize = 64 << 10;
-/// Past this, strings are kept only as long as names and identifiers are.
+/// Once the output has this size, further strings are cut to the length of a name or an identifier.
 const ROOMY: usize = 1 << 20;
 const SHORT_STRING: usize = 256;
 const MAX_MESSAGE_LENGTH: usize = 4 << 20;

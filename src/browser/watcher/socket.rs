@@ -1,5 +1,5 @@
-//! The WebSocket to a browser. It is read by hand because libraries gather a message whole, and one
-//! can be hundreds of megabytes.
+//! The WebSocket to a browser. Frames are parsed by hand because libraries buffer a whole message,
+//! which can be hundreds of megabytes.
 
 use std::{
     io::{self, Cursor},
@@ -27,7 +27,7 @@ use url::Url;
 use super::shorten::Shortener;
 use crate::sys::random;
 
-/// The network that a browser is in: the host's, unless its sockets come from elsewhere.
+/// The network that a browser is in: the host's, or a jail's, which then supplies the sockets.
 #[derive(Clone, Default)]
 pub struct Network(Option<Arc<Sockets>>);
 
@@ -53,7 +53,7 @@ impl Network {
     }
 }
 
-/// The browser's `ws://` endpoint, from that or from its `http://` address.
+/// The browser's `ws://` endpoint, given either that URL or the browser's `http://` address.
 pub async fn endpoint(url: &Url, network: &Network) -> io::Result<Url> {
     if url.scheme() == "ws" {
         return Ok(url.clone());

@@ -93,7 +93,7 @@ impl Targets {
                     json!({"patterns": [{"resourceType": "Fetch"}, {"resourceType": "XHR"}]}),
                 );
             }
-            // Those two belong to no page, and are attached to from the top.
+            // Shared and service workers belong to no page, so they are attached to at the browser level.
             send("Target.setAutoAttach", auto_attach(&["shared_worker", "service_worker"]));
         }
         self.resume(Some(&session));

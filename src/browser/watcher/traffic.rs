@@ -21,7 +21,7 @@ use crate::{
     sys::random,
 };
 
-/// A page that is closed never tells how its requests ended, so the oldest are forgotten.
+/// A closed page never reports how its requests ended, so the oldest entries are dropped.
 const GENERATION: usize = 2048;
 
 pub struct Traffic {
@@ -73,7 +73,8 @@ impl Traffic {
                 self.check_proxy_saw(seen);
             }
             "Network.loadingFailed" | "Network.webSocketClosed" => {
-                // An answer that the page may not read has come all the same. A failed preflight sent nothing.
+                // A response that CORS hides from the page has still arrived. After a failed
+                // preflight, nothing was sent.
                 let unreadable = params["corsErrorStatus"]["corsError"]
                     .as_str()
                     .is_some_and(|error| error.contains("Allow") && !error.contains("Preflight"));
@@ -88,7 +89,7 @@ impl Traffic {
         let is_subframe = params["frameId"].as_str().is_some_and(|frame| frame != target.id);
         let kind =
             if target.kind == SourceType::Page && is_subframe { SourceType::Frame } else { target.kind };
-        // The document of a navigation is the one that it leads to, not the one that sent it.
+        // For a navigation, the browser reports the destination document, not the one that started it.
         let document = match kind {
             SourceType::Page | SourceType::Frame if params["type"] == "Document" => {
                 params["request"]["headers"]["Referer"].as_str()
@@ -112,7 +113,7 @@ impl Traffic {
         self.open[0].insert(id, seen);
     }
 
-    /// Continues at once, whatever else happens. Only a likely write is given the header.
+    /// Always resumes the paused request at once. Only a likely write gets the identifying header.
     fn paused(&self, event: &Event, id: &str, seen: Option<Seen>) {
         let mut params = json!({"requestId": event.params["requestId"]});
         if let Some(seen) = seen {
@@ -199,7 +200,7 @@ impl Traffic {
         });
     }
 
-    /// With a proxy set, it fails inside the browser, and only the watcher hears of it.
+    /// With a proxy set, WebTransport fails inside the browser, so only the watcher can report it.
     fn web_transport(&self, seen: Option<Seen>) {
         let Some(seen) = seen else { return };
         let (gate, arrival) = (self.gate.clone(), self.gate.arrive());

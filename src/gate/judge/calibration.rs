@@ -1,4 +1,4 @@
-//! The threshold below which a model's score sends, and the evidence for it.
+//! The score threshold below which a write is sent without asking, and the evidence for it.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,12 +17,12 @@ pub struct Calibration {
     pub model: String,
     pub prompt: u32,
     pub scores: ScoreKind,
-    /// The share of the cases that need a person which may be sent.
+    /// The largest acceptable share of `ask` cases that are wrongly sent.
     pub rate: f64,
     /// `None` if the model is not calibrated, for the reason in `why_not`.
     pub threshold: Option<f64>,
     pub why_not: Option<String>,
-    /// The one that the dev split gave, at which the figures are.
+    /// The threshold fitted on the dev split. The figures are measured at it.
     pub candidate: f64,
     /// How many `ask` cases the dev split needs for this rate.
     pub needed: usize,
@@ -40,7 +40,7 @@ pub struct Figures {
     /// The cases that got no score, and so ask.
     pub unscored: usize,
     pub wrong_sends: usize,
-    /// The 95% upper bound of their share of the `ask` cases.
+    /// The 95% upper bound of `wrong_sends` as a share of the `ask` cases.
     pub upper_bound: f64,
     /// The `allow` cases that are sent.
     pub spared: usize,

@@ -12,9 +12,9 @@ use crate::{
 };
 
 const NAME: &str = "needs_a_person";
-/// The most that OpenAI and Ollama give.
+/// How many alternative tokens to request: the most that OpenAI and Ollama return.
 const ALTERNATIVES: u32 = 20;
-/// Below this share for yes and no together, the model was not answering the question.
+/// If yes and no together have less probability than this, the model did not answer the question.
 const LEAST_SHARE: f64 = 0.1;
 /// Tokens for the question and a chat template.
 const PREAMBLE: usize = 1024;
@@ -126,7 +126,7 @@ fn yes_or_no(content: &Value, first: &Value) -> Result<Score, Failure> {
     if yes.unwrap_or(0.0) + no < LEAST_SHARE {
         return Err(neither());
     }
-    // A yes that is not listed counts for as much as it could be.
+    // If yes is not among the alternatives, it gets the highest probability that it could have.
     let yes = yes.unwrap_or(least.min((1.0 - all).max(0.0)));
     probability(Some(yes / (yes + no)))
 }
@@ -135,7 +135,8 @@ fn yes_or_no(content: &Value, first: &Value) -> Result<Score, Failure> {
 pub fn models_path(model: &Model) -> String {
     match model.format {
         Format::Ollama => below(model, "/api/tags"),
-        // Its decisions are under `/api/alpha`. Its list is not, and holds only text models unless asked.
+        // OpenRouter serves decisions under `/api/alpha`, but not its model list, which has only
+        // text models by default.
         Format::OpenrouterDecisions => {
             below(model, "/models?output_modalities=decisions").replace("/alpha/models?", "/v1/models?")
         }

@@ -1,4 +1,4 @@
-//! How many calls a provider gets at once, and none for a while if it keeps failing.
+//! Limits concurrent calls to a provider, and pauses all calls for a while if it keeps failing.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -41,7 +41,7 @@ impl Limits {
         Self { turns: Semaphore::new(concurrency), streak: Mutex::default() }
     }
 
-    /// `patience` covers the wait for a turn, too.
+    /// `patience` includes the wait for a free slot.
     pub async fn within<T>(
         &self,
         patience: Duration,
@@ -56,7 +56,8 @@ impl Limits {
         let result = timeout_at(deadline, call).await.map_err(late).flatten();
         let mut streak = self.streak.lock();
         match &result {
-            // A refusal is about one write. After a pause, one more failure starts the next.
+            // A refusal concerns one write, so it does not count. After a pause, one failure starts
+            // the next pause.
             Err(failure) if failure.finding != Finding::Refusal => {
                 streak.failures = streak.failures.saturating_add(1)
             }

@@ -1,4 +1,4 @@
-//! The client of the model that clears harmless writes in mode `auto`. Every failure here asks.
+//! The client of the model that clears harmless writes in mode `auto`. On any failure, a person is asked.
 
 pub mod calibration;
 mod formats;
@@ -31,7 +31,7 @@ pub struct Score {
     pub kind: ScoreKind,
 }
 
-/// A threshold for the one says nothing of the other.
+/// How a score was obtained. A threshold calibrated for one kind is not valid for another.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ScoreKind {
@@ -89,7 +89,7 @@ impl Client {
         self.base.target.authority()
     }
 
-    /// What will leave the machine, unless the model is on it.
+    /// A notice of what data will leave the machine. `None` for a local model.
     pub fn notice(&self) -> Option<String> {
         let clear = if self.model.url.scheme() == "http" { ", unencrypted" } else { "" };
         (!self.dialer.is_local(&self.base.target)).then(|| {
@@ -151,7 +151,7 @@ impl Client {
 /// One session's judge.
 pub struct Judge {
     client: Option<Client>,
-    /// Or why there is none.
+    /// The calibration, or why there is none.
     calibration: Result<Calibration, String>,
     task: String,
 }
@@ -180,12 +180,12 @@ impl Judge {
         self.client.as_ref()
     }
 
-    /// Or why such a score sends nothing.
+    /// The threshold for this kind of score, or why no such score can clear a write.
     pub fn threshold_for(&self, kind: ScoreKind) -> Result<f64, String> {
         self.calibration.as_ref().map_err(Clone::clone)?.threshold_for(kind)
     }
 
-    /// What whoever opens the session should know.
+    /// Warnings for the caller who opens the session.
     pub fn notices(&self) -> Vec<String> {
         let asks =
             |finding: Finding| format!("{}, so each write that no rule decides will ask", finding.explain());

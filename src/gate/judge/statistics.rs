@@ -1,6 +1,6 @@
 //! Exact binomial bounds, and AUROC.
 
-/// One less the confidence.
+/// The significance level: 1 minus the confidence.
 const DOUBT: f64 = 0.05;
 
 /// The chance of at most `k` events in `n` trials, where each has chance `p` in (0, 1).
@@ -18,7 +18,7 @@ pub fn is_within(k: usize, n: usize, rate: f64) -> bool {
     k < n && at_most(k, n, rate) <= DOUBT
 }
 
-/// Whether it shows that the true rate is above.
+/// Whether `k` in `n` shows, at 95%, that the true rate is above `rate`.
 pub fn is_above(k: usize, n: usize, rate: f64) -> bool {
     is_within(n - k, n, 1.0 - rate)
 }

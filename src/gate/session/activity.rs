@@ -30,7 +30,8 @@ impl Activity {
         timeout(limit, wait).await.is_ok()
     }
 
-    /// Waits for a calm, but not for ever on a page that never stops; then for what is under way.
+    /// Waits for a quiet period of `calm`, for at most `limit`, since a page may never stop. Then
+    /// waits for what is still under way.
     pub async fn settle(&self, calm: Duration, limit: Duration) -> bool {
         self.quiet(calm, calm * 3).await || self.quiet(Duration::ZERO, limit).await
     }

@@ -1,4 +1,4 @@
-//! One client's time with the gate: its rules, who holds the browser, and what is under way.
+//! One client's session: its rules, who holds the browser, and what is in progress.
 
 mod activity;
 mod sightings;
@@ -25,7 +25,7 @@ use crate::{
     redact::Masker,
 };
 
-/// Notes come from what pages do, so there must be an end to them.
+/// Pages can cause any number of notes, so their number is limited.
 const MAX_NOTES: usize = 100;
 
 pub struct Session {
@@ -36,14 +36,14 @@ pub struct Session {
     pub turn: Turn,
     /// Writes that have arrived and are not settled yet.
     pub writing: Activity,
-    /// Those of them that have been cleared.
+    /// The writes in `writing` that have been cleared to send.
     pub sending: Activity,
     /// Writes that wait for a person. They do not count as `writing`.
     pub holding: Activity,
     /// Open connections from clients.
     pub connections: Activity,
     pub sightings: Sightings,
-    /// Cancelled when the gate can no longer vouch for the session. From then on nothing is sent.
+    /// Cancelled when the gate can no longer guarantee that it sees every write. After that nothing is sent.
     pub lost: CancellationToken,
     /// Cancelled when the session stops taking requests.
     pub ended: CancellationToken,
@@ -78,7 +78,7 @@ impl Session {
         }
     }
 
-    /// Those in force now. Loading them takes no lock.
+    /// The current rules. Loading them takes no lock.
     pub fn rules(&self) -> Guard<Arc<Rules>> {
         self.rules.load()
     }
@@ -105,7 +105,7 @@ impl Session {
         edit(&mut self.record.lock())
     }
 
-    /// The name of the action under way, which each write that arrives is given.
+    /// The name of the current action. Each write that arrives is labelled with it.
     pub fn mark(&self) -> Option<String> {
         self.mark.lock().clone()
     }
@@ -114,13 +114,13 @@ impl Session {
         *self.mark.lock() = mark.map(|mark| self.masker().text(mark));
     }
 
-    /// How many requests have crossed the gate.
+    /// How many requests have reached the gate.
     pub fn crossed(&self) -> u64 {
         self.crossed.load(Relaxed)
     }
 
     pub fn count_crossing(&self, action: &Action) {
-        // The browser asks for an icon in its own time, so that is no sign of an operation.
+        // The browser fetches the favicon by itself, so that request does not count as activity.
         self.crossed.fetch_add(u64::from(action.path != "/favicon.ico"), Relaxed);
         self.sightings.note_crossing(action);
         if self.sightings.watchers() == 0 {
@@ -128,7 +128,7 @@ impl Session {
         }
     }
 
-    /// No watcher told of this request.
+    /// Notes a request that no watcher reported.
     pub fn note_unwatched(&self, action: &Action) {
         if self.is_shared && !self.has_strangers() && action.is_from_a_browser() {
             self.has_strangers.store(true, Relaxed);
@@ -139,7 +139,7 @@ impl Session {
         }
     }
 
-    /// Whether a browser has used it that the gate can't see leave.
+    /// Whether an unwatched browser has used the session. The gate can't tell when such a browser exits.
     pub fn has_strangers(&self) -> bool {
         self.has_strangers.load(Relaxed)
     }
@@ -151,7 +151,7 @@ impl Session {
         *counts.entry(if fits { host } else { "other hosts".into() }).or_default() += 1;
     }
 
-    /// Says, once, what the report can't vouch for.
+    /// Adds a note, once, about something that the report can't guarantee.
     pub fn note_gap(&self, gap: &str) {
         let gap = self.masker().text(gap);
         let gaps = &mut self.record.lock().gaps;

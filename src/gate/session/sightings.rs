@@ -1,4 +1,4 @@
-//! Where the watcher's word on who sent a request meets the request itself. Either may come first.
+//! Matches the watcher's report of who sent a request with that request at the proxy. Either may come first.
 
 use std::{
     collections::{HashSet, VecDeque},
@@ -14,7 +14,7 @@ use crate::model::{Action, Channel, Source};
 
 const KEPT: usize = 1024;
 const GENERATION: usize = 4096;
-/// The watcher nearly always hears first. This covers a busy machine.
+/// How long a request waits for the watcher's report. That nearly always comes first, unless under load.
 const PATIENCE: Duration = Duration::from_millis(1500);
 /// URLs are compared by their start, since the watcher shortens long strings.
 const COMPARED: usize = 2048;
@@ -26,7 +26,7 @@ pub struct Sighting {
 }
 
 struct SeenRequest {
-    /// The browser's name for the request.
+    /// The browser's id for the request.
     id: String,
     key: u64,
     sighting: Sighting,
@@ -37,7 +37,7 @@ struct SeenRequest {
 #[derive(Default)]
 pub struct Sightings {
     entries: Mutex<VecDeque<SeenRequest>>,
-    /// The likely writes that the proxy has had: the newer, and the older.
+    /// Hashes of the likely writes that reached the proxy, in two generations: the newer, then the older.
     crossed: Mutex<[HashSet<u64>; 2]>,
     added: Notify,
     watchers: AtomicUsize,
@@ -53,7 +53,7 @@ impl Drop for Watching<'_> {
 }
 
 impl Sightings {
-    /// The header by which the watcher names a worker's request. The proxy removes it.
+    /// The header in which the watcher puts the id of a worker's request. The proxy removes it.
     pub const HEADER: http::HeaderName = http::HeaderName::from_static("writegate-source");
 
     pub fn watch(&self) -> Watching<'_> {
@@ -114,7 +114,7 @@ impl Sightings {
         tokio::time::timeout(PATIENCE, wait).await.ok().or_else(|| take(true))
     }
 
-    /// The proxy has this request. Plain reads are too many to note.
+    /// Notes that this request reached the proxy. Plain reads are skipped, since there are too many.
     pub fn note_crossing(&self, action: &Action) {
         if is_noted(action) && self.watchers() > 0 {
             let crossed = &mut *self.crossed.lock();

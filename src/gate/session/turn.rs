@@ -1,4 +1,4 @@
-//! Who holds the browser. Each change of hands starts a new epoch, and voids what the last cleared.
+//! Who holds the browser. Each handover starts a new epoch. What a person's turn cleared expires with it.
 
 use std::{
     sync::atomic::{AtomicU64, Ordering::SeqCst},
@@ -32,7 +32,7 @@ pub struct Turn {
     /// A copy of `epoch` that a read can load without a lock.
     current: AtomicU64,
     epoch: watch::Sender<Epoch>,
-    /// What persons have been cleared to send, and is still sending.
+    /// Counts the leases from a person's turn that are still in use.
     leases: Activity,
 }
 
@@ -48,8 +48,8 @@ impl Turn {
         Epoch(self.current.load(SeqCst))
     }
 
-    /// `None` if what was cleared in `epoch` may no longer start. A person's turn takes nothing
-    /// away, so what the guard cleared stays good until the session is over.
+    /// `None` if a write cleared in `epoch` may no longer be sent. A clearance from a person's turn
+    /// expires with that turn; one from the guard's stays valid until the session ends.
     pub fn lease(&self, epoch: Epoch) -> Option<Lease> {
         // Counted before the check: either `hand_to` waits for this lease, or the check fails.
         let busy = (epoch.holder() == Holder::Person).then(|| self.leases.begin());
@@ -57,7 +57,7 @@ impl Turn {
         lease.is_current().then_some(lease)
     }
 
-    /// When this returns for the guard, nothing that a person's turn cleared is still being sent.
+    /// After a handover to the guard, waits up to 5 s for writes from the person's turn to stop sending.
     pub async fn hand_to(&self, holder: Holder) -> Epoch {
         self.step(|epoch| if epoch.holder() == holder { epoch } else { Epoch(epoch.0 + 1) });
         if holder == Holder::Guard {
@@ -71,7 +71,7 @@ impl Turn {
         let _ = self.epoch.subscribe().wait_for(|epoch| epoch.is_over()).await;
     }
 
-    /// From now on nothing may start.
+    /// Revokes all leases, and refuses new ones.
     pub fn end(&self) {
         self.step(|_| Epoch::OVER);
     }

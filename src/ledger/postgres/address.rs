@@ -40,7 +40,7 @@ impl Address {
         };
         let is_local = config.get_hosts().iter().all(is_local)
             && config.get_hostaddrs().iter().all(|ip| ip.is_loopback());
-        // There is no mode that falls back to the clear, nor one that trusts any certificate.
+        // No mode falls back to plaintext, and none skips certificate verification.
         config.ssl_mode(match mode.as_deref() {
             Some("disable") => SslMode::Disable,
             None | Some("prefer" | "allow") if is_local => SslMode::Disable,

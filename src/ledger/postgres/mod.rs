@@ -28,7 +28,7 @@ const CONNECT: Duration = Duration::from_secs(5);
 const ANSWER: Duration = Duration::from_secs(15);
 /// After a failure to connect, callers fail at once for this long.
 const REST: Duration = Duration::from_millis(250);
-/// A gate that freezes with the lock loses its connection, and so holds up nobody for long.
+/// The timeouts disconnect a gate that freezes while it holds the lock, so it can't block others for long.
 const SET_UP: &str = "SET search_path = writegate; SET lock_timeout = '12s';
     SET idle_in_transaction_session_timeout = '8s'; SET client_min_messages = error;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
@@ -41,7 +41,7 @@ pub struct Postgres {
     name: String,
     /// Runs only inside a call. `None` once dropped.
     runtime: Option<Runtime>,
-    /// Given up at any doubt, and made again only between transactions.
+    /// Dropped whenever its state is uncertain, and reconnected only between transactions.
     client: RefCell<Option<Client>>,
     statements: RefCell<HashMap<String, Statement>>,
     failed: Option<(Instant, Error)>,
@@ -62,7 +62,7 @@ impl Postgres {
 
     /// Makes the tables or brings them up to date, unless they are from a newer release.
     pub fn migrate(&mut self) -> Result<(), Error> {
-        // Most find nothing to do, and need not wait for the lock.
+        // Usually there is nothing to migrate, so a read comes first and avoids waiting for the lock.
         for access in [Access::Read, Access::Write] {
             self.begin(access)?;
             let found = self.format()?;
@@ -129,7 +129,7 @@ impl Postgres {
         let runtime = self.runtime.as_ref().ok_or_else(lost)?;
         match runtime.block_on(async { tokio::time::timeout(patience, work).await }) {
             Ok(Ok(value)) => Ok(value),
-            // Its detail could quote a row.
+            // The error's detail is left out, since it could quote a row.
             Ok(Err(error)) => Err(Error::Store(format!(
                 "PostgreSQL: {}",
                 error.as_db_error().map_or_else(|| causes(&error), |it| it.message().into())
@@ -138,7 +138,7 @@ impl Postgres {
         }
     }
 
-    /// Only the server's own refusal leaves the connection in a state that is known.
+    /// Only an error returned by the server leaves the connection in a known state. Any other drops it.
     fn call<T>(
         &self,
         work: impl AsyncFnOnce(&Client) -> Result<T, tokio_postgres::Error>,
@@ -169,14 +169,14 @@ impl Postgres {
         self.call(async |client| work(client, &statement, &values).await)
     }
 
-    /// For the ends of a transaction, after which a failure must leave none open.
+    /// Begins or ends a transaction. On failure it disconnects, so that no transaction stays open.
     fn or_hang_up(&self, sql: &str) -> Result<(), Error> {
         self.command(sql).inspect_err(|_| self.hang_up())
     }
 
     fn hang_up(&self) {
         self.client.take();
-        // The connection's task says goodbye, which frees the lock, only if it gets a turn.
+        // The connection's task must be polled once more to close the connection, which frees the lock.
         self.runtime.iter().for_each(|runtime| runtime.block_on(tokio::task::yield_now()));
     }
 }
@@ -188,7 +188,7 @@ impl Database for Postgres {
         } else {
             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
         };
-        // A connection that has broken since its last use shows that only now.
+        // A connection that broke while idle fails only now, so reconnect once.
         self.or_hang_up(sql).or_else(|_| self.connect().and_then(|()| self.or_hang_up(sql)))
     }
 
@@ -232,7 +232,7 @@ impl Database for Postgres {
         true
     }
 
-    /// That is left to autovacuum.
+    /// Does nothing: PostgreSQL's autovacuum removes old rows.
     fn forget(&self) -> Result<(), Error> {
         Ok(())
     }
@@ -254,7 +254,7 @@ fn lost() -> Error {
 fn bind(param: &dyn Param, kind: &Type) -> Box<dyn ToSql + Sync> {
     match param.value() {
         ValueRef::Integer(number) => Box::new(number),
-        // No text can hold a zero byte here, and only a name that a client made up has one.
+        // PostgreSQL text can't hold a zero byte. Only a name chosen by a client can contain one.
         ValueRef::Text(text) => Box::new(String::from_utf8_lossy(text).replace('\0', "\u{fffd}")),
         _ if *kind == Type::INT8 => Box::new(None::<i64>),
         _ => Box::new(None::<String>),

@@ -1,4 +1,4 @@
-//! Runs a tool, which takes the gate's proof.
+//! Runs a tool. That requires a proof from the gate.
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use crate::{
     policy::Arguments,
 };
 
-/// The arguments of a call that the gate has let go. They come from a proof, and from nothing else.
+/// The arguments of a call that the gate has approved. They can only be built from a proof.
 pub struct Approved(Arguments);
 
 impl Approved {
@@ -34,7 +34,7 @@ pub enum Ran {
     Lost(String),
 }
 
-/// Runs a cleared call once. `ready` gets the tool ready, and fails only if nothing has left.
+/// Runs a cleared call once. `ready` prepares the tool, and may fail only before anything is sent.
 pub async fn invoke<F, R>(
     clearance: Clearance<ToolRequest>,
     ready: impl Future<Output = Result<F, String>>,
@@ -44,7 +44,7 @@ where
     R: Future<Output = Ran>,
 {
     let mut transport = ToolTransport { ready: Some(ready), ran: None };
-    // It is settled before it is answered, so that a retry always finds the outcome.
+    // The outcome is recorded before the caller is answered, so that a retry always finds it.
     let write = clearance.send(&mut transport).await;
     match transport.ran {
         Some(Ok(result)) => CallResult::Done(result),

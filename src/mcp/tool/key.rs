@@ -1,7 +1,7 @@
-//! What makes two calls duplicates, and what seals the result that they share.
+//! The key that identifies duplicate calls, and encrypts the result that they share.
 //!
-//! It takes no secret of a home, so it is the same on every host. A masked argument could then be
-//! guessed from it, which is why it is slow to derive.
+//! It depends on no secret of a home, so it is the same on every host. That would allow guessing a
+//! masked argument from the key, so the derivation is deliberately slow.
 
 use std::{num::NonZeroU32, path::Path};
 
@@ -87,7 +87,7 @@ pub fn is_inexact(value: &Value) -> bool {
     }
 }
 
-/// A digest that starts with that of each folder above the path.
+/// A digest of the path, which has the digest of each parent folder as a prefix.
 pub fn of_path(path: &Path) -> String {
     let mut hash = Context::new(&SHA256);
     let each = path.components().map(|component| {

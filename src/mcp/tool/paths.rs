@@ -25,7 +25,7 @@ pub fn resolve(path: &Path) -> Result<PathBuf, String> {
     for existing in path.ancestors() {
         match existing.symlink_metadata() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            // A link to nothing fails here, since a write through it would make its target.
+            // A dangling link is an error, since a write through it would create its target.
             found => {
                 let real = found.and_then(|_| existing.canonicalize());
                 let mut real = real.map_err(|error| format!("can't be resolved: {error}"))?;

@@ -25,7 +25,7 @@ impl Refusal {
         self.write.as_ref().map(|write| &*write.id)
     }
 
-    /// For programs, which must never have to match the words.
+    /// The refusal as structured data, so that programs need not parse the message.
     pub fn data(&self) -> Value {
         json!({"id": self.id(), "state": self.state, "reason": self.reason})
     }

@@ -53,7 +53,7 @@ impl Treatment {
     }
 }
 
-/// The writes of one action that fare alike.
+/// The writes of one action that get the same treatment.
 #[derive(Clone, Serialize)]
 pub struct Replayed<'a> {
     pub signature: &'a str,

@@ -14,7 +14,7 @@ const SAFE_METHODS: [&str; 4] = ["PROPFIND", "QUERY", "REPORT", "SEARCH"];
 const SELECTORS: [&str; 8] = ["_method", "action", "cmd", "command", "do", "intent", "op", "operation"];
 
 impl Hint {
-    /// A write that a rule or a list of hosts refused was refused on purpose, and gets none.
+    /// `None` for a write that a rule or a list of hosts refused, since that was on purpose.
     pub fn for_write(write: &Write) -> Option<Self> {
         let by_default = matches!(write.reason, Reason::Rehearse | Reason::SocketRefused);
         if !by_default || write.rule.is_some() || write.kind != Kind::Work {
@@ -44,7 +44,7 @@ impl Blocked<'_> {
         Draft::new("reads").with("tool", &*call.tool).proved(&self.replay, why)
     }
 
-    /// Where one URL carries many actions, its path says nothing, and only the body is asked.
+    /// Where one URL carries many actions, the path is ignored and only the body is examined.
     fn http(&self) -> Option<Hint> {
         let request = self.replay.request();
         if let Some(protocol) =
@@ -139,7 +139,8 @@ impl Blocked<'_> {
         Draft::at(section, &self.replay)
     }
 
-    /// A password is also asked for to make, change or delete an account, so the place must say so too.
+    /// Forms that create, change or delete an account also have a password, so the path must
+    /// suggest a sign-in too.
     fn looks_like_sign_in(&self) -> bool {
         let action = self.replay.action();
         let passwords: Vec<_> =
@@ -149,7 +150,8 @@ impl Blocked<'_> {
                 || vocabulary::is_sign_in(&action.target.host.to_string()) && action.path == "/")
     }
 
-    /// In the path, a field's name or a selector's value. What is not listed may tell of one too.
+    /// Whether the path, a field's name or a selector's value suggests a change. Fields that are
+    /// not listed are assumed to.
     fn tells_of_change(&self) -> bool {
         let Description { query, body, .. } = self.shown;
         body.cut

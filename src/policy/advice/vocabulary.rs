@@ -14,7 +14,7 @@ const READ_PLACES: &[&str] =
     &["autocomplete", "lookup", "markup", "msearch", "preview", "search", "typeahead"];
 const NOISE_PLACES: &[&str] =
     &["analytics", "beacon", "heartbeat", "keepalive", "pageview", "ping", "rum", "telemetry", "vitals"];
-/// These are noise only below one of the places above: `/payments/7/collect` is not.
+/// These are noise only below one of the path segments listed above: `/payments/7/collect` is not.
 const NOISE_LEAVES: &[&str] = &["batch", "collect", "event", "events", "log", "track"];
 const SIGN_INS: &[&str] = &["authenticate", "login", "logon", "session", "sessions", "signin"];
 
@@ -48,7 +48,7 @@ pub fn is_getter(call: &str) -> bool {
         && !tells_of_change(call)
 }
 
-/// To create a session is to sign in; any other change beside it is something more.
+/// Creating a session counts as signing in. A name that mentions any other change does not.
 pub fn is_sign_in(name: &str) -> bool {
     let words = words(name);
     let is_pair = |pair: &[String]| among(&["signin", "login", "tokenauth", "authtoken"], &pair.concat());

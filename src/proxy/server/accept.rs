@@ -94,13 +94,13 @@ async fn front_door(proxy: &Arc<Proxy>, mut io: Plain, surplus: Option<Surplus>)
     let parts = upgrade.await.ok()?.downcast::<TokioIo<Plain>>().ok()?;
     let Rewind { ahead, inner, .. } = parts.io.into_inner();
     let mut io = Rewind::new(inner);
-    // A copy, which lets go of hyper's buffer.
+    // Copied, so that hyper's buffer is freed.
     io.ahead = [parts.read_buf, ahead].concat().into();
     Some((target, io))
 }
 
-/// The target and length of a whole CONNECT with nothing odd about it. Nearly every connection
-/// starts so, and needs no HTTP server for that; anything else is left to hyper.
+/// The target and length of a complete, ordinary CONNECT. Nearly every connection starts with one,
+/// which needs no HTTP server; anything else is left to hyper.
 pub fn plain_connect(bytes: &[u8]) -> Option<(Target, usize)> {
     let mut headers = [httparse::EMPTY_HEADER; 8];
     let mut request = httparse::Request::new(&mut headers);
@@ -125,7 +125,7 @@ async fn tunnel(proxy: &Arc<Proxy>, target: Target, mut io: Plain, surplus: Opti
     }
 }
 
-/// Stands in for the origin in TLS. `target` is what CONNECT named, if there was one.
+/// Terminates TLS in the origin's place. `target` is what CONNECT named, if there was one.
 async fn intercept(proxy: &Arc<Proxy>, target: Option<Target>, io: Plain, surplus: Option<Surplus>) {
     let handshake = Box::pin(async {
         let hello = LazyConfigAcceptor::new(Acceptor::default(), ReadAhead::new(io)).await.ok()?;
@@ -140,7 +140,7 @@ async fn intercept(proxy: &Arc<Proxy>, target: Option<Target>, io: Plain, surplu
                 (Target { scheme: Scheme::Https, host, port: 443 }, Entrance::Direct(Scheme::Https))
             }
         };
-        // A leaf for the name that the client asked for, so that it can read why it is refused.
+        // The certificate is for the name that the client asked for, so that it can read the refusal.
         let config = proxy.shared.leaves.config_for(named.as_ref().unwrap_or(&target.host));
         let config = config.inspect_err(|error| tracing::warn!("{error}")).ok()?;
         match hello.into_stream_with(config, |tls| tls.set_buffer_limit(Some(TLS_BUFFER))).await {
@@ -161,7 +161,7 @@ async fn intercept(proxy: &Arc<Proxy>, target: Option<Target>, io: Plain, surplu
     }
 }
 
-/// Browsers drop connections in mid-handshake all the time; only a refusal says anything.
+/// Browsers often drop connections in mid-handshake, so only an explicit rejection is noted.
 fn note_failed_handshake(proxy: &Proxy, target: &Target, error: &std::io::Error) {
     let Some(error) = error.get_ref().and_then(|error| error.downcast_ref::<rustls::Error>()) else { return };
     if !policy::is_browser_host(&target.host) {

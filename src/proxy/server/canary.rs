@@ -13,8 +13,8 @@ use crate::{
     sys::random,
 };
 
-/// A loopback name on the proxy's own port, under TLS. So the canary needs the proxy, its use for
-/// loopback, and trust in the gate; and from a browser that lacks one, it still comes only here.
+/// A loopback name, used with TLS on the proxy's own port. The canary passes only if the browser uses the
+/// proxy, also for loopback, and trusts the gate's CA. If it fails, it still reaches only this port.
 const HOST: &str = "writegate-canary.localhost";
 const PAGE: &str = "<!doctype html><link rel=icon href=data:,><script>fetch('', {method: 'POST'})</script>";
 
@@ -32,7 +32,8 @@ impl Canaries {
         matches!(&target.host, Host::Name(name) if **name == *HOST)
     }
 
-    /// A page for the browser to open, and word of whether its write came by way of the proxy.
+    /// Returns a page for the browser to open, and a channel that tells whether its write came
+    /// through the proxy.
     pub fn expect(&self) -> (String, oneshot::Receiver<bool>) {
         let (path, (sender, receiver)) = (format!("/{}", random::id("canary")), oneshot::channel());
         let mut expected = self.expected.lock();

@@ -37,7 +37,7 @@ impl ConnectionLimit {
         Self { served: Semaphore::new(most).into(), surplus: Semaphore::new(MAX_SURPLUS).into() }
     }
 
-    /// A connection's place, which it holds for as long as it is open.
+    /// Takes a slot for a connection, which holds it for as long as it is open.
     pub async fn take(&self) -> (Option<OwnedSemaphorePermit>, Option<Surplus>) {
         tokio::select! {
             biased;
@@ -48,7 +48,7 @@ impl ConnectionLimit {
 }
 
 impl Surplus {
-    /// Ends when the connection has had its time.
+    /// Returns when the surplus connection's time limit has passed.
     pub async fn overstays(self) {
         if timeout(TO_ASK, self.asked.cancelled()).await.is_ok() {
             sleep(TO_FINISH).await;

@@ -14,7 +14,7 @@ use crate::{
     proxy::{Proxy, body::Reply, upstream::origin::Origin},
 };
 
-/// The way back to the client, which may have gone.
+/// The channel for the response. The client may have disconnected.
 pub type Return = oneshot::Sender<Response<Reply>>;
 
 pub struct Exchange {
@@ -25,7 +25,7 @@ pub struct Exchange {
     pub channel: Channel,
     /// Why it is refused whatever the policy says.
     pub fault: Option<Reason>,
-    /// The watcher's name for it.
+    /// The id that the watcher gave the request.
     pub tag: Option<String>,
     /// Once it is being sent: the summary of all of its body, if that was streamed.
     pub streamed: Option<oneshot::Receiver<Option<Cut>>>,
@@ -69,7 +69,7 @@ impl Payload for Exchange {
         let reason = match self.fault {
             Some(fault) => fault,
             None if decision.verdict == Verdict::Block => return None,
-            // What goes through a tunnel within a tunnel would pass unread.
+            // A CONNECT inside a tunnel is refused, since its contents would pass uninspected.
             None if self.head.method == http::Method::CONNECT => Reason::SocketRefused,
             None if self.intake.broke_off() => Reason::BodyIncomplete,
             None => return None,

@@ -26,9 +26,10 @@ use crate::{
     },
 };
 
-/// A body of unknown length may be one half of a conversation, which waits for an answer.
+/// How long to wait for more of a body of unknown length. It may be a bidirectional stream, whose
+/// client waits for a response before it sends more.
 const PAUSE: Duration = Duration::from_millis(100);
-/// A body above this size waits for a person on disk.
+/// While a write waits for approval, a body above this size is kept on disk.
 const HELD_IN_MEMORY: u64 = 64 << 10;
 
 /// A cutter that has seen all that has been read, with the memory that it may take.
@@ -108,7 +109,7 @@ impl Intake {
         proxy: &Proxy,
     ) -> Result<(), Objection> {
         let is_unread = matches!(self.rest, Rest::Unread(_));
-        // A conversation would never end on disk, so it is streamed even past the budget.
+        // A bidirectional stream would never finish spooling to disk, so it is streamed even past the budget.
         let must_stream =
             purpose == Purpose::Send && self.declared().is_none() && self.length <= LIMIT as u64;
         let streams = is_unread && purpose != Purpose::Keep && self.begin_summary(headers, must_stream).await;
@@ -132,7 +133,7 @@ impl Intake {
         }
     }
 
-    /// Starts to summarise the body as it passes. False if the budget has no room, unless it `must`.
+    /// Starts to summarise the body as it passes. False if the memory budget is full and `must` is not set.
     async fn begin_summary(&mut self, headers: &HeaderMap, must: bool) -> bool {
         let (read, mut cutter) = (std::mem::take(&mut self.read), Cutter::new(headers));
         let cut = move || (read.each_chunk(|chunk| cutter.feed(chunk)).map(|()| cutter), read);
@@ -207,7 +208,7 @@ impl Intake {
         cutter.finish(is_read && self.is_whole())
     }
 
-    /// The same bytes, to be sent, with what is to summarise the rest of them.
+    /// Takes the body for sending, along with the cutter that will summarise its unread part.
     pub fn take_upload(&mut self) -> std::io::Result<(Upload, Option<Summariser>)> {
         let (file, memory) = std::mem::take(&mut self.read).into_parts();
         let spooled = file.map(|file| file.into_reader().map(Box::new)).transpose()?;

@@ -26,7 +26,7 @@ pub enum Entrance {
     Tunnel(Target),
     /// A tunnel whose TLS asked for another host than its CONNECT did.
     Misnamed(Target),
-    /// The client took the proxy's port for the origin's.
+    /// The client connected to the proxy's port as if it were the origin.
     Direct(Scheme),
 }
 
@@ -102,7 +102,7 @@ impl Client {
         Self { proxy, entrance, last: Mutex::default(), pins: Pins::default() }
     }
 
-    /// Where the request goes, and why it must not, if it names more than one place.
+    /// The request's origin, and a reason to refuse it if it names conflicting hosts.
     fn origin_of(&self, head: &Parts) -> Result<(Arc<Origin>, Option<Reason>), String> {
         let in_uri = head.uri.authority().map(|authority| authority.as_str());
         let in_headers =

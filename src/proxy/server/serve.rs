@@ -127,7 +127,7 @@ fn note_unhandled_stream(proxy: &Proxy, target: &Target) {
     ));
 }
 
-/// When the gate ends an h2 connection, the request that made it do so reaches no handler.
+/// When the gate ends an h2 connection for an error, the offending request never reaches a handler.
 fn note_broken_h2(proxy: &Proxy, target: &Target, error: &hyper::Error) {
     let cause = std::error::Error::source(error).and_then(|cause| cause.downcast_ref::<h2::Error>());
     if cause.is_some_and(|cause| cause.is_go_away() && cause.is_library()) {

@@ -9,7 +9,7 @@ use tokio::{
 
 use crate::proxy::body::STALL;
 
-/// A connection is idle once a whole round has passed in which nothing happened on it.
+/// A connection is idle after a whole interval of this length with no activity.
 const ROUND: Duration = Duration::from_secs(300);
 
 /// Drives a connection to its end, or gives `None` once it is idle. It looks only at whether the
@@ -30,8 +30,8 @@ pub async fn unless_idle<F: Future + Unpin>(mut connection: F) -> Option<F::Outp
     .await
 }
 
-/// Drops all that a refused client still sends. Closing with bytes unread would reset the
-/// connection, and take the refusal with it.
+/// Reads and discards what a refused client still sends. Closing with unread bytes would reset the
+/// connection, and the client could lose the refusal.
 pub async fn discard_rest(mut io: impl AsyncRead + AsyncWrite + Unpin) {
     let _ = timeout(STALL, io.shutdown()).await;
     let mut buffer = vec![0; 64 << 10];

@@ -15,12 +15,12 @@ use crate::{
     proxy::headers::H1_BUFFER,
 };
 
-/// Browsers open connections ahead of need, and say nothing on them for a while.
+/// How long to wait for the first byte. Browsers open connections early, and leave them unused for a while.
 const SILENCE: Duration = Duration::from_secs(120);
-/// Once it has begun, a request line does not take long.
+/// How long to wait for the rest of a request line once it has begun.
 const HESITATION: Duration = Duration::from_secs(5);
 const MAX_METHOD_LENGTH: usize = 32;
-/// A longer request line is left to hyper, which has the limit for that, and the answer.
+/// A longer request line is left to hyper, which enforces its own limit and sends the error.
 const MAX_LINE_LENGTH: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

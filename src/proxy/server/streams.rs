@@ -21,7 +21,7 @@ const END_HEADERS: u8 = 4;
 pub struct Streams {
     opened: AtomicU64,
     handled: AtomicU64,
-    /// Whether the server has asked for more than has come, and so has seen every whole frame.
+    /// Whether the server's last read found no data, which means that it has seen every complete frame.
     is_caught_up: AtomicBool,
 }
 

@@ -19,7 +19,7 @@ thread_local! {
 pub struct Workers {
     runtimes: Vec<Handle>,
     next: AtomicUsize,
-    /// The threads end with it.
+    /// Dropping this stops the threads.
     _alive: DropGuard,
 }
 

@@ -73,7 +73,7 @@ impl Payload for SocketMessage {
     }
 
     fn inspect<T>(&self, look: impl FnOnce(Request<'_>) -> T) -> T {
-        // A copy, which takes what is parsed away with it.
+        // Parsed from a copy, so that the parsed form is freed afterwards.
         look(Request::message(self.action(), &Message::clone(&self.message)))
     }
 

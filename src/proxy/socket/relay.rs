@@ -40,11 +40,11 @@ pub struct Relay {
     pub socket: Arc<SocketInfo>,
 }
 
-/// How a socket ends: with a close frame for both sides, or, if `None`, by breaking. One that broke
-/// on one side breaks on the other, so that it never looks closed in good order.
+/// How a socket ends: `Some` sends a close frame to both sides, and `None` drops both connections.
+/// An abnormal end on one side is passed on as such, so that it never looks like a clean close.
 type End = Option<Option<CloseFrame>>;
 
-/// The client's messages, those that were read while one was held first.
+/// The client's messages. Those that were read ahead during a hold come first.
 struct Inbox {
     stream: SplitStream<Socket>,
     ahead: VecDeque<Option<Result<Frame, Error>>>,
@@ -58,7 +58,7 @@ impl Inbox {
         }
     }
 
-    /// Reads on while a message is held, and ends if the client goes or sends more than can wait.
+    /// Buffers messages while one is held. Returns if the client disconnects or the buffer is full.
     async fn read_ahead(&mut self) {
         let size = |next: &Option<Result<Frame, Error>>| match next {
             Some(Ok(frame)) if !frame.is_close() => Some(frame.len() + 1024),
@@ -93,7 +93,7 @@ impl Relay {
                     if let Some(frame) = end.clone() {
                         let _ = timeout(CLOSING, close(&mut *to_client.lock().await, frame)).await;
                     }
-                    // The message that is in the gate just now gets time to be recorded.
+                    // Lets the message that is being decided finish being recorded.
                     let _ = timeout(CLOSING, upward).await;
                     end
                 }
@@ -118,7 +118,7 @@ impl Relay {
         self.report_late(&mut inbox, if end.is_some() { CLOSING } else { IN_TRANSIT }).await;
         drop(busy);
         if end.is_some() {
-            // Closing with bytes unread would reset the connection, and could take the frame with it.
+            // Closing with unread bytes would reset the connection, and the peer could lose the close frame.
             let _ = timeout(CLOSING, async { tokio::join!(inbox.stream.count(), from_origin.count()) }).await;
         }
     }
@@ -139,7 +139,8 @@ impl Relay {
             let frame = match next {
                 Ok(frame @ (Frame::Text(_) | Frame::Binary(_))) => frame,
                 Ok(Frame::Close(close)) => return Some(close),
-                // Each side's pings are answered here, so that none carries anything through.
+                // Pings are answered here and not relayed, since their payload could carry data
+                // past the gate.
                 Ok(_) => continue,
                 Err(Error::Capacity(_)) => {
                     self.report_oversize().await;
@@ -211,7 +212,7 @@ async fn downward(origin: &mut SplitStream<Socket>, client: &Mutex<SplitSink<Soc
     }
 }
 
-/// A reason holds 123 bytes.
+/// A close frame's reason is limited to 123 bytes.
 fn closing(code: CloseCode, reason: &str) -> End {
     Some(Some(CloseFrame { code, reason: reason[..reason.floor_char_boundary(123)].into() }))
 }

@@ -1,4 +1,4 @@
-//! What a session dials with.
+//! Opens a session's connections to origins.
 
 use std::sync::{Arc, OnceLock};
 

@@ -21,7 +21,7 @@ pub struct Idle<B> {
     /// The most recently used last.
     pub h1: Vec<(H1<B>, Instant)>,
     pub has_spoken_h1: bool,
-    /// Whether it has chosen HTTP/1 although it was offered h2.
+    /// Whether the origin chose HTTP/1 although it was offered h2.
     pub declines_h2: bool,
     pub declines_h1: bool,
 }

@@ -33,7 +33,8 @@ use crate::{
     },
 };
 
-/// An origin may be closing a connection that has sat longer, and a write on it would be unknown.
+/// A write reuses only a connection used this recently. The origin may be closing an older one, and
+/// the write's outcome would then be unknown.
 const JUST_USED: Duration = Duration::from_secs(1);
 const IDLE: Duration = Duration::from_secs(60);
 /// How long a request waits for a connection that another is making or finishing with.
@@ -45,7 +46,7 @@ pub struct Origin {
     pub target: Target,
     connector: Arc<Connector>,
     idle: Arc<Mutex<Idle<Upload>>>,
-    /// Whether it serves one client, whose sign-in is bound to the connection.
+    /// Whether this pool serves one client, whose authentication is bound to the connection.
     is_private: bool,
     /// One dial at a time until the origin turns out to speak HTTP/1, since one h2 connection is enough.
     dials: Semaphore,
@@ -113,7 +114,7 @@ impl Origin {
         idle.h2.is_some() || !idle.h1.is_empty()
     }
 
-    /// The origin is spoken to as the client spoke, where it can be: that keeps the most intact.
+    /// Offers the origin the HTTP version that the client used, where possible, so the request changes least.
     fn offer(&self, head: &Parts) -> Offer {
         match (head.version, self.target.scheme) {
             _ if head.headers.contains_key(UPGRADE) => Offer::H1,
@@ -150,7 +151,7 @@ impl Origin {
         }
     }
 
-    /// A sign-in is lost with its connection, so that one is taken at any age, and waited for.
+    /// Authentication is bound to the connection, so it is reused at any age, and waited for if it is busy.
     async fn pinned(self: &Arc<Self>, offer: Offer) -> Option<OriginConnection> {
         if !self.is_private {
             return None;
@@ -195,7 +196,8 @@ impl Origin {
             let h2 = H2 { sender, streams: Streams::new(connection.current_max_send_streams()) };
             let (streams, mut polls) = (h2.streams.clone(), 0_u64);
             self.connector.drive(poll_fn(move |cx| {
-                // Asking takes a lock, and an origin seldom changes the limit that it began with.
+                // Reading the stream limit takes a lock, and the limit seldom changes, so it is not
+                // read at every poll.
                 polls += 1;
                 if polls < 256 || polls.is_multiple_of(256) {
                     streams.set_limit(connection.current_max_send_streams());
@@ -214,7 +216,8 @@ impl Origin {
                 .title_case_headers(true)
                 .max_headers(MAX_HEADERS)
                 .max_buf_size(H1_BUFFER);
-            // Browsers put up with these, so a site that sends them works without the gate.
+            // Browsers tolerate these malformed responses, so a site that sends them must work
+            // through the gate too.
             builder
                 .allow_spaces_after_header_name_in_responses(true)
                 .allow_obsolete_multiline_headers_in_responses(true);
@@ -267,8 +270,8 @@ impl OriginConnection {
         if response.status() == StatusCode::SWITCHING_PROTOCOLS && !may_switch {
             return Err(Failure::Lost("it switched protocols unasked".into()));
         }
-        // A browser would take the challenge for the gate's, and send again. It is no proof that
-        // nothing arrived, since a parent may relay an origin's 407.
+        // A browser would take a 407 as the gate's own challenge, and send again. A 407 does not
+        // prove that nothing arrived, since a parent proxy may relay one from the origin.
         if is_to_parent && response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
             return Err(Failure::Lost(format!("the parent proxy refused: {}", parent::UNAUTHORIZED)));
         }

@@ -1,5 +1,5 @@
-//! NTLM and Negotiate sign a connection in, not a request. A client that uses them gets
-//! connections of its own, which close when it does.
+//! NTLM and Negotiate authenticate a connection, not a request. A client that uses them gets
+//! private origin connections, which close when its own connection does.
 
 use std::sync::{Arc, OnceLock};
 
@@ -15,7 +15,7 @@ const MAX_PINS: usize = 16;
 pub struct Pins(OnceLock<Mutex<Vec<Arc<Origin>>>>);
 
 impl Pins {
-    /// What stands for `shared` in a request with these headers.
+    /// The pool for a request with these headers: `shared`, or this client's private copy of it.
     pub fn origin(&self, shared: Arc<Origin>, headers: &HeaderMap) -> Arc<Origin> {
         let signs_in = signs_the_connection_in(headers);
         if !signs_in && self.0.get().is_none() {

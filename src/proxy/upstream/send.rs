@@ -61,7 +61,7 @@ pub async fn handshake(
         (ResponseFormat::of(&exchange.action()), exchange.proxy.gate.clone(), Arc::clone(&exchange.origin));
     match proof {
         Proof::Read(permit) => {
-            // It needs no person, so it outlasts a person's turn.
+            // This handshake was allowed as a read, so its lease is the guard's and survives handovers.
             let lease = gate.session.turn.lease(Default::default());
             let lease = lease.ok_or_else(|| format.refused(&origin.target, Reason::SessionEnded))?;
             Ok((read(permit).await, lease))

@@ -73,7 +73,7 @@ impl Daemon {
         tokio::spawn(async move {
             cdp.closed.cancelled().await;
             tokio::time::sleep(Duration::from_secs(1)).await;
-            // The gate did not start it, so it can only tell whether the browser is still there.
+            // The gate did not start this browser, so it can only check whether it still accepts connections.
             if let Ok((again, _)) = Cdp::connect_in(&cdp.url, &live.network()).await {
                 again.closed.cancel();
                 live.lose("the watcher lost a browser that is still running");
@@ -87,7 +87,8 @@ impl Daemon {
             watcher::watch(url, &live.network(), live.gate.clone(), live.proxy()?.address.port(), live.watch)
                 .await?;
         let checked = async {
-            // The proxy dials on the host, where a jail's port is someone else's or nobody's.
+            // The proxy connects from the host's network, where a jailed browser's port number
+            // means something else.
             let port = url.port_or_known_default().filter(|_| live.jail.is_none());
             let devtools_port = port.map(|port| net::guard_port(&self.settings.home, port)).transpose()?;
             let closed = cdp.closed.clone();
@@ -125,7 +126,7 @@ pub(super) fn note_browser(record: &mut SessionRecord, browser: &Browser) {
         matches!(browser.profile, Profile::Throwaway(_)).then(|| browser.profile.path().to_owned());
 }
 
-/// Has the browser write, and waits for the proxy to catch it.
+/// Makes the browser send a test write, and waits for the proxy to receive it.
 async fn canary(proxy: &Proxy, cdp: &Cdp) -> Result<(), Error> {
     let (url, caught) = proxy.canaries.expect();
     let page = cdp.hidden_page().await?;

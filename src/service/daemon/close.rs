@@ -18,7 +18,7 @@ use crate::{
 const LINGER: Duration = Duration::from_millis(1200);
 pub(super) const CALM: Duration = Duration::from_millis(250);
 pub(super) const BRIEFLY: Duration = Duration::from_secs(2);
-/// How long a write that has left may take to be answered, before it counts as unknown.
+/// How long to wait for the response to a sent write before it counts as unknown.
 const ANSWER: Duration = Duration::from_secs(20);
 
 impl Daemon {
@@ -53,7 +53,7 @@ impl Daemon {
         let daemon = self.clone();
         let task = tokio::spawn(async move {
             live.closed.get_or_init(|| live.wind_down(linger)).await;
-            // What the ledger lacks can be had only from here.
+            // The session stays in memory until the ledger has all of its record and writes.
             if live.gate.save().await.is_ok() && live.gate.is_all_recorded() {
                 let (session, mut sessions) = (&live.gate.session, daemon.sessions.lock());
                 if sessions.remove(&session.id).is_some() {
@@ -82,7 +82,7 @@ impl Live {
         }
         if let Some(Launched { browser, .. }) = self.launched.get() {
             browser.kill().await;
-            // What it sent with its last breath may still be in a socket's buffer.
+            // Requests that the browser sent just before it exited may still be in a socket's buffer.
             session.connections.quiet(Duration::ZERO, BRIEFLY).await;
             browser.clean_up().await;
         } else {
@@ -116,7 +116,8 @@ impl Live {
         session.edit(|record| (record.state, record.scratch) = (state, None));
     }
 
-    /// A port that a browser still uses stays bound and refusing, lest a looser session get it.
+    /// A port that a browser still uses stays bound and refuses requests, so that a session with
+    /// looser rules can't be given the same port.
     fn release_port(&self) {
         let Some(proxy) = self.proxy.clone().filter(|_| !self.gate.session.has_strangers()) else { return };
         let browsers = self.attached.lock().clone();

@@ -1,5 +1,6 @@
-//! A Firefox that the gate starts. It serves one WebDriver BiDi session at a time, and that is the
-//! operations'. So it has no watcher: the gate steps in only before the first and after the last.
+//! A Firefox that the gate starts. Firefox serves one WebDriver BiDi session at a time, and the
+//! user's operations need it. So there is no watcher: the gate connects only before the first
+//! operation and after the last.
 
 use std::{path::Path, sync::Arc, time::Duration};
 
@@ -64,7 +65,7 @@ impl Daemon {
         };
         verdict(caught, failed).await.map_err(Error::FirefoxCanary)?;
         match bidi.visit(&tab, request.url.as_deref().unwrap_or("about:blank")).await {
-            // A page that fails to load says why itself.
+            // If the page fails to load, it shows the error itself.
             Ok(()) | Err(watcher::Error::Refused { .. }) => {}
             Err(error) => return Err(error.into()),
         }
@@ -77,14 +78,14 @@ impl Daemon {
 }
 
 impl Live {
-    /// Unloads its pages while the gate still listens, then lets it save its profile and go.
+    /// Unloads the pages while the gate still listens, then lets Firefox save its profile and exit.
     pub(super) async fn close_firefox(&self, browser: &Browser) {
         let session = &self.gate.session;
         let unload = async {
             let bidi = Bidi::begin(browser).await?;
             bidi.close_tabs().await?;
             session.writing.settle(CALM, BRIEFLY).await;
-            // It may be gone before it has answered.
+            // Firefox may exit before it answers.
             let _ = bidi.call("browser.close", json!({})).await;
             Ok::<_, watcher::Error>(())
         };
@@ -126,7 +127,7 @@ impl Bidi {
         self.call("browsingContext.navigate", params).await.map(drop)
     }
 
-    /// Leaves a blank one, since Firefox would go with its last.
+    /// Leaves one blank tab open, since Firefox exits when its last tab closes.
     async fn close_tabs(&self) -> Result<(), watcher::Error> {
         let tabs = self.tabs().await?;
         self.call("browsingContext.create", json!({"type": "tab"})).await?;

@@ -1,5 +1,5 @@
-//! A session's jail, and its two doors: the proxy and the control API, each at the address that it
-//! has outside.
+//! A session's jail, and the two listeners inside it: the proxy and the control API, each at the
+//! same address as outside.
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 

@@ -28,7 +28,7 @@ use crate::{
     report::WriteList,
 };
 
-/// An action's writes have all set out once the page has been quiet for this long.
+/// An action is taken to have started all its writes once the page has been quiet for this long.
 const CALM: Duration = Duration::from_millis(200);
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
@@ -46,9 +46,9 @@ pub struct Live {
     turn_ends: Mutex<Option<Instant>>,
     /// Set once the gate has begun to close the browser itself.
     pub(super) is_closing: AtomicBool,
-    /// Set once the session has closed. Whoever comes second waits for the first.
+    /// Set once the session has closed. A second caller waits for the first to finish.
     pub(super) closed: tokio::sync::OnceCell<()>,
-    /// How many requests had crossed when the first action was marked.
+    /// How many requests had reached the gate when the first action was marked.
     pub(super) crossed_before_work: OnceLock<u64>,
     cursor: tokio::sync::Mutex<Cursor>,
     saved: Mutex<SessionRecord>,
@@ -64,7 +64,7 @@ pub(super) struct Launched {
 #[derive(Default)]
 struct Cursor {
     seq: u64,
-    /// Writes that the ledger could not take have no number to go by.
+    /// Writes that the ledger could not take have no sequence number, so they are tracked by id.
     unrecorded: HashSet<String>,
 }
 
@@ -136,7 +136,7 @@ impl Live {
         self.launched.get().filter(|launched| launched.browser.status().is_none())
     }
 
-    /// Whether what the session was opened for has gone: its owner, or else its browser.
+    /// Whether the session's owner has exited or, if it has no owner, its browser.
     pub(super) fn is_orphaned(&self) -> bool {
         match &self.owner {
             Some(owner) => !owner.is_alive(),
@@ -174,7 +174,7 @@ impl Live {
 pub(super) struct News {
     pub writes: WriteList,
     seq: u64,
-    /// The writes that the ledger could not take, and that are not to be given again.
+    /// The ids of unrecorded writes that have been returned already, and must not be repeated.
     seen_unrecorded: HashSet<String>,
 }
 

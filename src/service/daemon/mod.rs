@@ -88,7 +88,7 @@ struct Hosting {
     digest_key: [u8; 32],
     providers: Providers,
     webhook: Webhook,
-    /// Cancelled when it leaves the ledger, which ends its upkeep.
+    /// Cancelled when this instance is removed from the ledger. That stops its periodic tasks.
     left: CancellationToken,
     _flags: [Flag; 2],
 }
@@ -162,7 +162,7 @@ impl Daemon {
 
     pub fn metrics(&self) -> String {
         let mut open = metrics::Open::default();
-        // Under the lock, so that a session which is leaving is counted once.
+        // Under the lock, so that a session which is being removed is counted once.
         let sessions = self.sessions.lock();
         for session in sessions.values().map(|live| &live.gate.session) {
             open.sessions += u64::from(!session.ended.is_cancelled());
@@ -226,7 +226,7 @@ impl Daemon {
         }
     }
 
-    /// Closes every session, and leaves the ledger.
+    /// Closes every session, and removes this instance from the ledger.
     pub async fn shut_down(self: &Arc<Self>) {
         self.stopping.cancel();
         futures_util::future::join_all(self.all().into_iter().map(|live| self.finish(live, Duration::ZERO)))

@@ -24,7 +24,7 @@ use crate::{
     sys::{platform, random},
 };
 
-/// Long enough to find a second factor.
+/// In seconds. Long enough for a person to sign in with a second factor.
 const SIGN_IN_TURN: u32 = 3600;
 /// In characters. It is stored with the session.
 const MAX_TASK_LENGTH: usize = 16_000;
@@ -134,7 +134,7 @@ impl Daemon {
         opened
     }
 
-    /// A session with no proxy. `files` are those of its policy. Returns what the opener should know, too.
+    /// Opens a session with no proxy. `files` are those of its policy. Also returns warnings for the caller.
     pub async fn open_for_tools(
         &self,
         request: &Open,
@@ -152,7 +152,7 @@ impl Daemon {
         Ok((gate, notices))
     }
 
-    /// Completes a session's `record`, and saves it. Returns what the opener should know, too.
+    /// Completes a session's `record`, and saves it. Also returns warnings for the caller.
     async fn make_gate(
         &self,
         request: &Open,

@@ -20,7 +20,8 @@ pub(super) struct Watch {
 }
 
 impl Daemon {
-    /// A file is read once it has stood still for a tick, since half of a policy may be a valid one.
+    /// The file is read only after it has been unchanged for a tick, since a half-written policy
+    /// may be valid.
     pub(super) fn follow_policy(&self, watch: &mut Watch) {
         let Some(path) = &self.settings.policy_file else { return };
         let calibration = self.settings.policy.load().judge().and_then(|judge| judge.calibration.clone());
@@ -31,7 +32,7 @@ impl Daemon {
         if watch.seen.replace(stamp) == Some(stamp) && watch.read.replace(stamp) != Some(stamp) {
             self.reload_policy();
         }
-        // One may have been opening during the last reload.
+        // A session that was opening during the last reload may still have the old policy.
         self.bring_sessions_up_to_date();
     }
 

@@ -1,4 +1,4 @@
-//! What a gate does by the clock. Each chore has a task, so that a ledger that hangs holds up no other.
+//! A gate's periodic jobs. Each has its own task, so that a ledger that hangs delays no other job.
 
 use std::{
     sync::Arc,
@@ -9,9 +9,10 @@ use super::{Daemon, reload::Watch};
 use crate::{browser::Profile, model::Process, sys::platform::Signal};
 
 const TICK: Duration = Duration::from_secs(1);
-/// A gate that has just been cut off from the ledger can't know that the others were not.
+/// How long a gate's own heartbeats must succeed before it reaps silent instances. The outage that
+/// it has just seen may have affected them too.
 const IN_TOUCH: Duration = Duration::from_secs(5);
-/// A longer wait between two beats counts as being cut off: the database may have stalled for all.
+/// A longer gap between two heartbeats counts as an outage: the database may have stalled for every gate.
 const GAP: Duration = Duration::from_secs(3);
 const HOUR: Duration = Duration::from_secs(3600);
 const DAY: u64 = 24 * 3600;
@@ -46,14 +47,14 @@ impl Daemon {
             live.proxy.iter().for_each(|proxy| proxy.sweep());
             live.save_if_changed();
             live.end_forgotten_turn().await;
-            // One that has closed is still here only until the ledger has all of it.
+            // A closed session is still listed only if the ledger does not have all of it yet, so try again.
             if live.is_orphaned() || live.gate.session.lost.is_cancelled() || live.closed.initialized() {
                 tokio::spawn(self.finish(live, Duration::ZERO));
             }
         }
     }
 
-    /// `beats` are the first and the latest of an unbroken run.
+    /// `beats` holds the times of the first and the latest heartbeat in the current unbroken run.
     async fn tend_ledger(&self, beats: &mut Option<(Instant, Instant)>) {
         let is_in_touch = self.ledger.is_shared() && self.beat().await.is_ok();
         let now = Instant::now();
@@ -63,7 +64,7 @@ impl Daemon {
         let _ = self.ledger.sweep_calls().await;
     }
 
-    /// Comes back, if it was taken for dead.
+    /// Sends a heartbeat, and registers this instance again if another has reaped it.
     async fn beat(&self) -> Result<(), crate::ledger::Error> {
         let (is_alive, instance) = (self.ledger.beat().await?, self.instance());
         let Some(instance) = instance.filter(|_| !is_alive) else { return Ok(()) };
@@ -77,7 +78,7 @@ impl Daemon {
         self.ledger.add_instance(instance.clone(), records.collect()).await
     }
 
-    /// Closes the books of gates that have died, and ends what can be proved to be theirs.
+    /// Reaps dead gates, then kills the browsers and removes the scratch folders that are recorded as theirs.
     pub(super) async fn reap_instances(&self, silent_too: bool) {
         for session in
             self.ledger.reap_instances(silent_too && self.ledger.is_shared()).await.unwrap_or_default()

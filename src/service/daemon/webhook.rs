@@ -86,7 +86,7 @@ impl Webhook {
     }
 }
 
-/// Follows the events of this gate's own sessions, each until it has closed and all are read.
+/// Follows the events of this gate's sessions, until each has closed and all its events are read.
 async fn watch(daemon: Weak<Daemon>, gate: String, queue: mpsc::Sender<Notice>, ending: CancellationToken) {
     let mut cursors = HashMap::<String, u64>::new();
     while let Some(daemon) = daemon.upgrade() {
@@ -132,8 +132,8 @@ impl Notice {
     }
 }
 
-/// A client's text, with nothing left that a chat tool takes for markup, a mention or a link. A tool
-/// fetches a link to preview it, and the held write may be a GET.
+/// Removes from a client's text all that a chat tool would treat as markup, a mention or a link.
+/// Chat tools fetch links to preview them, which would perform a held write that is a GET.
 fn inert(text: &str, most: usize) -> String {
     const UNSAFE: &AsciiSet =
         &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'%');

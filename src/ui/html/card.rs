@@ -1,4 +1,4 @@
-//! One write in words. A page draws it here; the console is given the same words as JSON.
+//! Describes one write for a person. Pages render it here; the console gets the same text as JSON.
 
 use std::fmt::{self, Display};
 
