@@ -136,7 +136,7 @@ impl Live {
         self.launched.get().filter(|launched| launched.browser.status().is_none())
     }
 
-    /// Whether the session's owner has exited or, if it has no owner, its browser.
+    /// Whether the owner has exited or, in a session with no owner, the browser has exited cleanly.
     pub(super) fn is_orphaned(&self) -> bool {
         match &self.owner {
             Some(owner) => !owner.is_alive(),
