@@ -2,7 +2,7 @@
 
 use statrs::distribution::{Beta, Binomial, ContinuousCDF, DiscreteCDF};
 
-/// One less the confidence.
+/// The significance level: 1 minus the confidence.
 const DOUBT: f64 = 0.05;
 
 /// Whether `k` in `n` shows, at 95%, that the true rate is within `rate`.
@@ -10,7 +10,7 @@ pub fn is_within(k: usize, n: usize, rate: f64) -> bool {
     k < n && Binomial::new(rate, n as u64).is_ok_and(|events| events.cdf(k as u64) <= DOUBT)
 }
 
-/// Whether it shows that the true rate is above.
+/// Whether `k` in `n` shows, at 95%, that the true rate is above `rate`.
 pub fn is_above(k: usize, n: usize, rate: f64) -> bool {
     is_within(n - k, n, 1.0 - rate)
 }
