@@ -15,6 +15,9 @@ pub static BODIES: Budget = Budget::new(48 << 20);
 /// For the read buffers of clients' connections that have grown past [`SMALL`].
 pub static READ_BUFFERS: Budget = Budget::new(16 << 20);
 
+/// For the answers that sessions remember.
+pub static ANSWERS: Budget = Budget::new(32 << 20);
+
 /// Parsing a body takes many times its size, so few are parsed at once.
 static SLOTS: LazyLock<Semaphore> = LazyLock::new(|| {
     Semaphore::new(std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4)))

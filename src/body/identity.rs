@@ -6,8 +6,9 @@
 use http::header;
 
 use super::{
-    cutter::{Cut, Format, Kind, Query, RawField, is_token},
-    names::is_cache_buster,
+    cutter::{Cut, Format, Kind, Query, RawField},
+    headers,
+    names::{self, is_cache_buster},
     overrides::is_override_header,
 };
 use crate::model::{Action, BodyStart, DECISIVE_HEADERS, Identity};
@@ -49,12 +50,12 @@ impl IdentityKey {
 
     /// [`Identity::head`], which needs no body.
     pub fn head(&self, action: &Action) -> String {
-        self.head_with(action, &Query::of(action.query), Order::ByName).finish()
+        self.head_with(action, &Query::of(action.query), Question::Repeat).finish()
     }
 
     pub fn probe(&self, action: &Action, cut: &Cut) -> Probe {
         let query = Query::of(action.query);
-        let head = self.head_with(action, &query, Order::ByName);
+        let head = self.head_with(action, &query, Question::Repeat);
         // The raw bytes of a multipart body hold its boundary, so they would hide a repeat.
         let can_tell_a_repeat = cut.complete && (cut.unlisted.is_some() || cut.format != Format::Multipart);
         let declared = || action.header(header::CONTENT_LENGTH.as_str())?.parse().ok();
@@ -62,10 +63,10 @@ impl IdentityKey {
             identity: Identity {
                 key: self.id.clone(),
                 head: head.finish(),
-                repeat: can_tell_a_repeat.then(|| head.clone().body(cut, Order::ByName).finish()),
-                exact: cut
-                    .complete
-                    .then(|| self.head_with(action, &query, Order::AsSent).body(cut, Order::AsSent).finish()),
+                repeat: can_tell_a_repeat.then(|| head.clone().body(cut, Question::Repeat).finish()),
+                exact: cut.complete.then(|| {
+                    self.head_with(action, &query, Question::Exact).body(cut, Question::Exact).finish()
+                }),
                 unlisted: cut.unlisted.filter(|_| cut.fields_cut).map(|hash| self.hash("unlisted", &hash)),
                 start: None,
             },
@@ -84,22 +85,24 @@ impl IdentityKey {
         probe
     }
 
-    fn head_with(&self, action: &Action, query: &Query, order: Order) -> Hash {
-        let mut hash = self.begin(if order == Order::ByName { "repeat" } else { "exact" });
+    fn head_with(&self, action: &Action, query: &Query, question: Question) -> Hash {
+        let mut hash = self.begin(if question == Question::Repeat { "repeat" } else { "exact" });
         hash.add(action.method).add(action.origin()).add(action.path);
         let is_decisive = |name: &str| DECISIVE_HEADERS.contains(&name) || is_override_header(name);
-        let mut headers: Vec<_> =
-            action.headers.iter().filter(|(name, _)| is_decisive(name.as_str())).collect();
-        headers.sort_by_key(|(name, _)| name.as_str());
-        for (name, value) in headers {
-            // The parameters of a content type hold the multipart boundary.
-            let value = value.as_bytes().split(|&byte| byte == b';' && name == header::CONTENT_TYPE).next();
-            hash.add(name).add(value.unwrap_or_default());
+        for (name, value) in headers::meaningful(action.headers) {
+            match question {
+                Question::Exact => hash.add(name).add(value),
+                Question::Repeat if name == "content-type" => {
+                    hash.add(value.split(|&byte| byte == b';').next().unwrap_or_default())
+                }
+                Question::Repeat if is_decisive(name) => hash.add(name).add(value),
+                Question::Repeat => continue,
+            };
         }
         let text = String::from_utf8_lossy;
         hash.fields(
             query.fields.iter().filter(|field| !is_cache_buster(&text(&field.name), &text(&field.value))),
-            order,
+            question,
         );
         if !query.is_whole {
             hash.add(
@@ -151,7 +154,7 @@ fn may_change_format(action: &Action, cut: &Cut) -> bool {
         action.headers.get(header::CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
     !cut.complete
         && content_type.is_some_and(|it| it.starts_with(b"application/x-www-form-urlencoded"))
-        // 0xef begins a byte order mark.
+        // 0xef begins a byte question mark.
         && matches!(cut.head.trim_ascii_start(), [b'[' | 0xef, ..])
 }
 
@@ -160,7 +163,7 @@ fn fields_start(cut: &Cut) -> Vec<u8> {
     let is_short = |last: &&RawField| !cut.complete && last.value.len() < UNSURE_BYTES;
     let sure = cut.fields.len() - usize::from(cut.fields.last().filter(is_short).is_some());
     let mut start = Vec::new();
-    for field in cut.fields[..sure].iter().filter(|field| !is_token(&field.name, &field.kind)) {
+    for field in cut.fields[..sure].iter().filter(|field| !may_be_new_in_a_retry(field)) {
         let file = if let Kind::File { name, .. } = &field.kind { &name[..] } else { &[] };
         start.extend([&field.name[..], file, &field.value].join(&0));
         if start.len() > START_BYTES + UNSURE_BYTES {
@@ -171,11 +174,19 @@ fn fields_start(cut: &Cut) -> Vec<u8> {
     start
 }
 
+/// It goes by the name alone, so that a value which broke off counts as its whole would.
+fn may_be_new_in_a_retry(field: &RawField) -> bool {
+    let name = String::from_utf8_lossy(&field.name);
+    let is_named =
+        names::is_token_name(&name) || names::was_token_name(&name) || ["token", "nonce"].contains(&&*name);
+    is_named && !matches!(field.kind, Kind::File { .. })
+}
+
 #[derive(Clone, Copy, PartialEq)]
-enum Order {
-    AsSent,
+enum Question {
+    Exact,
     /// A client that builds its retry anew may put the keys of a map in another order.
-    ByName,
+    Repeat,
 }
 
 #[derive(Clone)]
@@ -188,14 +199,15 @@ impl Hash {
         self
     }
 
-    fn fields<'a>(&mut self, fields: impl Iterator<Item = &'a RawField>, order: Order) -> &mut Self {
-        let mut fields: Vec<_> = fields.filter(|field| !is_token(&field.name, &field.kind)).collect();
-        if order == Order::ByName {
+    fn fields<'a>(&mut self, fields: impl Iterator<Item = &'a RawField>, question: Question) -> &mut Self {
+        let mut fields: Vec<_> =
+            fields.filter(|field| question == Question::Exact || !may_be_new_in_a_retry(field)).collect();
+        if question == Question::Repeat {
             fields.sort_by_key(|field| &field.name);
         }
         self.add(fields.len().to_string());
         for field in fields {
-            self.add(&field.name).add(field.hash());
+            self.add(&field.name).add(if field.is_token() { [0; 32] } else { field.hash() });
             match &field.kind {
                 Kind::Text => self.add("text"),
                 Kind::Literal => self.add("literal"),
@@ -207,13 +219,13 @@ impl Hash {
         self
     }
 
-    fn body(&mut self, cut: &Cut, order: Order) -> &mut Self {
+    fn body(&mut self, cut: &Cut, question: Question) -> &mut Self {
         match cut.unlisted {
             _ if cut.size == 0 => self,
             Some(unlisted) if cut.fields_cut => {
-                self.add("cut").fields(cut.fields.iter(), order).add(unlisted)
+                self.add("cut").fields(cut.fields.iter(), question).add(unlisted)
             }
-            Some(_) => self.add("fields").fields(cut.fields.iter(), order),
+            Some(_) => self.add("fields").fields(cut.fields.iter(), question),
             None => self.add("bytes").add(cut.sha256),
         }
     }

@@ -4,6 +4,7 @@ pub mod budget;
 pub mod buffer;
 pub mod cutter;
 pub mod decompress;
+pub mod headers;
 pub mod identity;
 pub mod names;
 pub mod overrides;

@@ -1,13 +1,58 @@
 //! Field names: their parts, and those whose values are new in each request.
 
-pub fn is_anti_forgery(name: &str) -> bool {
-    let leaf = leaf(name);
-    let marks = ["csrf", "xsrf", "antiforgery", "authenticitytoken", "requestverificationtoken"];
-    holds(&squash(leaf), &marks)
-        || matches!(
-            leaf,
-            "_token" | "_wpnonce" | "sesskey" | "form_token" | "__EVENTVALIDATION" | "__REQUESTDIGEST"
-        )
+use crate::model::{Pattern, pattern::looks_random};
+
+const MARKS: [&str; 5] = ["csrf", "xsrf", "antiforgery", "authenticitytoken", "requestverificationtoken"];
+/// What may follow a mark in a token's name. Anything else names a setting, as in `csrf_protection`.
+const ENDINGS: [&str; 9] =
+    ["", "token", "tok", "middlewaretoken", "magic", "name", "testname", "value", "hash"];
+/// The tokens of frameworks, in lower case.
+#[rustfmt::skip]
+const KNOWN: [&str; 14] = [
+    "_token", "_inline_edit", "sesskey", "form_token", "form_key", "formkey", "atl_token", "jenkins-crumb", ".crumb",
+    "wpedittoken", "wplogintoken", "wpformtoken", "__eventvalidation", "__requestdigest",
+];
+
+/// Whether a field holds an anti-forgery token, whose value says nothing of what a request does.
+pub fn is_token(name: &str, value: &str) -> bool {
+    let is_switch = ["true", "false", "on", "off", "yes", "no", "0", "1", "null"]
+        .iter()
+        .any(|it| value.eq_ignore_ascii_case(it));
+    let is_long = || value.len() >= 20 && looks_random(value) && !has_a_type_prefix(value);
+    let is_named = is_token_name(name)
+        // Symfony nests its token in the form's name. So may a payment, whose token says who pays.
+        || (name.ends_with("[_token]") && is_long())
+        || (holds(&squash(leaf(name)), &MARKS) && !holds(&squash(name), &["secret", "key"]) && is_long());
+    is_named && !is_switch && Pattern::of(value) != Pattern::Text
+}
+
+/// Whether a name alone says that it is an anti-forgery token's.
+pub fn is_token_name(name: &str) -> bool {
+    let (lower, last) = (name.to_ascii_lowercase(), squash(leaf(name)));
+    KNOWN.contains(&&*lower)
+        || ["_wpnonce", "_ajax_nonce"].iter().any(|start| lower.starts_with(start))
+        || MARKS
+            .iter()
+            .any(|mark| last.rsplit_once(mark).is_some_and(|(_, ending)| ENDINGS.contains(&ending)))
+}
+
+/// Whether a field may hold such a token, although only the site's own page could show that.
+pub fn may_be_token(name: &str, value: &str) -> bool {
+    let last = squash(leaf(name));
+    let is_named = ["token", "nonce", "crumb", "security"].iter().any(|ending| last.ends_with(ending));
+    is_named && !name.contains('.') && looks_random(value) && !has_a_type_prefix(value)
+}
+
+/// Whether an earlier release let a field of this name vary, whatever its value.
+pub fn was_token_name(name: &str) -> bool {
+    holds(&squash(leaf(name)), &MARKS) || KNOWN.contains(&&*leaf(name).to_ascii_lowercase())
+}
+
+/// As in `tok_1N3T`: the id of something that the site keeps.
+fn has_a_type_prefix(value: &str) -> bool {
+    value.split_once('_').is_some_and(|(prefix, _)| {
+        (2..=6).contains(&prefix.len()) && prefix.bytes().all(|byte| byte.is_ascii_lowercase())
+    })
 }
 
 /// A query parameter that is there only to make the URL new.
@@ -15,7 +60,8 @@ pub fn is_cache_buster(name: &str, value: &str) -> bool {
     match squash(name).as_str() {
         "cachebust" | "cachebuster" | "nocache" => true,
         "" | "cb" | "rnd" | "rand" => {
-            value.len() >= 6 && value.bytes().all(|b| b.is_ascii_digit() || b == b'.')
+            let digits = value.strip_prefix("0.").unwrap_or(value);
+            digits.len() >= 6 && digits.bytes().all(|byte| byte.is_ascii_digit())
         }
         "t" | "ts" if name.starts_with('_') => is_timestamp(value),
         _ => value.is_empty() && is_timestamp(name),

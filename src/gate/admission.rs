@@ -149,7 +149,12 @@ fn hold(reason: Reason, approval: &Approval, facts: &Facts) -> Change {
 /// A planned write uses its point whoever lets it go, or the plan would send it a second time.
 fn use_point(write: &mut Write, free_point: Option<String>) {
     if free_point.is_some() {
-        write.plan = Some(Planned { point: free_point, differences: Vec::new(), is_claimed: true });
+        write.plan = Some(Planned {
+            point: free_point,
+            differences: Vec::new(),
+            remedies: Vec::new(),
+            is_claimed: true,
+        });
     }
 }
 

@@ -2,14 +2,24 @@
 
 use super::{Arrival, Gate, Payload, ruling::Ruling};
 use crate::{
-    body::{cutter::Cut, identity::Probe},
+    body::{
+        cutter::{Cut, Query, RawField},
+        identity::Probe,
+        names::may_be_token,
+    },
     model::{Action, Call, Hint, Kind, Source, State, Verdict, Write, timestamp},
-    plan::{self, Actual},
+    plan::{Actual, Matches},
+    redact::Shape,
     sys::random,
 };
 
 /// A client chooses the names of a call, and each is stored with every event.
 const MAX_NAME_LENGTH: usize = 200;
+
+/// Equal points that are offered beside one for each write under way, since another run may use some.
+const SPARE_POINTS: usize = 8;
+/// How many fields of one write are looked for in the answers of its site.
+const MAX_LOOKED_UP: usize = 4;
 
 pub(super) struct Draft {
     /// `Blocked`, or else `Sending`, which it stays if the ledger knows of nothing against that.
@@ -17,6 +27,7 @@ pub(super) struct Draft {
     pub probe: Probe,
     /// The commit points that it is.
     pub points: Vec<String>,
+    pub matches: Matches,
 }
 
 impl Gate {
@@ -36,7 +47,12 @@ impl Gate {
         let (masker, decision) = (self.session.masker(), ruling.decision());
         let probe = self.session.identity_key.probe(&action, cut);
         let name = |name: &str| masker.text(name).chars().take(MAX_NAME_LENGTH).collect();
-        let (by, plan) = self.session.edit(|record| (record.opened_by.clone(), record.plan.clone()));
+        let by = self.session.edit(|record| record.opened_by.clone());
+        let query = Query::of(action.query);
+        let shape = Shape {
+            issued: self.issued(&action, query.fields.iter().chain(&cut.fields)),
+            ..ruling.shape.clone()
+        };
         let mut write = Write {
             seq: 0,
             id: random::ordered_id("w"),
@@ -56,13 +72,13 @@ impl Gate {
             policy: ruling.rules.digest().to_owned(),
             status: None,
             mark: arrival.mark.clone(),
-            request: masker.redact(&action, cut, &ruling.shape),
+            request: masker.redact(&action, cut, &shape),
             identity: Some(probe.identity.clone()),
             source: Source {
                 kind: ruling.source.kind,
                 url: ruling.source.url.as_deref().map(|url| masker.url(url)),
             },
-            user: None,
+            user: self.config.users.of(&action, &masker).filter(|_| decision.kind == Some(Kind::Work)),
             hint: None,
             duplicate_of: None,
             judge: None,
@@ -75,11 +91,25 @@ impl Gate {
             }),
         };
         write.hint = Hint::for_write(&write);
-        let plan =
-            plan.filter(|_| write.is_work() && matches!(decision.verdict, Verdict::Judge | Verdict::Ask));
-        let compared =
-            plan.map(|plan| plan::compare(&Actual { action, cut, write: &write, masker: &masker }, &plan));
-        let (points, planned) = compared.unzip();
-        Draft { write: Write { plan: planned, ..write }, probe, points: points.unwrap_or_default() }
+        if write.kind == Kind::SignIn && write.state != State::Blocked {
+            self.config.users.note_sign_in(&action, cut, &write.request, &masker);
+        }
+        let may_be_planned = write.is_work() && matches!(decision.verdict, Verdict::Judge | Verdict::Ask);
+        let Some(plan) = self.config.plan.as_ref().filter(|_| may_be_planned) else {
+            return Draft { write, probe, points: Vec::new(), matches: Matches::default() };
+        };
+        let actual = Actual { action, query: &query, cut, write: &write, shape: &shape, masker: &masker };
+        let under_way = self.session.writing.count() + self.session.holding.count();
+        let (matches, planned) = plan.compare(&actual, under_way + SPARE_POINTS);
+        Draft { write: Write { plan: Some(planned), ..write }, probe, points: plan.ids(&matches), matches }
+    }
+
+    /// The names of the fields whose values the site gave as tokens, although their names don't say so.
+    fn issued<'a>(&self, action: &Action, fields: impl Iterator<Item = &'a RawField>) -> Vec<String> {
+        let Some(answers) = &self.session.answers else { return Vec::new() };
+        let texts = fields.filter(|field| !field.is_token()).filter_map(RawField::as_text);
+        let doubtful = texts.filter(|(name, value)| may_be_token(name, value)).take(MAX_LOOKED_UP);
+        let issued = doubtful.filter(|(name, value)| answers.has_issued(&action.target.host, name, value));
+        issued.map(|(name, _)| name.to_string()).collect()
     }
 }

@@ -1,15 +1,15 @@
 //! Compares a write with one that is on record, by their identities or else as they are shown.
 
 use crate::{
-    body::identity::Probe,
-    model::{Body, DECISIVE_HEADERS, Description, Field, MASK, Write},
+    body::{headers, identity::Probe},
+    model::{Body, Description, Field, MASK, Write},
 };
 
 /// Whether it is the very write that `earlier` was. In doubt, it is not.
 pub(super) fn is_same(write: &Write, earlier: &Write) -> bool {
     match write.identity.as_ref().zip(earlier.identity.as_ref()).filter(|(a, b)| a.key == b.key) {
-        Some((a, b)) => a.exact.is_some() && a.exact == b.exact,
-        None => is_shown_the_same(&write.request, &earlier.request),
+        Some((a, b)) => a.exact.is_some() && a.exact == b.exact && write.user == earlier.user,
+        None => write.user == earlier.user && is_shown_the_same(&write.request, &earlier.request),
     }
 }
 
@@ -24,11 +24,16 @@ fn is_shown_the_same(a: &Description, b: &Description) -> bool {
         false => is_same_list(&a.body.fields, &b.body.fields),
     };
     (a.place(), &a.path_digest) == (b.place(), &b.path_digest)
-        && DECISIVE_HEADERS.iter().all(|name| a.decisive_header(name) == b.decisive_header(name))
+        && (meaningful_headers(a), &a.header_digests) == (meaningful_headers(b), &b.header_digests)
         && is_same_list(&a.query, &b.query)
         && a.body.complete
         && b.body.complete
         && is_same_body
+}
+
+fn meaningful_headers(shown: &Description) -> Vec<(&String, Vec<u8>)> {
+    let meaningful = shown.headers.iter().filter(|(name, _)| !headers::is_harmless(name));
+    meaningful.map(|(name, value)| (name, headers::comparable(name, value.as_bytes()))).collect()
 }
 
 /// Whether it may be a retry of `earlier`. In doubt, it is.

@@ -29,7 +29,7 @@ impl Gate {
         Arrival { order, mut busy, .. }: Arrival,
         payload: P,
         ruling: Ruling,
-        Draft { mut write, probe, points }: Draft,
+        Draft { mut write, probe, points, .. }: Draft,
         gone: impl Future<Output = ()>,
     ) -> Admitted<P> {
         write.duplicate_of = self.blocked_duplicate_of(&write);

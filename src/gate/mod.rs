@@ -14,6 +14,7 @@ mod ruling;
 pub mod session;
 #[cfg(test)]
 mod tests;
+mod user;
 
 use std::{
     sync::{
@@ -33,11 +34,13 @@ use self::{
 pub use self::{
     payload::{Objection, Payload, Purpose, Sender},
     proof::{Clearance, Proof, ReadPermit, SendOutcome, Transport},
+    user::Users,
 };
 use crate::{
     body::{budget, cutter::Cutter},
     ledger::Ledger,
     model::{Action, Reason, Source, State, Verdict, Write},
+    plan::Plan,
     policy::{Decision, Request},
 };
 
@@ -58,6 +61,8 @@ pub struct GateConfig {
     pub ask_timeout: Duration,
     /// In mode `auto` alone.
     pub judge: Option<Judge>,
+    pub plan: Option<Plan>,
+    pub users: Users,
 }
 
 /// A possible write that has reached the gate. While it lives, the session's report waits for it.
@@ -147,7 +152,7 @@ impl Gate {
             return Admitted::RefusedRead(ruling.decision().reason, ruling.cause());
         }
         let gate = self.clone();
-        let ((payload, ruling, arrival, draft), slot) = budget::offload(payload.size(), move || {
+        let ((payload, ruling, arrival, mut draft), slot) = budget::offload(payload.size(), move || {
             let draft = gate.draft(&arrival, &mut payload, &ruling);
             (payload, ruling, arrival, draft)
         })
@@ -158,7 +163,12 @@ impl Gate {
             return Admitted::Refused(Box::new(self.keep(draft.write, arrival.order).await));
         }
         drop(slot);
-        self.seek_clearance(arrival, payload, ruling, draft, gone).await
+        let matches = std::mem::take(&mut draft.matches);
+        let admitted = self.seek_clearance(arrival, payload, ruling, draft, gone).await;
+        if let (Admitted::Allowed(Proof::Write(clearance)), Some(plan)) = (&admitted, &self.config.plan) {
+            plan.note_used(matches, clearance.point().map_or("", String::as_str));
+        }
+        admitted
     }
 
     /// Such a write must be read whole before any of it leaves, to be compared.

@@ -116,6 +116,11 @@ impl<P: Payload> Clearance<P> {
         &self.payload
     }
 
+    /// The commit point that it uses.
+    pub(super) fn point(&self) -> Option<&String> {
+        self.intent.write.point()
+    }
+
     /// Connects, makes the last checks, sends once, and records the outcome. Returns the write as it
     /// then stands.
     pub async fn send(self, transport: &mut impl Transport<P>) -> Write {

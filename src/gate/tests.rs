@@ -131,7 +131,13 @@ impl World {
     async fn new(home: &Home) -> Self {
         let record = SessionRecord { id: "s".into(), mode: Mode::Ask, ..SessionRecord::default() };
         let rules = Rules::new(Mode::Off, Arc::default(), Mode::Ask, Arc::default());
-        let config = GateConfig { max_blocked: 1000, ask_timeout: ASK_TIMEOUT, judge: None };
+        let config = GateConfig {
+            max_blocked: 1000,
+            ask_timeout: ASK_TIMEOUT,
+            judge: None,
+            plan: None,
+            users: super::Users::new(None),
+        };
         let gate =
             Gate::new(Session::new(record, rules, &[0; 32], false), Ledger::in_home(home).unwrap(), config);
         gate.save().await.unwrap();

@@ -22,7 +22,8 @@ const STRIDE: i64 = 256;
 /// Large fields that a receipt omits when an earlier receipt of the same write has them.
 const BULKY: &[&str] = &["/query", "/headers", "/hint", "/identity", "/body/text", "/body/fields"];
 /// Further fields removed by pruning, since they quote the request or could confirm a guess at it.
-const TELLING: &[&str] = &["/body/sha256", "/body/hmac", "/source/url"];
+const TELLING: &[&str] =
+    &["/body/sha256", "/body/hmac", "/source/url", "/header_digests", "/vary_values", "/user"];
 
 /// Whether an event is the first to show its write's request as it now is.
 #[derive(Clone, Copy, PartialEq)]
@@ -197,6 +198,8 @@ impl Tx<'_> {
         for mut session in self.all::<SessionRecord>("SELECT json FROM sessions WHERE id = ?", params![id])? {
             session.plan =
                 session.plan.map(|plan| plan.iter().cloned().map(scrubbed).collect()).transpose()?;
+            session.spent_points =
+                session.spent_points.iter().cloned().map(scrubbed).collect::<Result<_, _>>()?;
             self.execute(
                 "UPDATE sessions SET json = ? WHERE id = ?",
                 params![serde_json::to_string(&session)?, id],
@@ -215,6 +218,7 @@ fn link(row: &Row, at: usize) -> Result<ChainLink, Error> {
 fn scrubbed(mut write: Write) -> Result<Write, Error> {
     if let Some(plan) = &mut write.plan {
         plan.differences.clear();
+        plan.remedies.clear();
     }
     let mut json = serde_json::to_value(&write)?;
     remove(&mut json, BULKY);

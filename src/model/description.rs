@@ -5,6 +5,8 @@ use std::{collections::BTreeMap, ops::Deref};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Pattern;
+
 /// Stands for a secret in all that is shown.
 pub const MASK: &str = "***";
 
@@ -17,6 +19,23 @@ impl<T> Masked<T> {
     /// For the masker alone: `clippy.toml` bans it elsewhere.
     pub fn vouch(value: T) -> Self {
         Self(value)
+    }
+}
+
+impl Masked<Description> {
+    /// Lets more vary in a plan. The names and values are ones that it shows already.
+    pub fn let_vary(
+        &mut self,
+        names: impl IntoIterator<Item = String>,
+        values: impl IntoIterator<Item = String>,
+    ) {
+        for (list, more) in
+            [(&mut self.0.vary, Vec::from_iter(names)), (&mut self.0.vary_values, Vec::from_iter(values))]
+        {
+            list.extend(more);
+            list.sort();
+            list.dedup();
+        }
     }
 }
 
@@ -41,6 +60,9 @@ pub struct Description {
     pub query: Vec<Field>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub headers: BTreeMap<String, String>,
+    /// A keyed digest of each header that a plan compares, where its value was masked.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub header_digests: BTreeMap<String, String>,
     #[serde(default)]
     pub body: Body,
     /// The fields and query names that may differ when the report is used as a plan.
@@ -49,6 +71,9 @@ pub struct Description {
     /// The values that may be replaced wherever they stand, each by one other of its form.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub vary_values: Vec<String>,
+    /// The names under `vary` that are there because the site issued their values.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub issued: Vec<String>,
 }
 
 impl Description {
@@ -62,9 +87,8 @@ impl Description {
         format!("{} {}", self.method, self.bare_url())
     }
 
-    /// A header's value, without the parameters of a content type: a multipart boundary is new each time.
-    pub fn decisive_header(&self, name: &str) -> Option<&str> {
-        self.headers.get(name)?.split(|symbol| symbol == ';' && name == "content-type").next()
+    pub fn path(&self) -> &str {
+        &self.bare_url()[self.origin().len()..]
     }
 
     /// The scheme, host and port.
@@ -114,6 +138,9 @@ pub struct Field {
     pub literal: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<File>,
+    /// The form of a token or a random id that is masked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<Pattern>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

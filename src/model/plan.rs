@@ -12,6 +12,9 @@ pub struct Planned {
     pub point: Option<String>,
     /// A sentence each; none if it is that point.
     pub differences: Vec<String>,
+    /// What to do about each difference, in the same order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remedies: Vec<String>,
     /// Whether this write is the one that used the point.
     #[serde(rename = "used")]
     pub is_claimed: bool,
@@ -25,6 +28,9 @@ pub struct Commit {
     pub rerun_safe: bool,
     /// What a re-run would do, in words.
     pub rerun: String,
+    /// The points that were used before the plan was made. A repeat of one is never a new point.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub spent: Vec<Write>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

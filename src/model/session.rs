@@ -61,6 +61,8 @@ pub struct SessionRecord {
     /// The commit points, if it has a plan, and those that were used before it opened.
     pub plan: Option<Arc<[Write]>>,
     pub used_points: BTreeSet<String>,
+    /// The points that the runs before its plan had used.
+    pub spent_points: Arc<[Write]>,
     /// How many blocked writes were left out, and how many of those were work.
     pub dropped: u64,
     pub dropped_work: u64,

@@ -1,148 +1,216 @@
-//! Compares a raw request with commit points, so that how it would be masked today plays no part.
+//! Compares a raw request with a commit point, so that how it would be masked today plays no part.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::{
+    parts::differing_parts,
+    vary::{Bindings, Matcher, Variation},
+};
 use crate::{
-    body::cutter::{Cut, Query, RawField},
-    model::{Action, DECISIVE_HEADERS, Field, Planned, Write},
-    redact::Masker,
+    body::{
+        cutter::{Cut, FIELD_LIMIT, Query, RawField},
+        headers,
+    },
+    model::{Action, Field, MASK, Write},
+    redact::{Masker, PATH, Shape},
 };
 
 const MAX_DIFFERENCES: usize = 20;
 
+const REHEARSE: &str = "If that is meant, approve this write, or rehearse again.";
+const LEARN: &str = "If it is new in each run, rehearse once more and run `writegate plan learn`, or name it in a [[vary]] rule.";
+const KEEP_FORM: &str = "It may vary, but only to a value of the same form: a time near now, or one id wherever it stands. If this is meant, approve it.";
+const SIGN_IN: &str = "Sign in as the plan's user, or rehearse again as this one.";
+
 /// A write that has arrived: as it was sent, and as it is shown.
 pub struct Actual<'a> {
     pub action: Action<'a>,
+    pub query: &'a Query,
     pub cut: &'a Cut,
     pub write: &'a Write,
+    pub shape: &'a Shape,
     pub masker: &'a Masker,
 }
 
-/// The points that a write is, in the plan's order; and how it differs from the nearest.
-pub fn compare(actual: &Actual, plan: &[Write]) -> (Vec<String>, Planned) {
-    let (shown, query) = (&actual.write.request, Query::of(actual.action.query));
-    let is_kin = |point: &&Write| {
-        point.request.signature == shown.signature
-            || point.request.bare_url() == shown.bare_url()
-            || actual.has_url_of(point)
-    };
-    let compared: Vec<_> = plan
-        .iter()
-        .filter(is_kin)
-        .map(|point| (point.id.clone(), actual.differences(&query, point)))
-        .collect();
-    let equal =
-        compared.iter().filter(|(_, differences)| differences.is_empty()).map(|(id, _)| id.clone()).collect();
-    let (point, differences) = compared.into_iter().min_by_key(|(_, differences)| differences.len()).unzip();
-    let mut differences = differences.unwrap_or_else(|| vec!["the plan has nothing like it".into()]);
-    differences.truncate(MAX_DIFFERENCES);
-    (equal, Planned { point, differences, is_claimed: false })
+pub(super) struct Comparison {
+    /// Each with its remedy.
+    pub differences: Vec<(String, &'static str)>,
+    pub bindings: Bindings,
 }
 
-impl Actual<'_> {
-    fn has_url_of(&self, point: &Write) -> bool {
-        let (planned, origin) = (&point.request, self.action.origin());
-        let is_same_path = match &planned.path_digest {
-            Some(digest) => *digest == self.masker.path_digest(self.action.path),
-            None => planned.bare_url()[planned.origin().len()..] == *self.action.path,
-        };
-        is_same_path && [&*origin, self.write.request.origin()].contains(&planned.origin())
+impl Comparison {
+    pub fn with_nothing() -> Self {
+        Self {
+            differences: vec![("the plan has nothing like it".into(), REHEARSE)],
+            bindings: Bindings::default(),
+        }
     }
 
-    fn differences(&self, query: &Query, point: &Write) -> Vec<String> {
-        let (planned, shown) = (&*point.request, &*self.write.request);
-        if !planned.body.complete || !self.cut.complete {
-            return vec!["it can't be compared, because a body is not whole".into()];
+    pub fn of(actual: &Actual, point: &Write, earlier: &Bindings) -> Self {
+        let matcher = Matcher::new(Variation::of(point, Some(actual.shape)), actual.write, earlier);
+        let mut comparer = Comparer { actual, point, matcher, found: Vec::new() };
+        if point.request.body.complete && actual.cut.complete {
+            comparer.user();
+            comparer.url();
+            comparer.headers();
+            comparer.body();
+        } else {
+            comparer.found.push(("it can't be compared, because a body is not whole".into(), REHEARSE));
         }
-        let mut found = Vec::new();
-        let mut differs = |what: &str, planned: Option<&str>, actual: Option<&str>| {
-            found.push(difference(what, planned.map(quoted), actual.map(quoted)));
-        };
-        if planned.method != self.action.method {
-            differs("method", Some(&planned.method), Some(&shown.method));
+        comparer.found.truncate(MAX_DIFFERENCES);
+        Self { differences: comparer.found, bindings: comparer.matcher.bindings }
+    }
+}
+
+struct Comparer<'a> {
+    actual: &'a Actual<'a>,
+    point: &'a Write,
+    matcher: Matcher<'a>,
+    found: Vec<(String, &'static str)>,
+}
+
+impl Comparer<'_> {
+    fn user(&mut self) {
+        let (planned, actual) = (&self.point.user, &self.actual.write.user);
+        // A plan from before users were recorded is bound to none.
+        if self.point.identity.is_some()
+            && planned.as_ref().map(|user| &user.digest) != actual.as_ref().map(|user| &user.digest)
+        {
+            let [planned, actual] = [planned, actual].map(|user| user.as_ref().map(ToString::to_string));
+            self.found.push((difference("the user", planned, actual), SIGN_IN));
         }
-        if !self.has_url_of(point) {
-            differs("URL", Some(planned.bare_url()), Some(shown.bare_url()));
+    }
+
+    fn url(&mut self) {
+        let (planned, shown, action) =
+            (&*self.point.request, &*self.actual.write.request, &self.actual.action);
+        if planned.method != action.method {
+            self.differs("method", "", Some(&planned.method), Some(&shown.method));
         }
-        for name in DECISIVE_HEADERS {
-            let [planned, actual] = [planned, shown].map(|write| write.decisive_header(name));
-            if planned != actual {
-                differs(&format!("header {name}"), planned, actual);
+        let is_same_path = match &planned.path_digest {
+            Some(digest) => *digest == self.actual.masker.path_digest(action.path),
+            None if self.matcher.variation.is_named(PATH) => {
+                self.matcher.named_text(planned.path(), action.path)
             }
+            None => self.matcher.text(planned.path(), action.path),
+        };
+        if !is_same_path || ![&*action.origin(), shown.origin()].contains(&planned.origin()) {
+            self.differs("URL", PATH, Some(planned.bare_url()), Some(shown.bare_url()));
         }
         // A nameless field at the end of a long query stands for the rest of it.
-        let (listed, rest) =
-            planned.query.split_at(planned.query.len().min(crate::body::cutter::FIELD_LIMIT));
-        found.extend(self.field_differences("query", listed, &query.fields, &shown.query, &planned.vary));
-        if rest != &shown.query[query.fields.len()..] {
-            found.push(difference("query", Some(String::new()), Some(String::new())));
+        let (listed, rest) = planned.query.split_at(planned.query.len().min(FIELD_LIMIT));
+        self.fields("query", listed, &self.actual.query.fields, &shown.query);
+        if rest != &shown.query[self.actual.query.fields.len()..] {
+            self.differs("query", "", Some(""), Some(""));
         }
-        found.extend(self.body_differences(point));
-        found
     }
 
-    fn body_differences(&self, point: &Write) -> Vec<String> {
-        let (planned, shown) = (&point.request.body, &self.write.request.body);
+    fn headers(&mut self) {
+        let (planned, shown) = (&*self.point.request, &*self.actual.write.request);
+        let raw = headers::meaningful(self.actual.action.headers);
+        let names = planned.headers.keys().map(String::as_str).filter(|name| !headers::is_harmless(name));
+        for name in names.chain(raw.keys().copied()).collect::<BTreeSet<_>>() {
+            let is_same = planned.headers.get(name).zip(raw.get(name)).is_some_and(|(value, raw)| {
+                let is_named = self.matcher.variation.is_named(name);
+                let value =
+                    String::from_utf8_lossy(&headers::comparable(name, value.as_bytes())).into_owned();
+                match (planned.header_digests.get(name), str::from_utf8(raw)) {
+                    (Some(digest), _) => is_named || *digest == self.actual.masker.header_digest(raw),
+                    // An earlier release kept no digest of a masked header.
+                    (None, _) if self.point.identity.is_none() && value.contains(MASK) => {
+                        planned.headers.get(name) == shown.headers.get(name)
+                    }
+                    (None, Ok(raw)) if is_named => self.matcher.named_text(&value, raw),
+                    (None, Ok(raw)) => self.matcher.text(&value, raw),
+                    (None, Err(_)) => false,
+                }
+            });
+            if !is_same {
+                let [planned, actual] =
+                    [planned, shown].map(|write| write.headers.get(name).map(String::as_str));
+                self.differs(&format!("header {name}"), name, planned, actual);
+            }
+        }
+    }
+
+    fn body(&mut self) {
+        let (planned, shown) = (&self.point.request.body, &self.actual.write.request.body);
         let unlisted = |write: &Write| write.identity.as_ref()?.unlisted.clone();
-        let is_all_listed = !planned.fields_cut && !shown.fields_cut;
-        let sizes = || {
-            difference("body", Some(format!("{} bytes", planned.size)), Some(format!("{} bytes", shown.size)))
+        let before = self.found.len();
+        let is_rest_same = if (planned.fields_cut || shown.fields_cut) && unlisted(self.point).is_none() {
+            self.actual.masker.is_body(planned, self.actual.cut)
+        } else {
+            self.fields("field", &planned.fields, &self.actual.cut.fields, &shown.fields);
+            unlisted(self.point) == unlisted(self.actual.write)
         };
-        if !is_all_listed && unlisted(point).is_none() {
-            return Vec::from_iter((!self.masker.is_body(planned, self.cut)).then(sizes));
+        if !is_rest_same && self.found.len() == before {
+            let [planned, actual] = [planned, shown].map(|body| Some(format!("{} bytes", body.size)));
+            self.found.push((difference("body", planned, actual), REHEARSE));
         }
-        let mut found = self.field_differences(
-            "field",
-            &planned.fields,
-            &self.cut.fields,
-            &shown.fields,
-            &point.request.vary,
-        );
-        if found.is_empty() && unlisted(point) != unlisted(self.write) {
-            found.push(sizes());
-        }
-        found
     }
 
-    /// Only the plan says what may vary, so that a page can't hide a change under such a name.
-    fn field_differences(
-        &self,
-        part: &str,
-        planned: &[Field],
-        raw: &[RawField],
-        shown: &[Field],
-        vary: &[String],
-    ) -> Vec<String> {
-        let planned: Vec<_> = planned.iter().filter(|field| !vary.contains(&field.name)).collect();
-        let actual: Vec<_> = raw
-            .iter()
-            .zip(shown)
-            .filter(|(raw, _)| !vary.iter().any(|name| name.as_bytes() == raw.name))
-            .collect();
-        let are_equal = |planned: &[&Field], actual: &[(&RawField, &Field)]| {
-            planned.len() == actual.len()
-                && planned.iter().zip(actual).all(|(planned, (raw, _))| self.masker.is_field(planned, raw))
-        };
-        if are_equal(&planned, &actual) {
-            return Vec::new();
+    /// Only the plan and the policy say what may vary, so that a page can't hide a change under such a name.
+    fn fields(&mut self, part: &str, planned: &[Field], raw: &[RawField], shown: &[Field]) {
+        let (planned, actual): (Vec<_>, Vec<_>) = (planned.iter().collect(), raw.iter().zip(shown).collect());
+        if self.are_same(&planned, &actual) {
+            return;
         }
         let mut by_name = BTreeMap::<&str, (Vec<_>, Vec<_>)>::new();
         planned.into_iter().for_each(|field| by_name.entry(&field.name).or_default().0.push(field));
         actual.into_iter().for_each(|pair| by_name.entry(&pair.1.name).or_default().1.push(pair));
-        let differing = by_name.into_iter().filter(|(_, (planned, actual))| !are_equal(planned, actual));
-        let found: BTreeSet<_> = differing
-            .map(|(name, (planned, actual))| {
-                difference(
+        let before = self.found.len();
+        for (name, (planned, actual)) in by_name {
+            if !self.are_same(&planned, &actual) {
+                let values = planned
+                    .first()
+                    .zip(actual.first())
+                    .map(|(planned, (_, shown))| (&*planned.value, &*shown.value));
+                let text = difference(
                     &format!("{part} {name}"),
                     spell(planned),
                     spell(actual.into_iter().map(|(_, shown)| shown)),
-                )
+                );
+                self.found.push((text, self.remedy(name, values)));
+            }
+        }
+        if self.found.len() == before {
+            self.found.push((format!("the {part} names come in another order than the plan's"), REHEARSE));
+        }
+    }
+
+    fn are_same(&mut self, planned: &[&Field], actual: &[(&RawField, &Field)]) -> bool {
+        planned.len() == actual.len()
+            && planned.iter().zip(actual).all(|(planned, (raw, shown))| {
+                // An id that varies is bound even where it has stayed the same.
+                let variation = &self.matcher.variation;
+                let holds_an_id = planned.digest.is_none()
+                    && (variation.stands_in(&planned.value) || variation.stands_in(&planned.name));
+                (!holds_an_id && self.actual.masker.is_field(planned, raw))
+                    || self.matcher.field(planned, raw, shown)
             })
-            .collect();
-        if found.is_empty() {
-            vec![format!("the {part} names come in another order than the plan's")]
-        } else {
-            Vec::from_iter(found)
+    }
+
+    fn differs(&mut self, what: &str, name: &str, planned: Option<&str>, actual: Option<&str>) {
+        self.found.push((
+            difference(what, planned.map(quoted), actual.map(quoted)),
+            self.remedy(name, planned.zip(actual)),
+        ));
+    }
+
+    fn remedy(&self, name: &str, values: Option<(&str, &str)>) -> &'static str {
+        match values {
+            Some((planned, _))
+                if self.matcher.variation.is_named(name) || self.matcher.variation.stands_in(planned) =>
+            {
+                KEEP_FORM
+            }
+            Some((planned, actual))
+                if (planned != actual || planned.contains(MASK))
+                    && differing_parts(planned, actual).is_some() =>
+            {
+                LEARN
+            }
+            _ => REHEARSE,
         }
     }
 }

@@ -21,10 +21,11 @@ use crate::{
 type Entries = Vec<Spanned<RuleTable>>;
 
 /// The keys that only some kinds of rule may have.
-pub(super) const SPECIAL_KEYS: [(&str, &[Section]); 4] = [
+pub(super) const SPECIAL_KEYS: [(&str, &[Section]); 5] = [
     ("secret_env", &[Section::SignIn]),
     ("protocol", &[Section::Reads, Section::Sockets]),
     ("values", &[Section::Signatures]),
+    ("names", &[Section::Vary]),
     ("replay", &[Section::Writes]),
 ];
 
@@ -75,6 +76,9 @@ pub(super) struct File {
     /// Always held for a person in mode auto, beside the built-in cases.
     #[schemars(with = "Vec<RuleTable>")]
     protected: Entries,
+    /// What may differ between a rehearsal and its commit.
+    #[schemars(with = "Vec<RuleTable>")]
+    vary: Entries,
     /// Once there is one, every MCP tool call needs one.
     #[schemars(with = "Vec<permit::PermitTable>")]
     permits: Vec<Spanned<permit::PermitTable>>,
@@ -115,6 +119,9 @@ struct RuleTable {
     /// Only on signatures rules. Fields or query names whose values tell actions apart.
     #[schemars(with = "Option<Vec<String>>")]
     values: Option<Spanned<Vec<String>>>,
+    /// Only on vary rules. The fields, query names or headers that may vary; `:path` is the path.
+    #[schemars(with = "Option<Vec<String>>")]
+    names: Option<Spanned<Vec<String>>>,
     /// Only on writes rules. False for a tool whose equal calls are each meant.
     #[schemars(with = "Option<bool>")]
     replay: Option<Spanned<bool>>,
@@ -183,6 +190,7 @@ impl Compiler<'_> {
             file.ask,
             file.allow,
             file.protected,
+            file.vary,
         ];
         for (section, entries) in Section::ALL.into_iter().zip(sections) {
             for entry in entries {
@@ -260,7 +268,8 @@ impl Compiler<'_> {
             content_types: entry.content_type.0,
             protocol: proof,
         };
-        let values = entry.values.map(|values| trimmed(values.into_inner())).unwrap_or_default();
+        let values =
+            entry.values.or(entry.names).map(|values| trimmed(values.into_inner())).unwrap_or_default();
         let replays = entry.replay.is_none_or(Spanned::into_inner);
         Ok(Rule { section, label: self.label(&span), matcher, socket, values, replays })
     }
@@ -278,6 +287,7 @@ impl Compiler<'_> {
             entry.secret_env.as_ref().map(Spanned::span),
             entry.protocol.as_ref().map(Spanned::span),
             entry.values.as_ref().map(Spanned::span),
+            entry.names.as_ref().map(Spanned::span),
             entry.replay.as_ref().map(Spanned::span),
         ];
         for ((key, sections), found) in SPECIAL_KEYS.into_iter().zip(spans) {
@@ -297,6 +307,9 @@ impl Compiler<'_> {
         let cause = match section {
             _ if section.loosens() && entry.host.is_none() && entry.tool.0.is_empty() && !self.is_preset => {
                 format!("a {name} rule lets requests pass, so it needs a `host`")
+            }
+            Section::Vary if entry.names.as_ref().is_none_or(|names| names.get_ref().is_empty()) => {
+                "a vary rule needs `names`, such as names = [\"modified\"]".into()
             }
             Section::Sockets if entry.protocol.is_none() => {
                 format!(

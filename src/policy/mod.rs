@@ -64,7 +64,7 @@ struct Rule {
     matcher: Matcher,
     /// Of a `sockets` rule.
     socket: Option<SocketKind>,
-    /// Of a `signatures` rule.
+    /// The `values` of a `signatures` rule, or the `names` of a `vary` rule.
     values: Vec<String>,
     /// False on a `writes` rule for a tool whose repeated calls must each run.
     replays: bool,
@@ -82,10 +82,11 @@ enum Section {
     Ask,
     Allow,
     Protected,
+    Vary,
 }
 
 impl Section {
-    const ALL: [Self; 10] = [
+    const ALL: [Self; 11] = [
         Self::SignIn,
         Self::Writes,
         Self::Reads,
@@ -96,16 +97,28 @@ impl Section {
         Self::Ask,
         Self::Allow,
         Self::Protected,
+        Self::Vary,
     ];
 
     fn name(self) -> &'static str {
-        ["sign_in", "writes", "reads", "noise", "sockets", "signatures", "deny", "ask", "allow", "protected"]
-            [self as usize]
+        [
+            "sign_in",
+            "writes",
+            "reads",
+            "noise",
+            "sockets",
+            "signatures",
+            "deny",
+            "ask",
+            "allow",
+            "protected",
+            "vary",
+        ][self as usize]
     }
 
     /// Whether its rules can let something pass that would not pass without them.
     fn loosens(self) -> bool {
-        matches!(self, Self::SignIn | Self::Reads | Self::Sockets | Self::Allow)
+        matches!(self, Self::SignIn | Self::Reads | Self::Sockets | Self::Allow | Self::Vary)
     }
 }
 

@@ -75,9 +75,9 @@ pub fn case(request: &Request, own: &OwnFiles) -> Option<&'static str> {
     {
         return Some(CASES[0].0);
     }
-    let (actions, fields) = (config(&actions), config(&fields));
-    let holds = |config: &[String], listed: &[&str]| {
-        config.iter().any(|term| {
+    let (actions, fields) = (terms(&actions), terms(&fields));
+    let holds = |terms: &[String], listed: &[&str]| {
+        terms.iter().any(|term| {
             listed.contains(&&**term) || term.strip_suffix('s').is_some_and(|one| listed.contains(&one))
         })
     };
@@ -91,7 +91,7 @@ pub fn case(request: &Request, own: &OwnFiles) -> Option<&'static str> {
 }
 
 /// The words of each name, and each pair of adjacent words joined.
-fn config(names: &[&str]) -> Vec<String> {
+fn terms(names: &[&str]) -> Vec<String> {
     let of_one = |name: &&str| {
         let words = words(name);
         let twos: Vec<_> = words.windows(2).map(<[_]>::concat).collect();

@@ -141,7 +141,9 @@ impl Rules {
 
     /// The session's rules that the floor leaves without effect.
     pub fn idle_rules(&self) -> Vec<&str> {
-        let idle = Section::ALL.into_iter().filter(|section| section.loosens() && self.floor >= Mode::Auto);
+        let idle = Section::ALL
+            .into_iter()
+            .filter(|section| section.loosens() && *section != Section::Vary && self.floor >= Mode::Auto);
         idle.flat_map(|section| self.policies[1].section(section)).map(|rule| &*rule.label).collect()
     }
 
@@ -172,12 +174,15 @@ impl Rules {
             .find(|calls| calls.is_declared)
             .map(|calls| calls.names.clone())
             .unwrap_or_default();
+        let vary = layer.rules(Section::Vary).filter(|rule| rule.matcher.matches(request) == Match::Yes);
         Shape {
             path: rules
                 .iter()
                 .find_map(|rule| rule.matcher.path.as_ref()?.template(&masker.url(request.action.path))),
             values: rules.iter().flat_map(|rule| &rule.values).cloned().collect(),
             calls,
+            vary: vary.flat_map(|rule| &rule.values).cloned().collect(),
+            issued: Vec::new(),
         }
     }
 

@@ -19,7 +19,7 @@ mod tests;
 mod url;
 mod values;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use aws_lc_rs::hmac;
 use names::Names;
@@ -31,9 +31,9 @@ use values::Values;
 use crate::{
     body::{
         cutter::{Cut, Kind, Query, RawField},
-        names::{is_anti_forgery, is_cache_buster},
+        names::is_cache_buster,
     },
-    model::{Action, Body, Description, Field, MASK, Masked},
+    model::{Action, Body, Description, Field, MASK, Masked, Pattern, pattern::looks_random},
 };
 
 pub struct Masker {
@@ -52,6 +52,28 @@ pub struct Shape {
     pub values: Vec<String>,
     /// What the body calls: GraphQL root fields, JSON-RPC methods or Socket.IO events. Not masked.
     pub calls: Vec<String>,
+    /// The names that `vary` rules let vary. A `*` stands for any text.
+    pub vary: Vec<String>,
+    /// The fields whose values the site issued as tokens.
+    pub issued: Vec<String>,
+}
+
+/// Stands for the URL's path among the names that may vary.
+pub const PATH: &str = ":path";
+
+impl Shape {
+    pub fn lets_vary(&self, name: &str) -> bool {
+        let fits = |pattern: &String| {
+            let Some((first, wild)) = pattern.split_once('*') else {
+                return pattern == name || pattern.to_ascii_lowercase() == name;
+            };
+            let (middle, last) = wild.rsplit_once('*').unwrap_or(("", wild));
+            let rest = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+            name != PATH
+                && middle.split('*').fold(rest, |rest, part| Some(rest?.split_once(part)?.1)).is_some()
+        };
+        self.vary.iter().any(fits)
+    }
 }
 
 impl Masker {
@@ -110,7 +132,34 @@ impl Masker {
             ..Description::default()
         };
         write.signature = signature::spell(&secrets, &write, &action.origin(), &path, shape);
-        write.vary = vary(&write);
+        write.header_digests = self.header_digests(action, &write.headers);
+        let in_query = query.iter().zip(&mut write.query).map(|pair| (pair, true));
+        for ((field, shown), is_in_query) in
+            in_query.chain(body.iter().zip(&mut write.body.fields).map(|pair| (pair, false)))
+        {
+            let value = String::from_utf8_lossy(&field.raw.value);
+            let is_issued = shape.issued.iter().any(|name| *name == field.name);
+            let varies = is_issued
+                || field.raw.is_token()
+                || (is_in_query && is_cache_buster(&field.name, &value))
+                || shape.lets_vary(&field.name);
+            // The length of a short secret would help to guess it.
+            let is_long_and_random =
+                value.len() >= 16 && (looks_random(&value) || Pattern::of(&value) == Pattern::Time);
+            if shown.masked
+                && shown.file.is_none()
+                && (varies || is_long_and_random)
+                && !is_password_name(&field.name)
+            {
+                shown.pattern = Some(Pattern::of(&value));
+            }
+            write.vary.extend(varies.then(|| shown.name.clone()));
+            write.issued.extend(is_issued.then(|| shown.name.clone()));
+        }
+        let others = write.headers.keys().map(String::as_str).chain([PATH]);
+        write.vary.extend(others.filter(|name| shape.lets_vary(name)).map(str::to_owned));
+        write.vary.sort();
+        write.vary.dedup();
         if !query_is_whole {
             // A nameless field stands for those that are not listed, so that the list identifies the query.
             let digest = Some(self.digest("query", &[raw_query.as_bytes()]));
@@ -118,6 +167,26 @@ impl Masker {
         }
         #[allow(clippy::disallowed_methods, reason = "this is the masker")]
         Masked::vouch(write)
+    }
+
+    fn header_digests(&self, action: &Action, shown: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+        let is_shown = |name: &str, value: &[u8]| {
+            shown
+                .get(name)
+                .is_none_or(|shown| crate::body::headers::comparable(name, shown.as_bytes()) == value)
+        };
+        let hidden = crate::body::headers::meaningful(action.headers)
+            .into_iter()
+            .filter(|(name, value)| !is_shown(name, value));
+        hidden.map(|(name, value)| (name.to_owned(), self.header_digest(&value))).collect()
+    }
+
+    pub fn header_digest(&self, value: &[u8]) -> String {
+        self.digest("header", &[value])
+    }
+
+    pub fn user_digest(&self, evidence: &[&[u8]]) -> String {
+        self.digest("user", evidence)
     }
 
     pub fn path_digest(&self, path: &str) -> String {
@@ -146,10 +215,4 @@ impl Masker {
         }
         hex::encode(hmac.sign())
     }
-}
-
-fn vary(write: &Description) -> Vec<String> {
-    let tokens = write.query.iter().chain(&write.body.fields).filter(|field| is_anti_forgery(&field.name));
-    let busters = write.query.iter().filter(|field| is_cache_buster(&field.name, &field.value));
-    Vec::from_iter(tokens.chain(busters).map(|field| field.name.clone()).collect::<BTreeSet<_>>())
 }

@@ -48,9 +48,9 @@ pub(super) fn spell(
 }
 
 /// Sorted and without repeats, so that neither order nor length counts.
-fn list(open: &str, config: impl Iterator<Item = String>, close: &str) -> String {
-    let config: BTreeSet<_> = config.filter(|term| !term.is_empty()).collect();
-    if config.is_empty() { String::new() } else { [open, &Vec::from_iter(config).join(","), close].concat() }
+fn list(open: &str, terms: impl Iterator<Item = String>, close: &str) -> String {
+    let terms: BTreeSet<_> = terms.filter(|term| !term.is_empty()).collect();
+    if terms.is_empty() { String::new() } else { [open, &Vec::from_iter(terms).join(","), close].concat() }
 }
 
 fn term(field: &Field, shape: &Shape) -> String {

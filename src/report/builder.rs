@@ -1,6 +1,6 @@
 //! Makes a report of a session's record and its writes.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use super::{Coverage, Report, WriteList, summary::Summary};
 use crate::model::{Commit, Mode, Outcome, Point, PointState, SessionRecord, Write};
@@ -33,7 +33,7 @@ impl ReportBuilder {
 
     pub fn finish(self, mut session: SessionRecord) -> Report {
         add_omissions(&mut session);
-        let commit = session.plan.as_ref().map(|plan| self.commit(plan, &session.used_points));
+        let commit = session.plan.as_ref().map(|plan| self.commit(plan, &session));
         let mut parts = self.summary.stopped();
         let of_writes = if parts.is_empty() { Outcome::Succeeded } else { Outcome::PartiallySucceeded };
         parts.extend(session.trouble.iter().map(|(_, words)| words.clone()));
@@ -43,10 +43,7 @@ impl ReportBuilder {
             [first, .., last] => Some(format!("{first}–{last} did not run")),
         });
         parts.extend(self.summary.tallies());
-        parts.extend(commit.as_ref().map(|commit| {
-            let passed = commit.points.iter().filter(|point| point.state == PointState::Passed).count();
-            format!("{passed} of {} commit points passed", commit.points.len())
-        }));
+        parts.extend(commit.as_ref().map(progress));
         let summary = match (session.mode, session.gaps.is_empty()) {
             _ if !parts.is_empty() => parts.join("; "),
             (Mode::Off, _) => "the gate was off, so writes were sent and not recorded".into(),
@@ -68,14 +65,13 @@ impl ReportBuilder {
         }
     }
 
-    /// `used` are the points that other runs had used when this one began.
-    fn commit(&self, plan: &[Write], used: &BTreeSet<String>) -> Commit {
+    fn commit(&self, plan: &[Write], session: &SessionRecord) -> Commit {
         let point = |planned: &Write| {
             let reached = self.reached.get(&planned.id);
             let state = match reached {
                 Some((_, true)) => PointState::Passed,
                 Some((_, false)) => PointState::Unknown,
-                None if used.contains(&planned.id) => PointState::UsedBefore,
+                None if session.used_points.contains(&planned.id) => PointState::UsedBefore,
                 None => PointState::NotReached,
             };
             Point { state, write: reached.map(|(id, _)| id.clone()), planned: planned.clone() }
@@ -90,7 +86,20 @@ impl ReportBuilder {
         } else {
             "Some of the work is done. The plan won't send it again, so a re-run stops there or asks."
         };
-        Commit { points, rerun_safe, rerun: rerun.into() }
+        Commit { points, rerun_safe, rerun: rerun.into(), spent: session.spent_points.to_vec() }
+    }
+}
+
+/// How far a commit came, and what state that leaves the work in.
+fn progress(commit: &Commit) -> String {
+    let count = |state| commit.points.iter().filter(|point| point.state == state).count();
+    let passed = format!("{} of {} commit points passed", count(PointState::Passed), commit.points.len());
+    match count(PointState::NotReached) {
+        0 => passed,
+        left if commit.rerun_safe && commit.spent.is_empty() => {
+            format!("{passed}; {left} not reached, so none of the work is done")
+        }
+        left => format!("{passed}; {left} not reached, so the work is only partly done"),
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{mem, ops::Range};
 
 use super::{FIELD_LIMIT, MARGIN, NAME_LIMIT, VALUE_LIMIT, keep};
-use crate::body::{names::is_anti_forgery, overrides::Overrides};
+use crate::body::{names, overrides::Overrides};
 
 pub(super) const NAME_KEPT: usize = NAME_LIMIT + MARGIN;
 /// BLAKE3 is fastest on whole, aligned blocks of this size.
@@ -44,6 +44,16 @@ impl RawField {
     /// large value makes up nearly all of it, so a second SHA-256 would double the cost.
     pub fn hash(&self) -> [u8; 32] {
         self.hash.unwrap_or_else(|| blake3::hash(&self.value).into())
+    }
+
+    pub fn is_token(&self) -> bool {
+        is_token(&self.name, &self.kind, &self.value)
+    }
+
+    /// The name, and the value if all of that was kept and it is text.
+    pub fn as_text(&self) -> Option<(&str, &str)> {
+        let is_whole = self.hash.is_none() && !matches!(self.kind, Kind::File { .. });
+        str::from_utf8(&self.name).ok().zip(str::from_utf8(&self.value).ok()).filter(|_| is_whole)
     }
 
     /// Whether the name may go on beyond what was kept.
@@ -125,7 +135,7 @@ impl Fields {
             });
         }
         self.is_cut = true;
-        if is_token(name, &kind) {
+        if is_token(name, &kind, &self.value) {
             self.unlisted.push(b"t");
         } else {
             self.unlisted.push(if kind == Kind::Literal { b"l" } else { b"v" });
@@ -189,9 +199,8 @@ impl Fields {
     }
 }
 
-/// Whether a field is an anti-forgery token, whose value says nothing of what a request does.
-pub fn is_token(name: &[u8], kind: &Kind) -> bool {
-    !matches!(kind, Kind::File { .. }) && is_anti_forgery(&String::from_utf8_lossy(name))
+fn is_token(name: &[u8], kind: &Kind, value: &[u8]) -> bool {
+    *kind == Kind::Text && names::is_token(&String::from_utf8_lossy(name), &String::from_utf8_lossy(value))
 }
 
 impl BatchedHash {

@@ -14,7 +14,7 @@ use std::fmt;
 
 use aws_lc_rs::digest::{Context, SHA256};
 use fields::Fields;
-pub use fields::{Kind, RawField, is_token};
+pub use fields::{Kind, RawField};
 use form::Form;
 use http::{HeaderMap, header};
 use json::Json;

@@ -1,6 +1,7 @@
 //! One client's session: its rules, who holds the browser, and what is in progress.
 
 mod activity;
+mod answers;
 mod sightings;
 mod turn;
 
@@ -15,12 +16,13 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::{
     activity::{Activity, Busy},
+    answers::{Answers, Recorder},
     sightings::{Sighting, Sightings},
     turn::{Epoch, Lease, Turn},
 };
 use crate::{
     body::identity::IdentityKey,
-    model::{Action, Host, Outcome, SessionRecord},
+    model::{Action, Host, Mode, Outcome, SessionRecord},
     policy::Rules,
     redact::Masker,
 };
@@ -43,6 +45,8 @@ pub struct Session {
     /// Open connections from clients.
     pub connections: Activity,
     pub sightings: Sightings,
+    /// `None` in a mode whose writes are never planned.
+    pub answers: Option<Arc<Answers>>,
     /// Cancelled when the gate can no longer guarantee that it sees every write. After that nothing is sent.
     pub lost: CancellationToken,
     /// Cancelled when the session stops taking requests.
@@ -59,6 +63,7 @@ impl Session {
     pub fn new(record: SessionRecord, rules: Rules, digest_key: &[u8; 32], is_shared: bool) -> Self {
         Self {
             id: record.id.clone(),
+            answers: (record.mode > Mode::Record).then(Arc::default),
             masker: ArcSwap::from_pointee(rules.masker(digest_key)),
             rules: ArcSwap::from_pointee(rules),
             identity_key: IdentityKey::new(digest_key),

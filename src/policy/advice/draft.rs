@@ -27,6 +27,10 @@ impl Draft {
             .with("path", segments.collect::<Vec<_>>().join("/"))
     }
 
+    pub fn into_text(self) -> String {
+        self.0
+    }
+
     pub fn with(self, key: &str, value: impl Into<toml::Value>) -> Self {
         Self(format!("{}{key} = {}\n", self.0, value.into()))
     }

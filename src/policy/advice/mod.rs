@@ -17,6 +17,7 @@ pub use self::{
     schema::schema,
     suggest::suggest,
 };
+use crate::model::Write;
 
 /// The items that share a key, in order of first arrival.
 fn grouped<T, K: Eq + std::hash::Hash>(
@@ -32,4 +33,13 @@ fn grouped<T, K: Eq + std::hash::Hash>(
         }
     }
     groups
+}
+
+/// The `[[vary]]` rule that lets these names vary in writes like this one, as TOML.
+pub fn vary_rule(write: &Write, names: Vec<String>) -> Option<String> {
+    Some(
+        draft::Draft::at("vary", &Replay::of(write).ok().filter(|_| write.call.is_none())?)
+            .with("names", names)
+            .into_text(),
+    )
 }

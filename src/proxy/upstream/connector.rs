@@ -2,9 +2,15 @@
 
 use std::sync::{Arc, OnceLock};
 
+use http::HeaderMap;
 use tokio_rustls::TlsConnector;
 
-use crate::{gate::Gate, model::Target, proxy::Shared, sys::net::dial};
+use crate::{
+    gate::{Gate, session::Recorder},
+    model::Target,
+    proxy::Shared,
+    sys::net::dial,
+};
 
 pub struct Connector {
     gate: Arc<Gate>,
@@ -15,6 +21,10 @@ pub struct Connector {
 impl Connector {
     pub fn new(gate: Arc<Gate>, shared: Arc<Shared>) -> Self {
         Self { gate, shared, tls: OnceLock::new() }
+    }
+
+    pub fn recorder(&self, target: &Target, headers: &HeaderMap) -> Option<Recorder> {
+        self.gate.session.answers.as_ref()?.recorder(&target.host, headers)
     }
 
     pub async fn dial(&self, target: &Target, offer: dial::Offer) -> Result<dial::Stream, dial::Error> {

@@ -276,6 +276,10 @@ impl OriginConnection {
             return Err(Failure::Lost(format!("the parent proxy refused: {}", parent::UNAUTHORIZED)));
         }
         headers::for_client(&mut response);
-        Ok(response.map(|body| Reply::Relayed(body, loan)))
+        let recorder = self.origin.connector.recorder(&self.origin.target, response.headers());
+        Ok(response.map(|body| match recorder {
+            Some(recorder) => Reply::Recorded(Box::new((Reply::Relayed(body, loan), recorder))),
+            None => Reply::Relayed(body, loan),
+        }))
     }
 }

@@ -57,8 +57,11 @@ fn postbacks_and_operations_are_told_apart() {
 
 #[test]
 fn a_shape_names_the_path_and_values_but_shows_no_secret() {
-    let shape =
-        Shape { path: Some("/{owner}".into()), values: vec!["do".into(), "token".into()], calls: vec![] };
+    let shape = Shape {
+        path: Some("/{owner}".into()),
+        values: vec!["do".into(), "token".into()],
+        ..Shape::default()
+    };
     let write = describe(&masker(&[], &[]), "/ann?do=close", &[FORM], b"token=abc&x=1", &shape);
     assert_eq!(write.signature, "POST https://shop.test/{owner} ?do=close {token=***,x}");
 }

@@ -12,12 +12,14 @@ use super::{
     wire::{HandOver, Open},
 };
 use crate::{
+    body::identity::IdentityKey,
     browser,
     browser::flags,
-    gate::{Gate, GateConfig, judge::Judge, session::Session},
+    gate::{Gate, GateConfig, Users, judge::Judge, session::Session},
     mcp::tool,
-    model::{Holder, Mode, Opened, Outcome, Process, SessionRecord, timestamp},
+    model::{Holder, Mode, Opened, Outcome, Process, SessionRecord, Write, timestamp},
     plan,
+    plan::Plan,
     policy::{Policy, Rules},
     proxy::{Port, Proxy},
     report::Report,
@@ -92,11 +94,14 @@ impl Daemon {
         };
         let jail = if request.jail { Some(self.make_jail().await?) } else { None };
         let plan = request.commit.as_deref().map(plan::points);
-        let used_points =
-            self.ledger.used(plan.iter().flatten().map(|point| point.id.clone()).collect()).await?;
+        let spent = request.commit.as_deref().map(plan::spent_points).unwrap_or_default();
+        let all = || plan.iter().flatten().chain(&spent);
+        self.check_home_of(all().collect(), &hosting.digest_key).await?;
+        let used_points = self.ledger.used(all().map(|point| point.id.clone()).collect()).await?;
         let record = SessionRecord {
             plan: plan.map(Into::into),
             used_points,
+            spent_points: spent.into(),
             proxy: format!("http://{address}"),
             chrome_args: flags::gate(address, &hosting.shared.leaves.authority.spki()),
             proxy_env: request.proxy_env || request.jail,
@@ -132,6 +137,25 @@ impl Daemon {
             self.finish(live, Duration::ZERO).await;
         }
         opened
+    }
+
+    /// A plan's digests mean nothing under another key, and another ledger would use its points again.
+    async fn check_home_of(&self, points: Vec<&Write>, digest_key: &[u8; 32]) -> Result<(), Error> {
+        let key = IdentityKey::new(digest_key);
+        let mut is_foreign =
+            points.iter().filter_map(|point| point.identity.as_ref()).any(|it| it.key != key.id());
+        // An earlier release did not name its key, so its plan is known by its session.
+        if let Some(old) = points.iter().find(|point| point.identity.is_none()) {
+            is_foreign |= self.ledger.session(&old.session).await?.is_none();
+        }
+        if is_foreign {
+            return Err(Error::Invalid(
+                "this plan was made in another home. Commit it there, by setting WRITEGATE_HOME. To share plans, copy that \
+                 home's keys/digest.key into this one, and give both one ledger (WRITEGATE_LEDGER), so that no point is used twice"
+                    .into(),
+            ));
+        }
+        Ok(())
     }
 
     /// Opens a session with no proxy. `files` are those of its policy. Also returns warnings for the caller.
@@ -177,11 +201,21 @@ impl Daemon {
             )
         });
         let judge = judge.transpose().map_err(Error::Invalid)?;
-        let notices =
+        let mut notices: Vec<_> =
             notices(request, &rules).into_iter().chain(judge.iter().flat_map(Judge::notices)).collect();
+        let unbound =
+            record.plan.iter().flat_map(|plan| plan.iter()).filter(|point| point.user.is_none()).count();
+        if unbound > 0 {
+            notices.push(format!("the gate can't tell who was signed in for {unbound} of the plan's points, so they would pass for any user"));
+        }
         platform::withhold(&rules.key_variables());
         let config = GateConfig {
             judge,
+            plan: record
+                .plan
+                .clone()
+                .map(|points| Plan::new(points, record.spent_points.clone(), &record.used_points)),
+            users: Users::new(request.profile.as_ref().map(|path| path.display().to_string())),
             max_blocked: self.settings.max_blocked,
             ask_timeout: Duration::from_secs(request.ask_timeout.unwrap_or(120).into()),
         };

@@ -1,0 +1,138 @@
+//! The latest pages and JSON that a session's sites sent, as they came. They stay in memory, and are
+//! parsed only when a write needs them.
+
+use std::{
+    collections::{BTreeSet, HashMap, VecDeque},
+    sync::Arc,
+};
+
+use html5gum::{Token, Tokenizer};
+use http::{HeaderMap, header};
+use memchr::memmem;
+use parking_lot::Mutex;
+
+use crate::{
+    body::{
+        budget::{ANSWERS, Share},
+        decompress,
+        names::is_token_name,
+    },
+    model::Host,
+};
+
+/// Of pages, and of JSON, so that a page that polls does not push its own form out.
+const MAX_KEPT: usize = 16;
+const MAX_ANSWER_BYTES: usize = 512 << 10;
+const MAX_DECODED_BYTES: usize = 4 << 20;
+
+#[derive(Default)]
+pub struct Answers([Mutex<VecDeque<Arc<Answer>>>; 2]);
+
+struct Answer {
+    host: Host,
+    is_page: bool,
+    coding: Option<String>,
+    bytes: Vec<u8>,
+    _share: Option<Share>,
+}
+
+/// Copies an answer's body as it passes, and keeps it when it is dropped.
+pub struct Recorder {
+    answers: Arc<Answers>,
+    answer: Option<Answer>,
+}
+
+impl Answers {
+    /// `None` for an answer of another type.
+    pub fn recorder(self: &Arc<Self>, host: &Host, headers: &HeaderMap) -> Option<Recorder> {
+        let media_type = headers.get(header::CONTENT_TYPE)?.to_str().ok()?.split(';').next()?;
+        let is_page = media_type == "text/html" || media_type == "application/xhtml+xml";
+        (is_page || media_type == "application/json").then(|| {
+            let coding = headers
+                .get(header::CONTENT_ENCODING)
+                .and_then(|coding| coding.to_str().ok())
+                .map(str::to_owned);
+            let answer = Answer { host: host.clone(), is_page, coding, bytes: Vec::new(), _share: None };
+            Recorder { answers: self.clone(), answer: Some(answer) }
+        })
+    }
+
+    /// Whether `host` gave this value as a token: in a hidden input of this name, or under a token's name.
+    pub fn has_issued(&self, host: &Host, name: &str, value: &str) -> bool {
+        let kept: Vec<_> =
+            self.0.iter().flat_map(|ring| ring.lock().clone()).filter(|it| it.host == *host).collect();
+        // Each syntax escapes punctuation in its own way, and none escapes letters or digits.
+        let run = value
+            .split(|symbol: char| !symbol.is_ascii_alphanumeric())
+            .max_by_key(|run| run.len())
+            .unwrap_or(value);
+        kept.iter().any(|answer| {
+            let decoded = answer.coding.as_ref().map(|coding| {
+                decompress::decode(coding, &answer.bytes, MAX_DECODED_BYTES).unwrap_or_default()
+            });
+            let text = decoded.as_ref().map_or(&answer.bytes, |decoded| &decoded.bytes);
+            memmem::find(text, run.as_bytes()).is_some()
+                && ((answer.is_page && is_hidden_input(text, name, value))
+                    || follows_a_token_name(text, value))
+        })
+    }
+}
+
+impl Recorder {
+    pub fn add(&mut self, bytes: &[u8]) {
+        if let Some(answer) = &mut self.answer {
+            answer.bytes.extend_from_slice(&bytes[..bytes.len().min(MAX_ANSWER_BYTES - answer.bytes.len())]);
+        }
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        let Some(answer) = self.answer.take() else { return };
+        let mut ring = self.answers.0[usize::from(answer.is_page)].lock();
+        ring.truncate(MAX_KEPT - 1);
+        loop {
+            match ANSWERS.try_take(answer.bytes.capacity()) {
+                Some(share) => return ring.push_front(Arc::new(Answer { _share: Some(share), ..answer })),
+                None if ring.pop_back().is_none() => return,
+                None => {}
+            }
+        }
+    }
+}
+
+/// A form that a page repeats with another value each time, as in a list of keys to revoke, holds data there.
+fn is_hidden_input(page: &[u8], name: &str, value: &str) -> bool {
+    let mut forms = vec![(BTreeSet::new(), None)];
+    for token in Tokenizer::new(page).flatten() {
+        let Token::StartTag(tag) = token else { continue };
+        let attribute = |name: &str| tag.attributes.get(name.as_bytes()).map(|value| value.to_vec());
+        if tag.name.as_slice() == b"form" {
+            forms.push(Default::default());
+        } else if let Some(((names, held), own)) = forms.last_mut().zip(attribute("name")) {
+            if own == name.as_bytes()
+                && attribute("type").is_some_and(|kind| kind.eq_ignore_ascii_case(b"hidden"))
+            {
+                *held = attribute("value");
+            }
+            names.insert(own);
+        }
+    }
+    let mut by_form = HashMap::<_, BTreeSet<_>>::new();
+    forms
+        .into_iter()
+        .filter_map(|(names, held)| Some((names, held?)))
+        .for_each(|(names, held)| _ = by_form.entry(names).or_default().insert(held));
+    by_form.values().any(|values| values.len() == 1 && values.contains(value.as_bytes()))
+}
+
+/// As in `"csrftoken":"…"` of JSON, `nonce = '…'` of a script, or `<meta name="csrf-token" content="…">`.
+fn follows_a_token_name(text: &[u8], value: &str) -> bool {
+    memmem::find_iter(text, value.trim_end_matches('\\').as_bytes()).any(|at| {
+        let before = String::from_utf8_lossy(&text[at.saturating_sub(80)..at]).to_ascii_lowercase();
+        let mut words = before
+            .split(['"', '\'', ':', '=', ' ', '{', ','])
+            .filter(|word| !word.is_empty() && *word != "content");
+        words.next_back().is_some_and(|name| is_token_name(name) || name.ends_with("nonce"))
+    })
+}
