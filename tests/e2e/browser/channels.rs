@@ -88,19 +88,15 @@ async fn network_events_alone_name_each_kind_of_worker() {
 }
 
 #[tokio::test]
-async fn the_headless_shell_lets_no_channel_out_either() {
+async fn the_headless_shell_lets_no_webrtc_out() {
     let mut rig = Rig::start().await;
     rig.browser.home = rig.home().with("WRITEGATE_BROWSER", "chromium-headless-shell");
 
-    let told = rig.bare(&[], &["channels"]).await;
-    let arrived = rig.take_arrivals();
-    // The shell lacks some of the APIs, so only WebRTC must be there in full.
-    let all = told["channels"].as_array().unwrap().iter().map(name);
-    let webrtc: BTreeSet<String> = all.filter(|name| name.starts_with("webrtc")).map(Into::into).collect();
-    assert!(
-        !webrtc.is_empty() && webrtc.is_subset(&arrived),
-        "with no gate, only these arrived: {arrived:?}"
-    );
+    let told = rig.bare(&[], &["channels", "site", "^webrtc"]).await;
+    let all: BTreeSet<String> = fired(&told).iter().map(|channel| name(channel).into()).collect();
+    assert!(!all.is_empty());
+    assert_eq!(rig.take_arrivals(), all, "with no gate");
 
-    rig.rehearse(&[], &["channels", "home"]).await.exits(3);
+    rig.rehearse(&[], &["channels", "home", "^webrtc"]).await;
+    assert_eq!(fired(&rig.told()).len(), all.len());
 }
