@@ -19,6 +19,8 @@ pub(super) struct Terms {
     /// Whether making it again repeats nothing.
     pub is_repeatable: bool,
     pub claim: Option<Claim>,
+    /// The refused write that it makes again.
+    pub refused_first_try: Option<String>,
     /// `None` if the policy lets it go.
     pub approval: Option<Approval>,
 }
@@ -40,6 +42,8 @@ pub(super) struct Facts {
     pub claimant: Option<Write>,
     /// Writes like it whose outcome is unknown.
     pub unknown: Vec<Write>,
+    /// Writes like it, being sent or sent, whose clients left without the answer.
+    pub unanswered: Vec<Write>,
     /// Writes like it that were put to a person.
     pub asked: Vec<Write>,
     /// How many writes of its session are held.
@@ -50,7 +54,7 @@ pub(super) struct Facts {
 
 #[expect(clippy::large_enum_variant, reason = "one is made and taken apart at once")]
 pub(super) enum Admission {
-    /// The write with this id is being sent and has the same claim. Ask again once it has ended.
+    /// The write with this id is being sent, and has the same claim or is its first try. Ask again once it has ended.
     Wait(String),
     /// An earlier write stands for this one, as it is.
     Earlier(Write),
@@ -92,6 +96,11 @@ pub(super) fn admit(mut write: Write, terms: &Terms, mut facts: Facts) -> Admiss
     }
     if let Some(unknown) = repeated_unknown(&write, terms, &facts) {
         return refuse_as_duplicate(write, unknown);
+    }
+    match unanswered_first_try(&write, terms, &facts) {
+        Some(first) if first.state == State::Sending => return Admission::Wait(first.id.clone()),
+        Some(first) => return replay(write, first),
+        None => {}
     }
     let Some(approval) = &terms.approval else { return Admission::Record { write, replaced } };
 
@@ -161,6 +170,20 @@ fn replace(write: &mut Write, earlier: Write) -> (Write, Change) {
 fn repeated_unknown(write: &Write, terms: &Terms, facts: &Facts) -> Option<String> {
     let repeated = facts.unknown.iter().find(|unknown| may_repeat(write, &terms.probe, unknown));
     repeated.filter(|_| !terms.is_repeatable).map(|unknown| unknown.id.clone())
+}
+
+/// Of several, the one whose answer the write is likeliest to get: only its own session has any.
+fn unanswered_first_try<'a>(write: &Write, terms: &Terms, facts: &'a Facts) -> Option<&'a Write> {
+    let repeated = facts.unanswered.iter().filter(|first| may_repeat(write, &terms.probe, first));
+    repeated.min_by_key(|first| (first.session != write.session, first.state != State::Sent, &first.id))
+}
+
+fn replay(mut write: Write, first: &Write) -> Admission {
+    let answer = first.status.map(|status| format!(", and the site answered {status}")).unwrap_or_default();
+    let detail = Some(format!("its first try, {}, was sent{answer}", first.id));
+    write.apply(Change { detail, ..Change::new(State::Replayed, Reason::Duplicate) });
+    (write.duplicate_of, write.retry_of) = (Some(first.id.clone()), Some(first.id.clone()));
+    Admission::Record { write, replaced: None }
 }
 
 fn refuse_as_duplicate(mut write: Write, unknown: String) -> Admission {

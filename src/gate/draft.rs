@@ -65,6 +65,7 @@ impl Gate {
             user: None,
             hint: None,
             duplicate_of: None,
+            retry_of: None,
             judge: None,
             call: call.map(|call| Call {
                 tool: name(&call.tool),

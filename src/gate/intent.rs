@@ -3,10 +3,13 @@
 
 use std::{pin::pin, sync::Arc, time::SystemTime};
 
+use futures_util::future::maybe_done;
+
 use super::{
     Admitted, Arrival, Clearance, Gate, Payload, Proof,
     admission::{self, Admission, Approval, Facts, Terms},
     draft::Draft,
+    expects_an_answer,
     hold::Custody,
     ruling::Ruling,
 };
@@ -41,6 +44,7 @@ impl Gate {
             // A rule may say that even this handshake writes.
             is_repeatable: payload.is_handshake() && write.rule.is_none(),
             claim: payload.claim(),
+            refused_first_try: self.refused_first_try(&write, &payload.action(), order),
             approval: (ruling.verdict() > Verdict::Send).then(|| Approval {
                 points,
                 is_cleared_by_judge: write.judge.as_ref().is_some_and(|it| it.outcome == Finding::Cleared),
@@ -48,7 +52,7 @@ impl Gate {
                 client_waits: P::WAITS_FOR_APPROVAL,
             }),
         });
-        let (custody, mut gone) = (Custody::of(&write, &self.ledger), pin!(gone));
+        let (custody, mut gone) = (Custody::of(&write, &self.ledger), pin!(maybe_done(gone)));
         let filing = Filing { order, has_room: self.has_room_for(&write) };
         match self.enter(&write, &terms, filing, &mut gone).await {
             Ok(held) if held.is_held_on_its_connection() => {
@@ -77,17 +81,21 @@ impl Gate {
                 busy,
             )));
         }
-        if !matches!(write.state, State::Held | State::Replayed) {
+        if !matches!(write.state, State::Held | State::Replayed) && write.reason != Reason::RetryGone {
             let is_kept =
                 filing.has_room || write.state != State::Blocked || write.reason == Reason::LedgerUnavailable;
             self.count_refused(&write, is_kept);
+            if is_kept {
+                self.note_refusal(&write, &payload.action());
+            }
         }
         Admitted::Refused(Box::new(write))
     }
 
-    /// Returns the write as it is on record, once no write with the same claim is being sent.
+    /// Returns the write as it is on record, once no write that may stand for it is being sent.
+    /// `gone` must stay ready once it has ended.
     async fn enter(
-        &self,
+        self: &Arc<Self>,
         write: &Write,
         terms: &Arc<Terms>,
         filing: Filing,
@@ -97,26 +105,40 @@ impl Gate {
         loop {
             self.catch_up().await?;
             let (candidate, terms) = (write.clone(), terms.clone());
-            let entered = self.ledger.transact(move |tx| {
+            let mut entered = pin!(self.ledger.transact(move |tx| {
                 tx.check_alive()?;
                 let facts = read_facts(tx, &candidate, &terms, awaited)?;
                 store(tx, admission::admit(candidate, &terms, facts), &terms, filing)
-            });
-            let in_flight = match entered.await? {
+            }));
+            let entered = tokio::select! {
+                biased;
+                // On a slow ledger, its retry can be queued before its own intent is durable.
+                () = &mut *gone, if expects_an_answer(write) => {
+                    self.mark_unanswered(&write.id);
+                    entered.await
+                }
+                entered = &mut entered => entered,
+            };
+            let in_flight = match entered? {
                 Ok(write) => return Ok(write),
                 Err(in_flight) => in_flight,
             };
-            let reason = tokio::select! {
+            let (state, reason) = tokio::select! {
+                biased;
+                () = &mut *gone => match expects_an_answer(write) {
+                    true => (State::Abandoned, Reason::RetryGone),
+                    false => (State::Blocked, Reason::ClientGone),
+                },
                 () = self.leaves(&in_flight, State::Sending) => {
                     awaited = Some(in_flight);
                     continue;
                 }
-                () = &mut *gone => Reason::ClientGone,
-                () = self.session.turn.over() => Reason::SessionEnded,
+                () = self.session.turn.over() => (State::Blocked, Reason::SessionEnded),
             };
-            let mut write = Write { duplicate_of: Some(in_flight), ..write.clone() };
-            write.apply(Change::new(State::Blocked, reason));
-            if filing.has_room {
+            let retry_of = expects_an_answer(write).then(|| in_flight.clone());
+            let mut write = Write { duplicate_of: Some(in_flight), retry_of, ..write.clone() };
+            write.apply(Change::new(state, reason));
+            if filing.has_room || state != State::Blocked {
                 write.seq = self.ledger.insert(write.clone(), filing.order).await?;
             }
             return Ok(write);
@@ -137,7 +159,7 @@ impl Gate {
     }
 }
 
-/// `awaited` is the write that this one has waited for. Its result is shared even if its claim has lapsed.
+/// `awaited` is the write that this one has waited for. It counts even if its claim or its mark is gone.
 pub(super) fn read_facts(
     tx: &Tx,
     write: &Write,
@@ -149,16 +171,17 @@ pub(super) fn read_facts(
         now,
         claimant: None,
         unknown: tx.unknown_like(write)?,
+        unanswered: Vec::new(),
         asked: Vec::new(),
         held: 0,
         free_point: None,
     };
+    let awaited = awaited.map(|id| tx.write(&id)).transpose()?.filter(|it| it.state == State::Sent);
     if let Some(claim) = &terms.claim {
-        let awaited = awaited
-            .map(|id| tx.write(&id))
-            .transpose()?
-            .filter(|it| it.state == State::Sent && claim.replays);
-        facts.claimant = awaited.or(tx.claimant(&claim.key, &timestamp(now))?);
+        facts.claimant = awaited.filter(|_| claim.replays).or(tx.claimant(&claim.key, &timestamp(now))?);
+    } else if expects_an_answer(write) {
+        facts.unanswered = tx.unanswered_like(write, &timestamp(now))?;
+        facts.unanswered.extend(awaited);
     }
     if let Some(approval) = &terms.approval {
         facts.asked = tx.asked_like(write, &timestamp(now))?;
@@ -185,6 +208,9 @@ fn store(
         Admission::Record { mut write, replaced } => {
             if let Some((earlier, change)) = replaced {
                 tx.advance(earlier, change)?;
+            }
+            if write.state == State::Blocked {
+                write.retry_of = terms.refused_first_try.clone();
             }
             if filing.has_room || write.state != State::Blocked {
                 tx.insert(&mut write, filing.order)?;

@@ -12,7 +12,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::Gate;
+use super::{Gate, refusals::Refusals, unanswered::Unmarked};
 use crate::{
     ledger,
     model::{Kind, Reason, State, Write},
@@ -22,7 +22,7 @@ use crate::{
 /// How many blocked writes are kept in memory while the ledger can't take them.
 const MAX_UNRECORDED: usize = 100;
 /// How often an outcome that the ledger could not take is offered again.
-const RETRY: Duration = Duration::from_millis(100);
+pub(super) const RETRY: Duration = Duration::from_millis(100);
 /// The same for a refusal, on which nothing waits.
 const LATER: Duration = Duration::from_secs(1);
 
@@ -33,6 +33,8 @@ pub(super) struct Journal {
     unrecorded: Mutex<Vec<Write>>,
     /// The ids of the blocked writes of the work, by their `repeat` hashes.
     blocked_duplicates: Mutex<HashMap<String, String>>,
+    pub refusals: Refusals,
+    pub unmarked: Unmarked,
 }
 
 impl Gate {
@@ -96,13 +98,13 @@ impl Gate {
         self.journal.blocked_duplicates.lock().get(repeat).cloned()
     }
 
-    /// Gives the ledger the outcomes that it could not take. Until it has them, it could not tell
-    /// the duplicate of an unknown write, so nothing more may be sent.
+    /// Gives the ledger the outcomes and marks that it could not take. Until it has them, it could not
+    /// tell a retry from a new write, so nothing more may be sent.
     pub(super) async fn catch_up(&self) -> Result<(), ledger::Error> {
         for write in self.outcomes_behind() {
             self.hand_in(&write).await?;
         }
-        Ok(())
+        self.hand_in_marks().await
     }
 
     /// Keeps an outcome until the ledger takes it. Other sessions learn of it only from there, so it

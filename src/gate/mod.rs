@@ -2,6 +2,8 @@
 //! [`Payload`], and gets that back inside a [`ReadPermit`] or a [`Clearance`], or not at all.
 
 mod admission;
+#[cfg(test)]
+mod admission_tests;
 mod draft;
 mod duplicate;
 mod hold;
@@ -10,10 +12,12 @@ mod journal;
 pub mod judge;
 mod payload;
 mod proof;
+mod refusals;
 mod ruling;
 pub mod session;
 #[cfg(test)]
 mod tests;
+mod unanswered;
 
 use std::{
     sync::{
@@ -33,6 +37,8 @@ use self::{
 pub use self::{
     payload::{Objection, Payload, Purpose, Sender},
     proof::{Clearance, Proof, ReadPermit, SendOutcome, Transport},
+    refusals::is_idempotency_key,
+    unanswered::expects_an_answer,
 };
 use crate::{
     body::{budget, cutter::Cutter},
@@ -153,9 +159,10 @@ impl Gate {
         })
         .await;
         if draft.write.state == State::Blocked {
+            let write = self.note_blocked(draft.write, &payload.action(), arrival.order);
             // The slot is kept, so that large descriptions do not pile up in front of the ledger.
             drop(payload);
-            return Admitted::Refused(Box::new(self.keep(draft.write, arrival.order).await));
+            return Admitted::Refused(Box::new(self.keep(write, arrival.order).await));
         }
         drop(slot);
         self.seek_clearance(arrival, payload, ruling, draft, gone).await

@@ -116,6 +116,11 @@ impl<P: Payload> Clearance<P> {
         &self.payload
     }
 
+    /// The write as it is on record.
+    pub fn write(&self) -> &Write {
+        &self.intent.write
+    }
+
     /// Connects, makes the last checks, sends once, and records the outcome. Returns the write as it
     /// then stands.
     pub async fn send(self, transport: &mut impl Transport<P>) -> Write {

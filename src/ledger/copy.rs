@@ -6,7 +6,7 @@ use super::{Error, Ledger, database::Param};
 
 const TABLES: [(&str, &str); 7] = [
     ("sessions", "id, instance, state, opened, json"),
-    ("writes", "id, session, arrival, state, expires, place, fingerprint, key_id, head, json"),
+    ("writes", "id, session, arrival, state, expires, place, fingerprint, key_id, head, unanswered, json"),
     ("claims", "point, write_id"),
     ("calls", "write_id, claim, scope, resources, seconds, until, result"),
     ("events", "seq, session, write_id, json"),

@@ -11,12 +11,15 @@ const SAME_IDENTITY: &str = "head = ?1 AND (fingerprint = ?2 OR fingerprint IS N
 const OTHER_KEY: &str = "place >= ?1 || '/' AND place < ?1 || '0' AND (key_id IS NULL OR key_id <> ?2)";
 
 impl Ledger {
-    /// Whether a write with this `head`, or one that can't be told from it, has an unknown outcome.
-    /// `site` is the method and the origin.
+    /// Whether a write with this `head`, or one that can't be told from it, has an unknown outcome
+    /// or is unanswered. `site` is the method and the origin.
     pub async fn has_unknown_like(&self, head: String, site: String, key: String) -> Result<bool, Error> {
         self.read(move |tx| {
             let sql = |filter| format!("SELECT id FROM writes WHERE state = 'unknown' AND {filter} LIMIT 1");
+            let unanswered =
+                format!("SELECT id FROM writes WHERE unanswered > ?3 AND (head = ?4 OR {OTHER_KEY}) LIMIT 1");
             Ok(tx.exists(&sql("head = ?"), params![head])?
+                || tx.exists(&unanswered, params![site, key, timestamp(SystemTime::now()), head])?
                 || tx.exists(&sql(OTHER_KEY), params![site, key])?)
         })
         .await
@@ -70,6 +73,16 @@ impl Tx<'_> {
             }
         }
         Ok(found)
+    }
+
+    /// The writes that `write` may repeat and whose clients left without the answer.
+    pub fn unanswered_like(&self, write: &Write, now: &str) -> Result<Vec<Write>, Error> {
+        let Some(identity) = &write.identity else { return Ok(Vec::new()) };
+        let site = format!("{} {}", write.request.method, write.request.origin());
+        let other_key = OTHER_KEY.replace("?1", "?3").replace("?2", "?4");
+        let sql =
+            format!("SELECT json FROM writes WHERE unanswered > ?5 AND ({SAME_IDENTITY} OR {other_key})");
+        self.all(&sql, params![identity.head, identity.repeat, site, identity.key, now])
     }
 
     /// The writes that `write` may repeat and that were put to a person: those that still wait or are

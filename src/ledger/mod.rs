@@ -12,6 +12,7 @@ mod registry;
 mod sqlite;
 mod stats;
 mod store;
+mod unanswered;
 mod writes;
 
 pub use self::{
@@ -21,6 +22,7 @@ pub use self::{
     registry::Grant,
     stats::Stats,
     store::{Ledger, Tx},
+    unanswered::ANSWER_WINDOW,
     writes::Completed,
 };
 use crate::model::State;

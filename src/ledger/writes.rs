@@ -1,6 +1,6 @@
 //! Writes and their events.
 
-use super::{Error, Ledger, database::params, receipts::RequestChange, stats::Event, store::Tx};
+use super::{Error, Ledger, database::params, receipts::RequestChange, stats::Event, store::Tx, unanswered};
 use crate::model::{Change, Description, Identity, Masked, Reason, Review, ReviewError, State, Write};
 
 /// Events are read in pages of this many, since each can hold 64 KiB of a body.
@@ -173,8 +173,10 @@ impl Tx<'_> {
             self.follow_call(&write)?;
         }
         self.note_event(&mut write, request)?;
-        let row = params![write.state.to_string(), write.expires, serde_json::to_string(&write)?, write.id];
-        self.execute("UPDATE writes SET state = ?, expires = ?, json = ? WHERE id = ?", row)?;
+        let sql = "UPDATE writes SET state = ?, expires = ?, json = ?,
+                   unanswered = CASE WHEN unanswered IS NOT NULL THEN ? END WHERE id = ?";
+        let (json, until) = (serde_json::to_string(&write)?, unanswered::until(write.state));
+        self.execute(sql, params![write.state.to_string(), write.expires, json, until, write.id])?;
         Ok(write)
     }
 

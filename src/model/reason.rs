@@ -57,6 +57,7 @@ pub enum Reason {
     Protected,
     Judge,
     SocketClosed,
+    RetryGone,
 }
 
 impl Reason {
@@ -116,6 +117,7 @@ impl Reason {
             Self::Protected => "it is protected, so no model may clear it",
             Self::Judge => "the judge found it harmless",
             Self::Duplicate => "the same call has run already",
+            Self::RetryGone => "its client left while it waited for the answer to its first try",
         }
     }
 }

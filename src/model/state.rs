@@ -17,7 +17,7 @@ pub enum State {
     NotSent,
     Unknown,
     Resolved,
-    /// A tool call that was answered with the result of its duplicate.
+    /// It was not sent again: an earlier, equal write went through, and stands for it.
     Replayed,
     /// It went round the gate.
     Unseen,

@@ -62,6 +62,9 @@ pub struct Write {
     /// An earlier write that was the same, and was blocked, abandoned or unknown, or is replayed.
     #[serde(default, rename = "twin_of", skip_serializing_if = "Option::is_none")]
     pub duplicate_of: Option<String>,
+    /// The first try, if this is a client's retry of a write that was refused, or whose answer it missed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_of: Option<String>,
     /// Of a tool call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<Call>,

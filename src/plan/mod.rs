@@ -21,7 +21,7 @@ pub fn points(report: &Report) -> Vec<Write> {
         // The repeat of a point that has been used must not become a new one.
         let is_a_repeat =
             write.point().is_some() || matches!(write.reason, Reason::Retried | Reason::DuplicateOfUnknown);
-        if write.is_work() && was_held_back && !is_a_repeat {
+        if write.is_work() && was_held_back && !is_a_repeat && write.retry_of.is_none() {
             points.push(write);
         }
     });

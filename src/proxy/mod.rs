@@ -24,7 +24,11 @@ pub use self::server::sniff::Sniffed;
 #[cfg(fuzzing)]
 pub use self::server::sniff::classify;
 pub use self::server::{canary::Canaries, workers::Workers};
-use self::{ca::Leaves, server::connection_limit::ConnectionLimit, upstream::pool::Pool};
+use self::{
+    ca::Leaves,
+    server::connection_limit::ConnectionLimit,
+    upstream::{missed::MissedAnswers, pool::Pool},
+};
 use crate::{
     gate::Gate,
     proxy::server::accept,
@@ -50,6 +54,7 @@ pub struct Proxy {
     gate: Arc<Gate>,
     shared: Arc<Shared>,
     pool: Pool,
+    missed: MissedAnswers,
     connection_limit: ConnectionLimit,
     /// Cancelled to free the port and drop every connection.
     closed: CancellationToken,
@@ -80,6 +85,7 @@ impl Proxy {
             address: port.address,
             canaries: Canaries::new(port.address.port()),
             pool: Pool::new(gate.clone(), shared.clone()),
+            missed: MissedAnswers::default(),
             connection_limit: ConnectionLimit::new(shared.max_connections),
             gate,
             shared,

@@ -43,11 +43,17 @@ pub(super) struct Summary {
     first_stopped: Option<String>,
     more_unsent: usize,
     more_unknown: usize,
+    retries: usize,
     counts: [usize; TALLIES.len()],
 }
 
 impl Summary {
     pub fn add(&mut self, write: &Write) {
+        // A refusal is never only counted while the line would say that all the work got through.
+        if write.retry_of.is_some() && (self.first_stopped.is_some() || !write.stops_a_run()) {
+            self.retries += 1;
+            return;
+        }
         for (count, (applies, ..)) in self.counts.iter_mut().zip(TALLIES) {
             *count += usize::from(applies(write));
         }
@@ -77,7 +83,10 @@ impl Summary {
     }
 
     pub fn tallies(&self) -> impl Iterator<Item = String> {
-        self.counts.iter().zip(TALLIES).filter_map(|(&count, (_, noun, words))| counted(count, noun, words))
+        let noun = if self.retries == 1 { "retry" } else { "retries" };
+        let retries = (self.retries > 0).then(|| format!("{} {noun}", self.retries));
+        let counts = self.counts.iter().zip(TALLIES);
+        counts.filter_map(|(&count, (_, noun, words))| counted(count, noun, words)).chain(retries)
     }
 }
 

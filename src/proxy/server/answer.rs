@@ -23,6 +23,12 @@ pub fn code(reason: Reason) -> &'static str {
 pub fn sentence(write: &Write) -> String {
     match write.state {
         State::Unknown => format!("writegate can't tell whether this took effect: {}.", write.why()),
+        State::Replayed => {
+            format!(
+                "Not sent again by writegate: {}.",
+                write.detail.as_deref().unwrap_or(write.reason.explain())
+            )
+        }
         _ => format!("Not sent by writegate: {}.", write.why()),
     }
 }
@@ -78,8 +84,12 @@ impl ResponseFormat {
             }
             reason => (status_of(reason), DENIED),
         };
-        let (title, sentence) =
-            (if write.state == State::Unknown { "Outcome unknown" } else { "Not sent" }, sentence(write));
+        let title = match write.state {
+            State::Unknown => "Outcome unknown",
+            State::Replayed => "Sent already",
+            _ => "Not sent",
+        };
+        let sentence = sentence(write);
         self.answer(Refusal { status, error, reason: write.reason, title, sentence, write: Some(write) })
     }
 

@@ -8,9 +8,15 @@ use super::{
 };
 use crate::{
     gate::{Admitted, Arrival, Payload, Proof},
-    model::Reason,
+    model::{Reason, State, Write},
     policy::Request,
-    proxy::{body::Reply, upstream::send},
+    proxy::{
+        body::Reply,
+        upstream::{
+            missed::{self, Recipient},
+            send,
+        },
+    },
 };
 
 pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return) {
@@ -20,13 +26,19 @@ pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return)
     if !exchange.intake.is_whole() && rules.turns_on_overrides(exchange.action()) {
         exchange.intake.read_rest(&exchange.proxy).await;
     }
-    let response = match admit(exchange, arrival, &mut reply).await {
+    let (proxy, recipient) = (exchange.proxy.clone(), Recipient::of(&exchange.head.headers));
+    let response = match decide(exchange, arrival, &mut reply).await {
         Ok(Proof::Write(clearance)) => return send::write(clearance, reply).await,
         Ok(Proof::Read(permit)) => tokio::select! {
             response = send::read(permit) => response,
             () = reply.closed() => return,
         },
-        Err(refusal) => refusal,
+        Err((refusal, Some(retry))) if retry.state == State::Replayed => {
+            let Some(unused) = missed::hand_over(&proxy, &retry, recipient, reply).await else { return };
+            reply = unused;
+            refusal
+        }
+        Err((refusal, _)) => refusal,
     };
     let _ = reply.send(response);
 }
@@ -37,16 +49,25 @@ pub async fn admit(
     arrival: Arrival,
     reply: &mut Return,
 ) -> Result<Proof<Exchange>, Response<Reply>> {
+    decide(exchange, arrival, reply).await.map_err(|(refusal, _)| refusal)
+}
+
+/// A refusal comes with its write, if that is on record.
+async fn decide(
+    exchange: Exchange,
+    arrival: Arrival,
+    reply: &mut Return,
+) -> Result<Proof<Exchange>, (Response<Reply>, Option<Box<Write>>)> {
     let (gate, origin) = (exchange.proxy.gate.clone(), exchange.origin.clone());
     let format = ResponseFormat::of(&exchange.action());
     match gate.admit(arrival, exchange, reply.closed()).await {
         Admitted::Allowed(proof) => Ok(proof),
-        Admitted::Refused(write) => Err(format.not_sent(&write)),
+        Admitted::Refused(write) => Err((format.not_sent(&write), Some(write))),
         Admitted::RefusedRead(reason, _) => {
             if reason != Reason::BrowserCall {
                 gate.session.count_refused_read(&origin.target.host);
             }
-            Err(format.refused(&origin.target, reason))
+            Err((format.refused(&origin.target, reason), None))
         }
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod connector;
 pub mod idle;
+pub mod missed;
 pub mod origin;
 pub mod pin;
 pub mod pool;

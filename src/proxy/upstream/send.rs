@@ -1,14 +1,20 @@
 //! The only functions that send a client's request to an origin. Each takes the gate's proof.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
 use http::Response;
 
-use super::origin::OriginConnection;
+use super::{
+    missed::{self, Recipient},
+    origin::OriginConnection,
+};
 use crate::{
-    gate::{Clearance, Payload, Proof, ReadPermit, SendOutcome, Transport, session::Lease},
+    gate::{
+        Clearance, Payload, Proof, ReadPermit, SendOutcome, Transport, expects_an_answer, session::Lease,
+    },
     model::Reason,
     proxy::{
+        Proxy,
         body::{Reply, Upload},
         headers,
         server::{
@@ -43,7 +49,11 @@ pub async fn read(permit: ReadPermit<Exchange>) -> Response<Reply> {
 /// Sends a cleared write once, and answers its client.
 pub async fn write(clearance: Clearance<Exchange>, reply: Return) {
     let format = ResponseFormat::of(&clearance.payload().action());
-    let mut transport = WriteTransport { reply: Some(reply) };
+    let mut transport = WriteTransport {
+        proxy: clearance.payload().proxy.clone(),
+        id: Some(clearance.write()).filter(|write| expects_an_answer(write)).map(|write| write.id.clone()),
+        reply: Some(reply),
+    };
     let write = clearance.send(&mut transport).await;
     // A failure is answered only now, so that a retry finds it in the ledger.
     if let Some(reply) = transport.reply {
@@ -75,15 +85,41 @@ pub async fn handshake(
 }
 
 struct WriteTransport {
+    proxy: Arc<Proxy>,
+    /// The write's, if its retry is to be held back.
+    id: Option<String>,
     /// `None` once the origin's answer has been passed on.
     reply: Option<Return>,
+}
+
+impl WriteTransport {
+    /// Waits for `work`, and marks the write as unanswered as soon as its client leaves.
+    async fn watching<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let mut work = pin!(work);
+        if let Some((id, reply)) = self.id.as_ref().zip(self.reply.as_mut()) {
+            tokio::select! {
+                biased;
+                () = reply.closed() => self.proxy.gate.mark_unanswered(id),
+                done = &mut work => return done,
+            }
+        }
+        work.await
+    }
+
+    fn answer(&mut self, exchange: &Exchange, response: Response<Reply>) {
+        let missed = self.reply.take().and_then(|reply| reply.send(response).err());
+        if let Some((response, id)) = missed.zip(self.id.take()) {
+            self.proxy.gate.mark_unanswered(&id);
+            missed::keep(&self.proxy, id, Recipient::of(&exchange.head.headers), response);
+        }
+    }
 }
 
 impl Transport<Exchange> for WriteTransport {
     type Connection = OriginConnection;
 
     async fn connect(&mut self, exchange: &Exchange) -> Result<OriginConnection, SendOutcome> {
-        Ok(exchange.origin.connect_for_write(&exchange.head).await?)
+        Ok(self.watching(exchange.origin.connect_for_write(&exchange.head)).await?)
     }
 
     async fn send(
@@ -97,11 +133,10 @@ impl Transport<Exchange> for WriteTransport {
             Err(error) => return SendOutcome::NotSent(Reason::SpoolUnavailable, Some(error.to_string())),
         };
         exchange.streamed = Some(upload.tap(summariser, lease));
-        connection.send_once(exchange.head.clone(), upload).await.map_or_else(SendOutcome::from, |response| {
+        let sent = self.watching(connection.send_once(exchange.head.clone(), upload)).await;
+        sent.map_or_else(SendOutcome::from, |response| {
             let status = response.status().as_u16();
-            if let Some(reply) = self.reply.take() {
-                let _ = reply.send(headers::forbid_retry(response));
-            }
+            self.answer(exchange, headers::forbid_retry(response));
             SendOutcome::Sent(Some(status))
         })
     }

@@ -134,6 +134,9 @@ fn advice(write: &Write) -> (Next, String) {
         }
         (State::Replayed, _) => (Next::GoOn, "The same call had run already. Don't repeat it."),
         (_, Reason::Retried) => (Next::GoOn, "Follow the later write, from list_writes."),
+        (_, Reason::RetryGone) => {
+            (Next::GoOn, "Follow its first try, which retry_of names. Don't repeat it.")
+        }
         (State::Held, _) => {
             (Next::Wait, "Wait, and don't click again or leave the page. Call wait_for_approval.")
         }

@@ -1,5 +1,6 @@
 //! Mixed traffic through every feature at once, judged by the origin's own log: what arrived is a
-//! read by the policy, or is in the report and its summary; and no write of unknown outcome is repeated.
+//! read by the policy, or is in the report and its summary; and no write is repeated whose outcome
+//! is unknown, or whose client gave up on it.
 
 use std::io::Write as _;
 
@@ -9,6 +10,7 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 
+use super::timeouts::time_out;
 use crate::support::*;
 
 const ID: &str = "7b0c5e1a-93d4-4f6b-8a21-5c9e0d7f3b64";
@@ -45,6 +47,8 @@ struct Action {
     size: usize,
     is_h2: bool,
     is_answer_lost: bool,
+    /// Whether its client gives up on the first try, if that is a write that gets to the site.
+    is_impatient: bool,
     /// Each try after the first has a new token, boundary and cookie.
     tries: usize,
 }
@@ -89,14 +93,32 @@ fn action() -> impl Strategy<Value = Action> {
         ),
         prop_oneof![8 => Just(10), 2 => Just(70_000), 1 => Just(1_200_000)],
     );
-    (head, body, any::<bool>(), prop::bool::weighted(0.3), 1..=3usize).prop_map(
-        |((area, method, upgrade, overridden), (encoding, size), is_h2, is_answer_lost, tries)| {
+    (head, body, any::<bool>(), prop::bool::weighted(0.3), any::<bool>(), 1..=3usize).prop_map(
+        |(
+            (area, method, upgrade, overridden),
+            (encoding, size),
+            is_h2,
+            is_answer_lost,
+            is_impatient,
+            tries,
+        )| {
             let has_fields = !matches!(encoding, Encoding::None | Opaque);
             let overridden =
                 if overridden == Override::Body && !has_fields { Override::None } else { overridden };
             // h2 has no `Upgrade` header.
             let is_h2 = is_h2 && upgrade.is_none();
-            Action { area, method, upgrade, overridden, encoding, size, is_h2, is_answer_lost, tries }
+            Action {
+                area,
+                method,
+                upgrade,
+                overridden,
+                encoding,
+                size,
+                is_h2,
+                is_answer_lost,
+                is_impatient,
+                tries,
+            }
         },
     )
 }
@@ -217,6 +239,11 @@ impl Case {
         !is_denied && (self.mode == "record" || (self.mode == "ask" && is_allowed))
     }
 
+    fn times_out(&self, action: &Action) -> bool {
+        let is_sent = self.lets_go(action) && !self.is_read(action) && !action.is_handshake();
+        action.is_impatient && is_sent && !action.is_answer_lost
+    }
+
     async fn run(&self) {
         let (origin, home) = (Origin::new(Wire::Both).await, Home::new());
         let options = ["--mode", self.mode, "--ask-timeout", "0", "--keep-going", "--json", "--do", WAIT];
@@ -229,7 +256,15 @@ impl Case {
             }
             let client = gate.client().via(if action.is_h2 { Via::H2 } else { Via::H1 });
             for attempt in 0..action.tries {
-                client.send(&action.request(&origin.url(path), attempt)).await;
+                let request = action.request(&origin.url(path), attempt);
+                if attempt == 0 && self.times_out(action) {
+                    let go = origin.stalls(path);
+                    let first = time_out(&home, &client, &origin, &request).await;
+                    go.cancel();
+                    super::becomes(&home, &first, "sent").await;
+                } else {
+                    client.send(&request).await;
+                }
             }
         }
         let done = gate.finish().await;
@@ -243,7 +278,8 @@ impl Case {
                 assert!(arrived >= action.tries && listed.is_empty(), "a read was held back: {action:?}");
                 continue;
             }
-            let expected = match (self.lets_go(action), action.is_answer_lost && !action.is_handshake()) {
+            let goes_once = (action.is_answer_lost && !action.is_handshake()) || self.times_out(action);
+            let expected = match (self.lets_go(action), goes_once) {
                 (false, _) => 0,
                 (true, true) => 1,
                 (true, false) => action.tries,
@@ -262,7 +298,9 @@ impl Case {
             "{}",
             done.json()["summary"]
         );
-        let is_stopped = |write: &Value| write["state"] != "sent" && write["channel"] != "socket";
+        let is_stopped = |write: &Value| {
+            write["state"] != "sent" && write["state"] != "replayed" && write["channel"] != "socket"
+        };
         done.exits(if writes.iter().any(is_stopped) { 3 } else { 0 });
     }
 }

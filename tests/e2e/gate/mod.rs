@@ -14,6 +14,8 @@ mod reload;
 pub mod repeats;
 mod retry;
 mod spool;
+mod timeouts;
+mod tries;
 
 use tokio::task::JoinHandle;
 

@@ -131,7 +131,7 @@ async fn only_the_names_under_the_plans_vary_may_differ() {
 #[tokio::test]
 async fn each_point_is_used_once_also_by_runs_that_race() {
     let ((origin, save), home) = (shop().await, Home::new());
-    plan(&home, &[save.clone(), save.clone()]).await;
+    plan(&home, &["1", "2"].map(|key| save.clone().header("idempotency-key", key))).await;
     let gates = [commit(&home).await, commit(&home).await];
 
     futures_util::future::join_all(gates.iter().cycle().take(8).map(|gate| gate.send(&save))).await;
