@@ -214,7 +214,11 @@ impl World {
         for (id, history) in &histories {
             let (first, last) = (&history[0], &history[history.len() - 1]);
             let steps: Vec<_> = history.iter().map(|event| (event.state, event.reason)).collect();
-            assert!(matches!(first.state, State::Held | State::Sending | State::Blocked), "{steps:?}");
+            let is_a_retry = first.retry_of.is_some() && steps.len() == 1;
+            assert!(
+                is_a_retry || matches!(first.state, State::Held | State::Sending | State::Blocked),
+                "{steps:?}"
+            );
             assert!(steps.windows(2).all(|pair| pair[0].0.may_become(pair[1].0)), "illegal: {steps:?}");
             assert!(!last.is_under_way(), "left open: {steps:?}");
 

@@ -1,6 +1,6 @@
 //! Takes a request that may be a write through the gate, in a task of its own.
 
-use http::Response;
+use http::{Response, Version};
 
 use super::{
     answer::ResponseFormat,
@@ -20,6 +20,11 @@ use crate::{
 };
 
 pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return) {
+    // A client may reset its first try and open the retry in one packet. This thread runs its tasks in
+    // order, so after one turn the first try has been marked as unanswered.
+    if exchange.head.version == Version::HTTP_2 {
+        tokio::task::yield_now().await;
+    }
     let rules = exchange.proxy.gate.session.rules().clone();
     let patient = rules.wants_body(&Request::new(exchange.action(), None));
     exchange.intake.read_start(patient, &exchange.proxy).await;

@@ -17,8 +17,19 @@ async fn curls_retries_are_one_point() {
         format!("curl -sf --retry 2 --retry-all-errors --retry-delay 1 -d title=New {}; true", save.url);
     let policy = home.policy("");
 
-    let done =
-        home.run(&["run", "--no-browser", "--json", "--proxy-env", "--policy", &policy, "--do", &curl]).await;
+    let done = home
+        .run(&[
+            "run",
+            "--no-browser",
+            "--keep-going",
+            "--json",
+            "--proxy-env",
+            "--policy",
+            &policy,
+            "--do",
+            &curl,
+        ])
+        .await;
 
     origin.saw_nothing();
     let retry = json!({"state": "blocked", "reason": "rehearse", "retry_of": done.writes()[0]["id"]});
