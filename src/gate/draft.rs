@@ -81,6 +81,7 @@ impl Gate {
             user: self.config.users.of(&action, &masker).filter(|_| decision.kind == Some(Kind::Work)),
             hint: None,
             duplicate_of: None,
+            retry_of: None,
             judge: None,
             call: call.map(|call| Call {
                 tool: name(&call.tool),

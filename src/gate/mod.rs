@@ -2,6 +2,8 @@
 //! [`Payload`], and gets that back inside a [`ReadPermit`] or a [`Clearance`], or not at all.
 
 mod admission;
+#[cfg(test)]
+mod admission_tests;
 mod draft;
 mod duplicate;
 mod hold;
@@ -10,11 +12,13 @@ mod journal;
 pub mod judge;
 mod payload;
 mod proof;
+mod refusals;
 mod ruling;
 pub mod session;
 #[cfg(test)]
 mod tests;
 mod user;
+mod unanswered;
 
 use std::{
     sync::{
@@ -35,6 +39,8 @@ pub use self::{
     payload::{Objection, Payload, Purpose, Sender},
     proof::{Clearance, Proof, ReadPermit, SendOutcome, Transport},
     user::Users,
+    refusals::is_idempotency_key,
+    unanswered::expects_an_answer,
 };
 use crate::{
     body::{budget, cutter::Cutter},
@@ -158,9 +164,10 @@ impl Gate {
         })
         .await;
         if draft.write.state == State::Blocked {
+            let write = self.note_blocked(draft.write, &payload.action(), arrival.order);
             // The slot is kept, so that large descriptions do not pile up in front of the ledger.
             drop(payload);
-            return Admitted::Refused(Box::new(self.keep(draft.write, arrival.order).await));
+            return Admitted::Refused(Box::new(self.keep(write, arrival.order).await));
         }
         drop(slot);
         let matches = std::mem::take(&mut draft.matches);

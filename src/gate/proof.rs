@@ -116,9 +116,9 @@ impl<P: Payload> Clearance<P> {
         &self.payload
     }
 
-    /// The commit point that it uses.
-    pub(super) fn point(&self) -> Option<&String> {
-        self.intent.write.point()
+    /// The write as it is on record.
+    pub fn write(&self) -> &Write {
+        &self.intent.write
     }
 
     /// Connects, makes the last checks, sends once, and records the outcome. Returns the write as it

@@ -38,7 +38,7 @@ fn is_a_point(write: &Write) -> bool {
     let was_held_back =
         matches!(write.state, State::Blocked | State::Expired | State::Abandoned | State::NotSent);
     // The repeat of a point that has been used must not become a new one.
-    let is_a_repeat = write.point().is_some() || matches!(write.reason, Retried | DuplicateOfUnknown);
+    let is_a_repeat = write.point().is_some() || write.retry_of.is_some() || matches!(write.reason, Retried | DuplicateOfUnknown);
     let is_forbidden = matches!(
         write.reason,
         DenyRule | HostNotAllowed | HostMismatch | NotProxied | AddressRefused | NoPermit | TooLarge
