@@ -2,9 +2,16 @@
 
 use super::Done;
 use crate::{
-    model::{Reason, State, Write},
-    service::{daemon::wire::Resolve, discovery},
-    ui::{terminal, terminal::Output},
+    model::{Reason, State, Write, format::visible},
+    service::{
+        daemon::wire::{Decided, Decision, Ids, Resolve},
+        discovery,
+        failure::Failure,
+    },
+    ui::{
+        terminal,
+        terminal::{BAD, FAINT, Output, paint},
+    },
 };
 
 #[derive(clap::Args)]
@@ -15,9 +22,14 @@ pub struct Pending {
 }
 
 #[derive(clap::Args)]
-pub struct One {
-    /// The write's id, as `writegate pending` shows it
-    id: String,
+#[group(required = true, multiple = false)]
+pub struct Which {
+    /// The writes' ids, as `writegate pending` shows them
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    /// All the writes of this session that are waiting now
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -44,12 +56,44 @@ pub async fn pending(Pending { unknown }: Pending, output: Output) -> Done {
     Ok(0)
 }
 
-pub async fn approve(One { id }: One, output: Output) -> Done {
-    decide(&id, "approve", None, output).await
+pub async fn approve(which: Which, output: Output) -> Done {
+    decide_each(which, "approve", output).await
 }
 
-pub async fn deny(One { id }: One, output: Output) -> Done {
-    decide(&id, "deny", None, output).await
+pub async fn deny(which: Which, output: Output) -> Done {
+    decide_each(which, "deny", output).await
+}
+
+async fn decide_each(Which { ids, session }: Which, action: &str, output: Output) -> Done {
+    let decided: Decided = match (session, &ids[..]) {
+        (None, [id]) => return decide(id, action, None, output).await,
+        (None, _) => discovery::any().await?.post(&format!("/v1/writes/{action}"), &Ids { ids }).await?,
+        (Some(id), _) => {
+            discovery::any().await?.post(&discovery::route("sessions", &id, action), &()).await?
+        }
+    };
+    output.print(&decided, || {
+        let line = |result: &Decision| {
+            let what = match (&result.write, &result.error) {
+                (Some(write), _) => {
+                    format!("{}  {}", terminal::line(write), paint(FAINT, what_follows(write)))
+                }
+                (_, error) => {
+                    let message = error.as_ref().map(|error| visible(&error.message)).unwrap_or_default();
+                    format!("{} {message}", paint(BAD, "failed  "))
+                }
+            };
+            format!("{}  {what}\n", visible(&result.id))
+        };
+        match &decided.results[..] {
+            [] => "No write of that session is waiting.\n".into(),
+            results => results.iter().map(line).collect(),
+        }
+    });
+    match decided.results.iter().filter(|result| result.error.is_some()).count() {
+        0 => Ok(0),
+        failed => Err(Failure::failed(format!("could not {action} {failed} of {}", decided.results.len()))),
+    }
 }
 
 pub async fn resolve(Resolution { id, applied, .. }: Resolution, output: Output) -> Done {
@@ -58,7 +102,12 @@ pub async fn resolve(Resolution { id, applied, .. }: Resolution, output: Output)
 
 async fn decide(id: &str, action: &str, body: Option<Resolve>, output: Output) -> Done {
     let write: Write = discovery::any().await?.post(&discovery::route("writes", id, action), &body).await?;
-    let next = match (write.state, write.reason) {
+    output.print(&write, || format!("{}\n{}\n", terminal::line(&write), what_follows(&write)));
+    Ok(0)
+}
+
+fn what_follows(write: &Write) -> &'static str {
+    match (write.state, write.reason) {
         (State::Approved, _) if write.call.is_some() => {
             "The same call will run once, if it is made again within ten minutes. Tell the agent to go on."
         }
@@ -71,7 +120,5 @@ async fn decide(id: &str, action: &str, body: Option<Resolve>, output: Output) -
         (State::Approved, _) => "Its gate now sends it, once.",
         (State::Resolved, _) => "The same write is no longer refused.",
         _ => "It will not be sent.",
-    };
-    output.print(&write, || format!("{}\n{next}\n", terminal::line(&write)));
-    Ok(0)
+    }
 }

@@ -16,6 +16,7 @@ mod manual;
 mod mcp;
 mod mcp_tools;
 mod options;
+mod plan;
 mod policy;
 mod receipts;
 mod report;
@@ -61,6 +62,9 @@ enum Command {
     Demo(demo::Arguments),
     /// Run commands against a gated browser, and report their writes
     Run(run::Arguments),
+    /// Review and edit a rehearsal's report before it is committed
+    #[command(subcommand)]
+    Plan(plan::Command),
     /// Stand in for the browser's executable, under any driver
     ///
     /// It takes Chromium's arguments. Under `run` it joins that session. Alone it opens its own, in
@@ -88,10 +92,10 @@ enum Command {
     Events(events::Arguments),
     /// List the writes that wait for a person
     Pending(approvals::Pending),
-    /// Let one held write be sent, once
-    Approve(approvals::One),
-    /// Refuse one held write
-    Deny(approvals::One),
+    /// Let held writes be sent, once each
+    Approve(approvals::Which),
+    /// Refuse held writes
+    Deny(approvals::Which),
     /// Say whether a write with an unknown outcome took effect
     Resolve(approvals::Resolution),
     /// Export, verify and prune the signed record of every write
@@ -164,6 +168,7 @@ impl Command {
         match self {
             Self::Demo(arguments) => demo::run(arguments, output).await,
             Self::Run(arguments) => run::run(arguments, output).await,
+            Self::Plan(command) => plan::run(command, output),
             Self::Chrome { .. } => Err(Failure::usage("`chrome` must be the first word after `writegate`")),
             Self::Mcp(arguments) => mcp::run(arguments, output).await,
             Self::Hook(arguments) => hook::run(&arguments),

@@ -35,7 +35,7 @@ pub fn run(arguments: Arguments, output: Output) -> Done {
         return Ok(0);
     };
     let name = path.to_string_lossy();
-    if path.canonicalize().is_ok_and(|path| arguments.file.canonicalize().is_ok_and(|file| file == path)) {
+    if report_file::is_same_file(&path, &arguments.file) {
         return Err(Failure::usage(format!("the page would overwrite the report {name}")));
     }
     fs::write(&path, page).map_err(|error| Failure::failed(format!("can't write {name}: {error}")))?;

@@ -34,17 +34,15 @@ pub struct Arguments {
 pub async fn run(arguments: Arguments, output: Output) -> Done {
     let Arguments { shell, report: path, keep_going, no_prompt, command, session } = arguments;
     let settings = Settings::load()?;
-    // A plan must outlast a run that is killed, so only a finished report may replace it.
-    let is_plan = session.commit.as_ref().is_some_and(|plan| report_file::is_same_file(plan, &path));
+    let plan = session.commit.clone();
     let request = Open { owner_pid: Some(std::process::id()), ..session.into_request()? };
+    let path = report_file::spare_plan(path, plan.as_deref());
     report_file::check(&path)?;
-    let earlier = (!is_plan).then(|| report_file::Earlier::remove(&path)).transpose()?;
+    let earlier = report_file::Earlier::remove(&path)?;
     let signals = Signals::catch().map_err(Failure::failed)?;
     let (report, signal) = discovery::with_own(settings, async |client| {
         let mut run = Run::open(client, &request, signals, output).await?;
-        if !is_plan {
-            run.save_provisional(&path).await;
-        }
+        run.save_provisional(&path).await;
         run.keep_going = keep_going;
         if !no_prompt && request.ask_timeout != Some(0) {
             run.ask_on_the_terminal();
@@ -52,8 +50,10 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
         run.carry_out(&Step::all(shell, command)).await
     })
     .await
-    .inspect_err(|failure| earlier.into_iter().for_each(|it| it.restore_after(failure, &path)))?;
+    .inspect_err(|failure| earlier.restore_after(failure, &path))?;
 
+    // An operation may have moved or linked either file.
+    let path = report_file::spare_plan(path, plan.as_deref());
     let saved = report_file::save(&path, &report);
     output.report(&report, saved.is_ok().then_some(&path));
     let code = signal.unwrap_or(report.outcome.exit_code());

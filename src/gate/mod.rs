@@ -17,8 +17,8 @@ mod ruling;
 pub mod session;
 #[cfg(test)]
 mod tests;
-mod user;
 mod unanswered;
+mod user;
 
 use std::{
     sync::{
@@ -38,9 +38,9 @@ use self::{
 pub use self::{
     payload::{Objection, Payload, Purpose, Sender},
     proof::{Clearance, Proof, ReadPermit, SendOutcome, Transport},
-    user::Users,
     refusals::is_idempotency_key,
     unanswered::expects_an_answer,
+    user::Users,
 };
 use crate::{
     body::{budget, cutter::Cutter},
@@ -173,7 +173,7 @@ impl Gate {
         let matches = std::mem::take(&mut draft.matches);
         let admitted = self.seek_clearance(arrival, payload, ruling, draft, gone).await;
         if let (Admitted::Allowed(Proof::Write(clearance)), Some(plan)) = (&admitted, &self.config.plan) {
-            plan.note_used(matches, clearance.point().map_or("", String::as_str));
+            plan.note_used(matches, clearance.write().point().map_or("", String::as_str));
         }
         admitted
     }

@@ -69,3 +69,13 @@ impl Write {
         self.plan.as_ref().filter(|plan| plan.differences.is_empty())?.point.as_ref()
     }
 }
+
+impl Planned {
+    /// Each difference with its remedy. Of several in a row that share one, the last has it.
+    pub fn explained(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.differences.iter().enumerate().map(|(at, difference)| {
+            let remedy = self.remedies.get(at).filter(|&own| Some(own) != self.remedies.get(at + 1));
+            (difference.as_str(), remedy.map(String::as_str))
+        })
+    }
+}

@@ -1,6 +1,7 @@
 //! A rehearsal's report as a plan: the writes in it are the commit points of a later run.
 
 mod compare;
+mod file;
 mod index;
 mod learn;
 mod parts;
@@ -10,7 +11,11 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use parking_lot::Mutex;
 
-pub use self::compare::Actual;
+pub use self::{
+    compare::Actual,
+    file::rewrite,
+    learn::{Learnt, learn},
+};
 use self::{compare::Comparison, index::Index, vary::Bindings};
 use crate::{
     model::{Planned, PointState, Reason, State, Write},
@@ -38,7 +43,9 @@ fn is_a_point(write: &Write) -> bool {
     let was_held_back =
         matches!(write.state, State::Blocked | State::Expired | State::Abandoned | State::NotSent);
     // The repeat of a point that has been used must not become a new one.
-    let is_a_repeat = write.point().is_some() || write.retry_of.is_some() || matches!(write.reason, Retried | DuplicateOfUnknown);
+    let is_a_repeat = write.point().is_some()
+        || write.retry_of.is_some()
+        || matches!(write.reason, Retried | DuplicateOfUnknown);
     let is_forbidden = matches!(
         write.reason,
         DenyRule | HostNotAllowed | HostMismatch | NotProxied | AddressRefused | NoPermit | TooLarge

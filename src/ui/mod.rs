@@ -1,5 +1,7 @@
 //! What people see: the terminal, pages and the console.
 
+mod headline;
 pub mod html;
 pub mod plot;
+pub mod table;
 pub mod terminal;

@@ -43,6 +43,8 @@ type Reply<T> = Result<axum::Json<T>, Problem>;
 /// A JSON object whose members the OpenAPI document does not list.
 type Object = serde_json::Map<String, serde_json::Value>;
 
+const EACH: &str = "Takes an approver. A write that fails has an `error` in its result, and stops no other.";
+
 /// Each with its id and summary in the OpenAPI document. The handler's signature gives the rest.
 fn routes() -> Vec<Route> {
     vec![
@@ -195,6 +197,32 @@ fn routes() -> Vec<Route> {
             "Refuse a pending write, or take back an approval for a retry",
         )
         .note("Takes an approver. 409 wrong_state if it is neither."),
+        Route::new(
+            Method::POST,
+            "/v1/writes/approve",
+            writes::approve_each,
+            "approveEach",
+            "Approve several writes",
+        )
+        .note(EACH),
+        Route::new(Method::POST, "/v1/writes/deny", writes::deny_each, "denyEach", "Deny several writes")
+            .note(EACH),
+        Route::new(
+            Method::POST,
+            "/v1/sessions/{id}/approve",
+            writes::approve_session,
+            "approveSession",
+            "Approve the session's writes that are pending now, oldest first",
+        )
+        .note(EACH),
+        Route::new(
+            Method::POST,
+            "/v1/sessions/{id}/deny",
+            writes::deny_session,
+            "denySession",
+            "Deny the session's writes that are pending now",
+        )
+        .note(EACH),
         Route::new(
             Method::POST,
             "/v1/writes/{id}/resolve",

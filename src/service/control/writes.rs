@@ -1,16 +1,26 @@
 //! The routes by which writes are looked at, and approvers decide them.
 
+use std::collections::HashSet;
+
 use axum::{
     Json,
     extract::{Path, State},
 };
 
-use super::{Api, Body, Problem, Reply, auth::Caller};
+use super::{
+    Api, Body, Problem, Reply,
+    auth::{Caller, Scope},
+};
 use crate::{
     model::{Review, Write},
-    service::daemon::{Daemon, wire::Resolve},
+    service::daemon::{
+        Daemon,
+        wire::{Decided, Decision, Ids, Resolve},
+    },
     sys::platform,
 };
+
+const DECIDE: &str = "approve, deny or resolve a write";
 
 pub async fn pending(State(daemon): Api, caller: Caller) -> Reply<Vec<Write>> {
     visible(&daemon, &caller, daemon.ledger.pending().await?).await
@@ -46,6 +56,46 @@ pub async fn deny(State(daemon): Api, caller: Caller, Path(id): Path<String>) ->
     decide(&daemon, &caller, id, Review::Deny).await
 }
 
+pub async fn approve_each(
+    State(daemon): Api,
+    caller: Caller,
+    Body(Ids { ids }): Body<Ids>,
+) -> Reply<Decided> {
+    decide_each(&daemon, &caller, ids, Review::Approve).await
+}
+
+pub async fn deny_each(State(daemon): Api, caller: Caller, Body(Ids { ids }): Body<Ids>) -> Reply<Decided> {
+    decide_each(&daemon, &caller, ids, Review::Deny).await
+}
+
+pub async fn approve_session(State(daemon): Api, scope: Scope) -> Reply<Decided> {
+    decide_session(&daemon, &scope, Review::Approve).await
+}
+
+pub async fn deny_session(State(daemon): Api, scope: Scope) -> Reply<Decided> {
+    decide_session(&daemon, &scope, Review::Deny).await
+}
+
+async fn decide_session(daemon: &Daemon, scope: &Scope, review: Review) -> Reply<Decided> {
+    let pending = daemon.ledger.pending().await?.into_iter();
+    let ids = pending.filter(|write| write.session == scope.session.id).map(|write| write.id).collect();
+    decide_each(daemon, &scope.caller, ids, review).await
+}
+
+async fn decide_each(daemon: &Daemon, caller: &Caller, ids: Vec<String>, review: Review) -> Reply<Decided> {
+    caller.must_approve(DECIDE)?;
+    let (mut seen, mut results) = (HashSet::new(), Vec::new());
+    for id in ids {
+        if seen.insert(id.clone()) {
+            results.push(match decide(daemon, caller, id.clone(), review).await {
+                Ok(Json(write)) => Decision { id, write: Some(write), error: None },
+                Err(problem) => Decision { id, write: None, error: Some(problem) },
+            });
+        }
+    }
+    Ok(Json(Decided { results }))
+}
+
 pub async fn resolve(
     State(daemon): Api,
     caller: Caller,
@@ -56,7 +106,7 @@ pub async fn resolve(
 }
 
 async fn decide(daemon: &Daemon, caller: &Caller, id: String, review: Review) -> Reply<Write> {
-    caller.must_approve("approve, deny or resolve a write")?;
+    caller.must_approve(DECIDE)?;
     // An approver is whoever can read the home, which is private to this user.
     Ok(Json(daemon.ledger.review(id, review, platform::user_name()).await?))
 }

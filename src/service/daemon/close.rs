@@ -6,31 +6,63 @@ use std::{
 };
 
 use serde_json::json;
+use tokio::time::{Instant, timeout_at};
 
 use super::{Daemon, Error, Live, live::Launched, wire::Close};
 use crate::{
     model::{Outcome, SessionRecord, SessionState},
     report::Report,
-    service::metrics,
+    service::{
+        metrics,
+        run::unanswered::{ANSWER, Unanswered},
+    },
 };
 
 /// Long enough for a debounced autosave.
 const LINGER: Duration = Duration::from_millis(1200);
 pub(super) const CALM: Duration = Duration::from_millis(250);
 pub(super) const BRIEFLY: Duration = Duration::from_secs(2);
-/// How long to wait for the response to a sent write before it counts as unknown.
-const ANSWER: Duration = Duration::from_secs(20);
+const NOT_UNLOADED: &str =
+    "the pages could not be closed one by one, so what they would send on unloading is not known";
+
+/// When a write that has left counts as unknown. Each step of closing ends at a fixed time after
+/// that, so waits never add up.
+#[derive(Clone, Copy)]
+struct Deadline(Instant);
+
+/// The milliseconds past the deadline by which each step has ended.
+#[derive(Clone, Copy)]
+enum Step {
+    Answers = 0,
+    Linger = 1500,
+    Unload = 4500,
+    LastWrites = 5000,
+    Exit = 7000,
+    Drain = 7500,
+    Record = 9000,
+}
+
+impl Deadline {
+    fn of(self, step: Step) -> Instant {
+        self.0 + Duration::from_millis(step as u64)
+    }
+
+    fn left(self, step: Step) -> Duration {
+        self.of(step).saturating_duration_since(Instant::now())
+    }
+}
 
 impl Daemon {
     /// Closing twice does no harm.
     pub async fn close(self: &Arc<Self>, id: &str, request: Close) -> Result<Report, Error> {
         let linger = if request.hurry { Duration::ZERO } else { LINGER };
+        let patience = ANSWER.saturating_sub(Duration::from_secs(request.waited.into()));
         let amend = |record: &mut SessionRecord| {
             record.not_run.extend(request.not_run);
             record.trouble.extend(request.failures.into_iter().map(|failure| (Outcome::Failed, failure)));
         };
         if let Some(live) = self.hosted(id) {
-            self.finish(live.clone(), linger).await;
+            self.finish_within(live.clone(), linger, patience).await;
             live.gate.session.edit(amend);
             let _ = live.gate.save().await;
             return Ok(live.gate.report().await);
@@ -44,15 +76,24 @@ impl Daemon {
         self.report(id).await
     }
 
-    /// Closes in a task of its own, so that a caller who goes away does not leave it half done.
     pub(super) fn finish(
         self: &Arc<Self>,
         live: Arc<Live>,
         linger: Duration,
     ) -> impl Future<Output = ()> + use<> {
-        let daemon = self.clone();
+        self.finish_within(live, linger, ANSWER)
+    }
+
+    /// Closes in a task of its own, so that a caller who goes away does not leave it half done.
+    fn finish_within(
+        self: &Arc<Self>,
+        live: Arc<Live>,
+        linger: Duration,
+        patience: Duration,
+    ) -> impl Future<Output = ()> + use<> {
+        let (daemon, deadline) = (self.clone(), Deadline(Instant::now() + patience));
         let task = tokio::spawn(async move {
-            live.closed.get_or_init(|| live.wind_down(linger)).await;
+            live.closed.get_or_init(|| live.wind_down(linger, deadline)).await;
             // The session stays in memory until the ledger has all of its record and writes.
             if live.gate.save().await.is_ok() && live.gate.is_all_recorded() {
                 let (session, mut sessions) = (&live.gate.session, daemon.sessions.lock());
@@ -66,7 +107,7 @@ impl Daemon {
 }
 
 impl Live {
-    async fn wind_down(&self, linger: Duration) {
+    async fn wind_down(&self, linger: Duration, deadline: Deadline) {
         let session = &self.gate.session;
         if let Some(status) = self
             .launched
@@ -78,22 +119,25 @@ impl Live {
         }
         self.is_closing.store(true, Relaxed);
         if let Some(launched) = self.running_browser().filter(|_| !session.lost.is_cancelled()) {
-            self.close_browser(launched, if session.crossed() > 0 { linger } else { Duration::ZERO }).await;
+            let linger = if session.crossed() > 0 { linger } else { Duration::ZERO };
+            self.close_browser(launched, linger, deadline).await;
         }
         if let Some(Launched { browser, .. }) = self.launched.get() {
             browser.kill().await;
             // Requests that the browser sent just before it exited may still be in a socket's buffer.
-            session.connections.quiet(Duration::ZERO, BRIEFLY).await;
+            session.connections.quiet(Duration::ZERO, deadline.left(Step::Drain).clamp(CALM, BRIEFLY)).await;
             browser.clean_up().await;
         } else {
             session.connections.quiet(Duration::ZERO, CALM).await;
         }
-        session.writing.quiet(Duration::ZERO, BRIEFLY).await;
-        session.sending.quiet(Duration::ZERO, ANSWER).await;
+        session.writing.quiet(Duration::ZERO, deadline.left(Step::Drain).min(BRIEFLY)).await;
+        self.wait_for_answers(deadline).await;
         session.turn.end();
-        session.holding.quiet(Duration::ZERO, ANSWER).await;
+        // Nothing more can start, so even a page's last poll may have its answer.
+        session.sending.quiet(Duration::ZERO, deadline.left(Step::Answers)).await;
+        session.holding.quiet(Duration::ZERO, deadline.left(Step::Record)).await;
         session.ended.cancel();
-        if !session.writing.quiet(Duration::ZERO, ANSWER).await {
+        if !session.writing.quiet(Duration::ZERO, deadline.left(Step::Record).max(CALM)).await {
             session.note_gap("a write was still being recorded when the session closed");
         }
         self.release_port();
@@ -130,22 +174,49 @@ impl Live {
         });
     }
 
-    async fn close_browser(&self, Launched { browser, cdp, .. }: &Launched, linger: Duration) {
-        let session = &self.gate.session;
-        session.writing.settle(linger.max(CALM), BRIEFLY).await;
-        session.sending.quiet(Duration::ZERO, ANSWER).await;
-        let Some(cdp) = cdp else { return self.close_firefox(browser).await };
-        if session.crossed() > 0 {
-            if cdp.unload_all().await.is_err() {
-                match browser.wait(BRIEFLY).await {
-                    Some(status) if status.success() => {}
-                    Some(status) => session.lose(&format!("the browser died ({status})")),
-                    None => session.note_gap("the pages could not be closed one by one, so what they would send on unloading is not known"),
+    /// Does not wait for the repeats of a request that has been answered, since they may never end.
+    async fn wait_for_answers(&self, deadline: Deadline) {
+        let wait = async {
+            let mut unanswered = Unanswered::default();
+            while !self.gate.session.sending.quiet(Duration::ZERO, CALM).await {
+                let hear = |unanswered: &mut Unanswered, write| unanswered.hear(&write);
+                unanswered =
+                    self.gate.fold_writes(unanswered.seq, unanswered, hear).await.unwrap_or_default();
+                if unanswered.has_only_repeats() {
+                    return;
                 }
             }
-            session.writing.settle(CALM, BRIEFLY).await;
+        };
+        let _ = timeout_at(deadline.of(Step::Answers), wait).await;
+    }
+
+    async fn close_browser(
+        &self,
+        Launched { browser, cdp, .. }: &Launched,
+        linger: Duration,
+        deadline: Deadline,
+    ) {
+        let session = &self.gate.session;
+        let _ =
+            timeout_at(deadline.of(Step::Linger), session.writing.settle(linger.max(CALM), BRIEFLY)).await;
+        self.wait_for_answers(deadline).await;
+        let Some(cdp) = cdp else {
+            if timeout_at(deadline.of(Step::Exit), self.close_firefox(browser)).await.is_err() {
+                session.note_gap(NOT_UNLOADED);
+            }
+            return;
+        };
+        if session.crossed() > 0 {
+            if !matches!(timeout_at(deadline.of(Step::Unload), cdp.unload_all()).await, Ok(Ok(()))) {
+                match browser.wait(deadline.left(Step::LastWrites).min(BRIEFLY)).await {
+                    Some(status) if status.success() => {}
+                    Some(status) => session.lose(&format!("the browser died ({status})")),
+                    None => session.note_gap(NOT_UNLOADED),
+                }
+            }
+            let _ = timeout_at(deadline.of(Step::LastWrites), session.writing.settle(CALM, BRIEFLY)).await;
         }
         cdp.send(None, "Browser.close", json!({}));
-        browser.wait(Duration::from_secs(10)).await;
+        browser.wait(deadline.left(Step::Exit).min(Duration::from_secs(10))).await;
     }
 }

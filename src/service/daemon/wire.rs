@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     browser::watcher::Watch,
-    model::{Holder, Mode, View},
+    model::{Holder, Mode, View, Write},
     policy,
     report::{Report, WriteList},
+    service::control::Problem,
 };
 
 /// Who opened a session, if no agent did.
@@ -139,6 +140,36 @@ pub struct Close {
     pub failures: Vec<String>,
     /// Skips the wait for late writes.
     pub hurry: bool,
+    /// Seconds for which the driver has waited for answers already. They count towards the gate's 20.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub waited: u32,
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Ids {
+    /// Of writes.
+    pub ids: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Decided {
+    /// One for each write, in the order in which they were decided.
+    pub results: Vec<Decision>,
+}
+
+/// It has either `write` or `error`.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Decision {
+    pub id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub write: Option<Write>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Problem>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -1,12 +1,15 @@
 //! Takes a session through its operations, from the outside.
 
 pub mod report_file;
+pub(super) mod unanswered;
 
-use std::{collections::HashSet, ffi::OsString, path::Path, time::Duration};
+use std::{ffi::OsString, path::Path, time::Duration};
 
 use futures_util::future::OptionFuture;
 use http::Method;
+use tokio::time::Instant;
 
+use self::unanswered::{ANSWER, Unanswered};
 use super::{
     control::{Client, Problem},
     daemon::wire::{APPROVER, Close, Collect, Collected, Mark, Open},
@@ -28,6 +31,9 @@ use crate::{
         },
     },
 };
+
+/// The least time between two lines that say what is waited for.
+const BETWEEN_NOTES: Duration = Duration::from_secs(3);
 
 /// One operation: its name in the report, and its command line.
 pub struct Step {
@@ -58,8 +64,10 @@ pub struct Run {
     prompt: Option<Prompt>,
     seq: u64,
     has_unsent_work: bool,
-    /// The writes of the work that are held or on their way.
-    under_way: HashSet<String>,
+    /// Of the work alone.
+    unanswered: Unanswered,
+    /// Which write was last said to be waited for, and when.
+    noted: Option<(u64, Instant)>,
     is_open: bool,
     has_browser: bool,
     /// The exit code of the signal that interrupted it.
@@ -88,7 +96,8 @@ impl Run {
             prompt: None,
             seq: 0,
             has_unsent_work: false,
-            under_way: HashSet::new(),
+            unanswered: Unanswered::default(),
+            noted: None,
             is_open: true,
             has_browser: opened.session.browser_pid.is_some(),
             signal: None,
@@ -135,8 +144,11 @@ impl Run {
             if self.must_stop() || !self.closing.failures.is_empty() || self.mark(&step.name).await.is_err() {
                 self.closing.not_run.push(step.name.clone());
             } else {
+                self.unanswered.begin_operation();
                 self.operate(step).await?;
+                let ended = Instant::now();
                 self.catch_up(true).await?;
+                self.unanswered.end_operation(ended);
                 self.wait_for_answers().await;
             }
         }
@@ -145,7 +157,18 @@ impl Run {
 
     /// An operation can end while its page still waits, and what follows may depend on the answer.
     async fn wait_for_answers(&mut self) {
-        while !self.under_way.is_empty() && !self.must_stop() {
+        while !self.must_stop() {
+            let Some(entry) = self.unanswered.awaited() else {
+                if let Some(what) = self.unanswered.overdue() {
+                    terminal::warn(&format!("no answer to {what} in {} s", ANSWER.as_secs()));
+                }
+                return;
+            };
+            let is_news =
+                self.noted.is_none_or(|(seq, time)| seq != entry.seq && time.elapsed() > BETWEEN_NOTES);
+            if is_news && self.feed.note(&self.unanswered.words(entry)) {
+                self.noted = Some((entry.seq, Instant::now()));
+            }
             self.listen().await;
         }
     }
@@ -160,9 +183,13 @@ impl Run {
     }
 
     /// If the answer comes too late, the gate refuses it, and the feed tells what became of the write.
-    async fn pass_on(&self, Answer { id, verb }: Answer) {
-        if let Err(problem) = self.client.post::<Write>(&discovery::route("writes", &id, verb), &()).await {
-            terminal::warn(&problem.message);
+    async fn pass_on(&mut self, Answer { ids, verb }: Answer) {
+        for id in ids {
+            match self.client.post::<Write>(&discovery::route("writes", &id, verb), &()).await {
+                Ok(write) if write.is_work() => self.unanswered.hear(&write),
+                Ok(_) => {}
+                Err(problem) => terminal::warn(&problem.message),
+            }
         }
     }
 
@@ -220,7 +247,8 @@ impl Run {
             prompt.close(&mut self.feed);
         }
         self.closing.hurry = self.signal.is_some();
-        let report: Report = match self.client.post(&self.route("close"), &self.closing).await {
+        self.closing.waited = self.unanswered.waited().min(ANSWER).as_secs_f32().round() as u32;
+        let report: Report = match self.ask_to_close().await {
             Ok(report) => report,
             // The daemon has died, and its ledger may still tell.
             Err(problem) if problem.code == Client::UNREACHABLE => {
@@ -238,6 +266,20 @@ impl Run {
         };
         report.writes.for_each(|write| self.feed.show(&write));
         Ok((report, self.signal))
+    }
+
+    /// The gate lets what is in flight be answered. If that takes a while, this says so.
+    async fn ask_to_close(&self) -> Result<Report, Problem> {
+        let route = self.route("close");
+        let mut closed = std::pin::pin!(self.client.post(&route, &self.closing));
+        let Some(entry) = self.unanswered.last_awaited() else { return closed.await };
+        if let Ok(report) = tokio::time::timeout(BETWEEN_NOTES, &mut closed).await {
+            return report;
+        }
+        if self.noted.is_none_or(|(seq, _)| seq != entry.seq) {
+            terminal::progress(terminal::paint(terminal::FAINT, self.unanswered.words(entry)));
+        }
+        closed.await
     }
 
     fn must_stop(&self) -> bool {
@@ -261,9 +303,10 @@ impl Run {
                 Some(prompt) => prompt.hear(&write, &mut self.feed),
                 None => self.feed.show(&write),
             }
-            self.under_way.remove(&write.id);
             self.has_unsent_work |= write.stops_a_run();
-            self.under_way.extend((write.is_work() && write.is_under_way()).then_some(write.id));
+            if write.is_work() {
+                self.unanswered.hear(&write);
+            }
         });
         (self.seq, self.is_open, self.has_browser) =
             (seq, session.state == SessionState::Open, session.browser_pid.is_some());

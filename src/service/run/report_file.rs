@@ -4,11 +4,11 @@ use std::{
     fs::{self, File},
     io::{self, BufWriter, Write},
     os::unix::fs::MetadataExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use crate::{
-    model::Outcome,
+    model::{Outcome, format::visible},
     report::Report,
     service::{
         control::{Client, Problem},
@@ -41,6 +41,23 @@ fn is_device(path: &Path) -> bool {
 pub fn is_same_file(one: &Path, other: &Path) -> bool {
     let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
     identity(one).is_some_and(|one| Some(one) == identity(other))
+}
+
+/// Where the report goes: `path`, or another name beside it if that is the plan.
+pub fn spare_plan(path: PathBuf, plan: Option<&Path>) -> PathBuf {
+    let is_plan = |path: &Path| path.is_file() && plan.is_some_and(|plan| is_same_file(plan, path));
+    let mut spare = path.clone();
+    while is_plan(&spare) {
+        let has_json = spare.extension().is_some_and(|extension| extension == "json");
+        let mut name = if has_json { spare.with_extension("") } else { spare }.into_os_string();
+        name.push(".commit.json");
+        spare = name.into();
+    }
+    if spare != path {
+        let words = format!("{} is the plan, so the report goes to {}", path.display(), spare.display());
+        terminal::progress(visible(&words));
+    }
+    spare
 }
 
 /// An earlier run's report, which would pass for this one's if this one were killed.
@@ -92,12 +109,7 @@ pub async fn save_provisional(path: &Path, client: &Client, id: &str) -> Result<
 }
 
 pub fn save(path: &Path, report: &Report) -> Result<(), Failure> {
-    let fill = |file: &mut File| {
-        let mut file = BufWriter::with_capacity(64 << 10, file);
-        serde_json::to_writer_pretty(&mut file, report)?;
-        file.write_all(b"\n")?;
-        file.flush()
-    };
+    let fill = |file: &mut File| write(file, report);
     let saved = if is_device(path) {
         File::create(path).and_then(|mut file| fill(&mut file)).map_err(home::at(path))
     } else {
@@ -106,6 +118,36 @@ pub fn save(path: &Path, report: &Report) -> Result<(), Failure> {
     saved.map_err(|error| {
         Failure::failed(format!("{error}; `writegate session report {}` prints the report", report.session))
     })
+}
+
+fn write(file: &mut File, report: &Report) -> io::Result<()> {
+    let mut file = BufWriter::with_capacity(64 << 10, file);
+    serde_json::to_writer_pretty(&mut file, report)?;
+    file.write_all(b"\n")?;
+    file.flush()
+}
+
+/// Changes a plan in place: wholly, or not at all. A link to it stays a link.
+pub fn edit<T>(path: &Path, change: impl FnOnce(&mut Report) -> Result<T, Failure>) -> Result<T, Failure> {
+    let unreadable = |source| Failure::from(settings::Error::Unreadable { path: path.into(), source });
+    let target = path.canonicalize().map_err(unreadable)?;
+    let Some(folder) = target.parent().filter(|_| target.is_file()) else {
+        return Err(Failure::usage(format!("{} is not a file, so it can't be changed", path.display())));
+    };
+    // One edit must not undo another. The file is replaced, so the lock is on its folder.
+    let _lock = File::open(folder).and_then(|folder| folder.lock().map(|()| folder)).map_err(unreadable)?;
+    let (mut report, permissions) = (read_plan(path)?, target.metadata().map_err(unreadable)?.permissions());
+    let changed = change(&mut report)?;
+    home::replace_with(&target, |file| file.set_permissions(permissions).and_then(|()| write(file, &report)))
+        .map_err(Failure::failed)?;
+    Ok(changed)
+}
+
+/// A newer report may hold what this release would neither show nor keep.
+pub fn read_plan(path: &Path) -> Result<Report, Failure> {
+    Some(read(path)?)
+        .filter(|report| report.version <= Report::VERSION)
+        .ok_or_else(|| Failure::usage(format!("{} is from a newer writegate", path.display())))
 }
 
 pub fn read(path: &Path) -> Result<Report, Failure> {

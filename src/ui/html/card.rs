@@ -40,7 +40,9 @@ impl Card {
             tags: format::tags(field),
         });
         let text = body.text.as_deref().filter(|text| !text.is_empty());
-        let differences = write.plan.iter().flat_map(|plan| &plan.differences);
+        let differences = write.plan.iter().flat_map(|plan| plan.explained());
+        let differences = differences
+            .map(|(line, remedy)| remedy.map_or(line.into(), |remedy| format!("{line}. {remedy}")));
         Self {
             id: write.id.clone(),
             state: write.state,
@@ -48,7 +50,7 @@ impl Card {
             url: visible(&request.url).into(),
             why: visible(&write.why()).into(),
             facts: facts(write),
-            differences: differences.map(|line| visible(line).into()).collect(),
+            differences: differences.map(|line| visible(&line).into()).collect(),
             fields: fields.collect(),
             text: text.filter(|_| body.fields.is_empty() || body.fields_cut).map(visible_lines),
             size: format::body(body),

@@ -6,6 +6,7 @@ use super::{Card, Text, card::spaced, document};
 use crate::{
     model::{Commit, Write},
     report::Report,
+    ui::headline::Headline,
 };
 
 const POLICY: &str = "<meta http-equiv=Content-Security-Policy \
@@ -13,12 +14,16 @@ const POLICY: &str = "<meta http-equiv=Content-Security-Policy \
 
 pub fn report(report: &Report) -> String {
     let writes = report.writes.to_vec();
-    let mut title = spaced(report.outcome);
+    let headline = Headline::of(report);
+    let mut title = headline.words();
     title[..1].make_ascii_uppercase();
     let began = writes.first().map(|write| format!("<div><dt>first write<dd>{}</div>", Text(&write.time)));
+    let rerun = report.commit.as_ref().filter(|_| headline == Headline::Incomplete);
+    let rerun = rerun.map(|commit| format!("<p class=lead>{}</p>", Text(&commit.rerun)));
     let mut html = format!(
-        "<h1>{title}</h1><p class=lead>{}</p><dl class=about><div><dt>mode<dd>{}</div><div><dt>session<dd>{}</div>{}</dl>",
+        "<h1>{title}</h1><p class=lead>{}</p>{}<dl class=about><div><dt>mode<dd>{}</div><div><dt>session<dd>{}</div>{}</dl>",
         Text(&report.summary),
+        rerun.unwrap_or_default(),
         report.mode,
         Text(&report.session),
         began.unwrap_or_default()

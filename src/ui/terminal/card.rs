@@ -59,9 +59,11 @@ fn card_within(room: &Room, write: &Write, count: usize) -> String {
     ];
     let facts = paint(FAINT, facts.into_iter().flatten().collect::<Vec<_>>().join(" · "));
     let values: String = values(&request.body, room).iter().map(|line| format!("\n    {line}")).collect();
-    let differences = write.plan.iter().flat_map(|plan| &plan.differences);
-    let differences: String =
-        differences.map(|line| format!("\n  {} {}", paint(STOP, "≠"), shortened(line, 300))).collect();
+    let differences = write.plan.iter().flat_map(|plan| plan.explained()).map(|(line, remedy)| {
+        let remedy = remedy.map(|remedy| format!("\n    {}", paint(FAINT, shortened(remedy, 300))));
+        format!("\n  {} {}{}", paint(STOP, "≠"), shortened(line, 300), remedy.unwrap_or_default())
+    });
+    let differences: String = differences.collect();
     format!("{state} {title}{}\n  {facts}{values}{differences}", times(count))
 }
 

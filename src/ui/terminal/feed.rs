@@ -58,6 +58,15 @@ impl Feed {
         self.say(paint(BOLD, visible(name)));
     }
 
+    /// Says what is true only now, so not while a question is open. Returns whether it did.
+    pub fn note(&mut self, text: &str) -> bool {
+        let is_free = self.kept.is_none();
+        if is_free {
+            progress(paint(FAINT, text));
+        }
+        is_free
+    }
+
     pub fn pause(&mut self) {
         self.kept.get_or_insert_default();
     }

@@ -7,6 +7,7 @@ mod output;
 pub mod prompt;
 mod report;
 mod sessions;
+mod table;
 pub mod tty;
 
 use std::{fmt::Display, io::Write as _};
@@ -19,6 +20,7 @@ pub use self::{
     output::{Output, has_lost_output, printed},
     report::writes,
     sessions::{opened, sessions},
+    table::plan,
 };
 use crate::model::{Holder, Opened, State, format::visible};
 

@@ -1,6 +1,6 @@
-//! Asks about held writes on the terminal, one at a time.
+//! Asks about held writes on the terminal: one at a time, or those of one signature together.
 //!
-//! An answer is for the write on the screen and no other: nothing else is printed while a question is
+//! An answer is for the writes on the screen and no other: nothing else is printed while a question is
 //! open, and what was typed before it, or for a question that has been withdrawn, answers nothing.
 
 use std::{collections::VecDeque, io::Write as _, os::fd::BorrowedFd, time::Duration};
@@ -22,7 +22,7 @@ const BEAT: Duration = Duration::from_millis(300);
 const DOUBT: Duration = Duration::from_secs(10);
 
 pub struct Answer {
-    pub id: String,
+    pub ids: Vec<String>,
     /// `approve` or `deny`
     pub verb: &'static str,
 }
@@ -34,6 +34,8 @@ pub struct Prompt {
     queue: VecDeque<Write>,
     /// Those that were put off.
     later: Vec<Write>,
+    /// The writes in the table on the screen, while the question is about them all.
+    shown: Vec<String>,
     stage: Stage,
     withdrawn: Option<Instant>,
 }
@@ -55,6 +57,7 @@ impl Prompt {
             relay: Relay::open().ok()?,
             queue: VecDeque::new(),
             later: Vec::new(),
+            shown: Vec::new(),
             stage: Stage::Idle(Instant::now()),
             withdrawn: None,
         })
@@ -146,9 +149,17 @@ impl Prompt {
         let expires =
             self.queue.front().and_then(|write| humantime::parse_rfc3339(write.expires.as_ref()?).ok());
         let left = expires.and_then(|time| time.duration_since(std::time::SystemTime::now()).ok());
-        let more = (self.queue.len() > 1).then(|| format!(", {} more waiting", self.queue.len() - 1));
+        let more = (self.queue.len() > 1 && self.shown.is_empty())
+            .then(|| format!(", {} more waiting", self.queue.len() - 1));
         let facts = format!("({} s left{})", left.unwrap_or_default().as_secs(), more.unwrap_or_default());
-        let choices = paint(BOLD, "[a]pprove, [d]eny, [s]how all or [l]ater, then Enter");
+        let choices = match (self.shown.len(), self.alike().count()) {
+            (0, ..=1) => "[a]pprove, [d]eny, [s]how all or [l]ater".into(),
+            (0, all) => {
+                format!("[a]pprove, [d]eny, [s]how all, [l]ater or see the [r]est like this ({})", all - 1)
+            }
+            (shown, _) => format!("[a]pprove these {shown}, or go [b]ack"),
+        };
+        let choices = paint(BOLD, choices + ", then Enter");
         let _ = write!(anstream::stderr(), "{choices} {}: ", paint(FAINT, facts));
     }
 
@@ -158,8 +169,18 @@ impl Prompt {
             self.queue.extend(again.into_iter().filter(|_| line.is_some()));
             return None;
         }
+        if !self.shown.is_empty() && line.is_some() {
+            return self.read_for_all(line, feed);
+        }
         let write = self.queue.front()?;
         let verb = match line {
+            Some("r" | "rest") if self.alike().count() > 1 => {
+                let alike: Vec<_> = self.alike().cloned().collect();
+                terminal::progress(format_args!("\n{}", super::table::held(&alike)));
+                self.shown = alike.into_iter().map(|write| write.id).collect();
+                self.stage = Stage::Shown(Instant::now() + BEAT);
+                return None;
+            }
             Some("a" | "approve" | "y" | "yes") => "approve",
             Some("d" | "deny" | "n" | "no") => "deny",
             Some("l" | "later") | None => {
@@ -180,7 +201,29 @@ impl Prompt {
             self.stage = Stage::Shown(Instant::now() + BEAT);
             return None;
         }
-        self.end_question(feed).map(|write| Answer { id: write.id, verb })
+        self.end_question(feed).map(|write| Answer { ids: vec![write.id], verb })
+    }
+
+    /// The held writes with the signature of the one that is asked about, and that one first.
+    fn alike(&self) -> impl Iterator<Item = &Write> {
+        let signature = self.queue.front().map(|asked| &asked.request.signature);
+        self.queue.iter().chain(&self.later).filter(move |write| Some(&write.request.signature) == signature)
+    }
+
+    /// A write that came after the table was printed is not among those approved.
+    fn read_for_all(&mut self, line: Option<&str>, feed: &mut Feed) -> Option<Answer> {
+        let shown = std::mem::take(&mut self.shown);
+        if !matches!(line, Some("a" | "approve" | "y" | "yes")) {
+            terminal::progress(format_args!("\n{}", terminal::card(self.queue.front()?, 1)));
+            self.stage = Stage::Shown(Instant::now() + BEAT);
+            return None;
+        }
+        let ids: Vec<_> =
+            self.alike().map(|write| write.id.clone()).filter(|id| shown.contains(id)).collect();
+        self.end_question(feed);
+        self.queue.retain(|write| !ids.contains(&write.id));
+        self.later.retain(|write| !ids.contains(&write.id));
+        Some(Answer { ids, verb: "approve" })
     }
 
     /// The write stays held. `may_return` is false if the keyboard has gone.
@@ -194,6 +237,7 @@ impl Prompt {
 
     fn end_question(&mut self, feed: &mut Feed) -> Option<Write> {
         self.keyboard.discard();
+        self.shown.clear();
         self.stage = Stage::Idle(Instant::now() + BEAT);
         self.relay.print();
         feed.resume();

@@ -4,8 +4,12 @@ use std::{collections::HashMap, hash::BuildHasher, path::Path};
 
 use super::{BAD, FAINT, GOOD, STOP, card::card, feed, left_out, paint, section, shortened, times};
 use crate::{
-    model::{Hint, Outcome, PointState, State, Write, format::visible},
+    model::{
+        Hint, Outcome, PointState, State, Write,
+        format::{quoted, visible},
+    },
     report::Report,
+    ui::headline::Headline,
 };
 
 const MAX_GROUPS: usize = 40;
@@ -16,7 +20,8 @@ const MAX_LINES: usize = 12;
 pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
     let mut overview = Overview::default();
     report.writes.for_each(|write| overview.add(write));
-    let mut blocks = overview.blocks();
+    let (mut blocks, headline) = (overview.blocks(), Headline::of(report));
+    let mut hides_points = overview.work.hides_blocked();
     if !report.refused_reads.is_empty() {
         let hosts = report
             .refused_reads
@@ -25,7 +30,12 @@ pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
         blocks.push(section("Reads refused", hosts));
     }
     if let Some(commit) = &report.commit {
-        let points = commit.points.iter().take(MAX_GROUPS).map(|point| {
+        let mut points: Vec<_> = commit.points.iter().collect();
+        if points.len() > MAX_GROUPS {
+            points.sort_by_key(|point| point.state == PointState::Passed);
+            hides_points |= points[MAX_GROUPS..].iter().any(|point| point.state == PointState::NotReached);
+        }
+        let points = points.into_iter().take(MAX_GROUPS).map(|point| {
             let state = format!("{:<12}", point.state.to_string().replace('_', " "));
             let style = if point.state == PointState::Passed { GOOD } else { STOP };
             format!(
@@ -35,10 +45,10 @@ pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
                 shortened(&point.planned.request.url, 140)
             )
         });
-        let rerun = visible(&commit.rerun).into_owned();
+        let rerun = (headline != Headline::Incomplete).then(|| visible(&commit.rerun).into_owned());
         blocks.push(section(
             "Commit points",
-            points.chain(left_out(commit.points.len(), MAX_GROUPS, "points")).chain([rerun]),
+            points.chain(left_out(commit.points.len(), MAX_GROUPS, "points")).chain(rerun),
         ));
     }
     for write in &overview.unknown {
@@ -54,15 +64,26 @@ pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
             report.coverage.notes.iter().map(|note| visible(note).into_owned()),
         ));
     }
-    let style = match report.outcome {
-        Outcome::Succeeded if report.coverage.complete => GOOD,
-        Outcome::Succeeded | Outcome::PartiallySucceeded => STOP,
-        Outcome::Failed | Outcome::WriteGateLost => BAD,
+    let style = match headline {
+        Headline::Rehearsed | Headline::Plain(Outcome::Succeeded) if report.coverage.complete => GOOD,
+        Headline::Plain(Outcome::Failed | Outcome::WriteGateLost) => BAD,
+        _ => STOP,
     };
-    let saved = saved_as
-        .map(|path| paint(FAINT, format!("\nThe whole report is in {}", visible(&path.to_string_lossy()))));
-    let outcome = paint(style, format!("{}:", report.outcome).replace('_', " "));
-    blocks.push(format!("{outcome} {}{}", shortened(&report.summary, 600), saved.unwrap_or_default()));
+    let saved_as = saved_as.map(Path::to_string_lossy);
+    let rerun = report.commit.as_ref().filter(|_| headline == Headline::Incomplete);
+    let ending = [
+        Some(format!("{} {}", paint(style, headline.words() + ":"), shortened(&report.summary, 600))),
+        rerun.map(|commit| visible(&commit.rerun).into_owned()),
+        saved_as.as_ref().map(|path| paint(FAINT, format!("The whole report is in {}", visible(path)))),
+        hides_points.then(|| {
+            let file = saved_as.as_deref().map_or_else(|| "REPORT.json".into(), quoted);
+            format!(
+                "Not every write is shown above. To see each point: writegate plan show {}",
+                visible(&file)
+            )
+        }),
+    ];
+    blocks.push(ending.into_iter().flatten().collect::<Vec<_>>().join("\n"));
     format!("\n{}\n", blocks.join("\n\n"))
 }
 
@@ -103,6 +124,7 @@ struct Groups {
     shown: Vec<Group>,
     /// The number of each group, by a hash of what its writes share.
     numbers: HashMap<u64, usize>,
+    has_unsent: bool,
 }
 
 #[derive(Default)]
@@ -142,7 +164,15 @@ impl Overview {
 }
 
 impl Groups {
+    /// Whether a write that was held back may be among those that are left out.
+    fn hides_blocked(&self) -> bool {
+        let hides =
+            |group: &Group| group.variants.iter().map(|(_, count)| count).sum::<usize>() < group.count;
+        self.has_unsent && (self.numbers.len() > MAX_GROUPS || self.shown.iter().any(hides))
+    }
+
     fn add(&mut self, write: Write) {
+        self.has_unsent |= !write.has_left();
         let key = self.numbers.hasher().hash_one((
             &write.request.signature,
             write.state,

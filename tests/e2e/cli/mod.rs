@@ -1,5 +1,6 @@
-//! Commands that need no session.
+//! Commands that need no running session.
 
 pub mod doctor;
 pub mod manual;
 pub mod output;
+mod plan;

@@ -2,6 +2,7 @@
 
 mod access;
 mod commands;
+mod ending;
 mod events;
 mod isolation;
 mod loss;
@@ -9,6 +10,7 @@ pub mod operating;
 mod person;
 pub mod run;
 mod serve;
+mod several;
 mod tokens;
 pub mod webhook;
 

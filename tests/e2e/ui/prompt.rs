@@ -251,3 +251,44 @@ async fn with_an_agents_token_or_no_prompt_the_operation_keeps_the_terminal() {
         terminal.exits(130).await;
     }
 }
+
+#[tokio::test]
+async fn the_rest_like_this_are_shown_first_and_only_those_shown_are_approved() {
+    let ((origin, _), mut terminal) = (shop().await, Terminal::ask().await);
+    let change = |price: &str| post(origin.url("/price")).form(format!("price={price}"));
+    let mut alike = vec![terminal.send(change("10.5"))];
+    terminal.shows(ASKS).await;
+    let other = terminal.send(post(origin.url("/delete")));
+    alike.extend(["11.5", "12.5"].map(|price| terminal.send(change(price))));
+    terminal.held(4).await;
+    within("the offer", async {
+        terminal.types("?\n");
+        while !terminal.shows(ASKS).await.contains("[r]est like this (2)") {
+            terminal.types("?\n");
+        }
+    })
+    .await;
+    terminal.types("r\n");
+    terminal.shows(ASKS).await;
+    terminal.types("b\n");
+    says(&terminal.shows(ASKS).await, "[d]eny");
+
+    terminal.types("r\n");
+
+    let table = terminal.shows(ASKS).await;
+    ["10.5", "11.5", "12.5", "[a]pprove these 3"].iter().for_each(|part| says(&table, part));
+    let late = terminal.send(change("9999"));
+    terminal.held(5).await;
+    origin.saw_nothing();
+    terminal.types("a\n");
+    for client in alike {
+        client.await.unwrap().ok();
+    }
+    for (client, shown) in [(other, "/delete"), (late, "9999")] {
+        says(&terminal.shows(ASKS).await, shown);
+        terminal.types("d\n");
+        client.await.unwrap().refused(403, "denied");
+    }
+    terminal.exits(3).await;
+    assert_eq!(origin.seen().len(), 3);
+}

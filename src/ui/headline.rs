@@ -1,0 +1,47 @@
+//! The word that heads a report for people. Programs go by `outcome`.
+
+use crate::{
+    model::{Mode, Outcome, PointState, State},
+    report::Report,
+};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Headline {
+    /// A rehearsal that blocked its work, as it should.
+    Rehearsed,
+    /// A commit that did not reach all its points.
+    Incomplete,
+    Plain(Outcome),
+}
+
+impl Headline {
+    pub fn of(report: &Report) -> Self {
+        let mut points = report.commit.iter().flat_map(|commit| &commit.points);
+        match report.outcome {
+            Outcome::Succeeded | Outcome::PartiallySucceeded
+                if points.any(|point| point.state == PointState::NotReached) =>
+            {
+                Self::Incomplete
+            }
+            Outcome::PartiallySucceeded if report.mode == Mode::Rehearse && only_blocked(report) => {
+                Self::Rehearsed
+            }
+            outcome => Self::Plain(outcome),
+        }
+    }
+
+    pub fn words(self) -> String {
+        match self {
+            Self::Rehearsed => "rehearsed".into(),
+            Self::Incomplete => "incomplete".into(),
+            Self::Plain(outcome) => outcome.to_string().replace('_', " "),
+        }
+    }
+}
+
+/// In a person's turn, work can be sent or lost even in a rehearsal.
+fn only_blocked(report: &Report) -> bool {
+    let mut only = true;
+    report.writes.for_each(|write| only &= !write.is_work() || write.state == State::Blocked);
+    only
+}
