@@ -6,10 +6,14 @@ mod masking;
 mod paths;
 mod sniff;
 mod sockets;
+mod varying;
 
 use memchr::memmem;
 
-pub use self::{cdp::cdp, cutter::cutter, masking::masking, paths::paths, sniff::sniff, sockets::sockets};
+pub use self::{
+    cdp::cdp, cutter::cutter, masking::masking, paths::paths, sniff::sniff, sockets::sockets,
+    varying::varying,
+};
 
 /// Repeats what stands between two `^^` until it is about as long as one of `sizes`, so that a short
 /// input reaches a limit. The next byte picks the size.

@@ -11,6 +11,8 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use parking_lot::Mutex;
 
+#[cfg(fuzzing)]
+pub use self::parts::differing_parts;
 pub use self::{
     compare::Actual,
     file::rewrite,

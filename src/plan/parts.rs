@@ -6,7 +6,7 @@ use crate::model::{
 };
 
 /// The pairs of parts in which the texts differ. `None` if any difference looks like real data.
-pub(super) fn differing_parts<'a>(a: &'a str, b: &'a str) -> Option<Vec<(&'a str, &'a str)>> {
+pub fn differing_parts<'a>(a: &'a str, b: &'a str) -> Option<Vec<(&'a str, &'a str)>> {
     let mut found = Vec::new();
     if a != b && Pattern::of(a) == Pattern::Time {
         return Pattern::Time.admits(b).then(|| vec![(a, b)]);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use http::{Response, request::Parts};
 use tokio::sync::oneshot;
 
-use super::intake::Intake;
+use super::{intake::Intake, streams::Stream};
 use crate::{
     body::cutter::Cut,
     gate::{Objection, Payload, Purpose, Sender},
@@ -29,6 +29,14 @@ pub struct Exchange {
     pub tag: Option<String>,
     /// Once it is being sent: the summary of all of its body, if that was streamed.
     pub streamed: Option<oneshot::Receiver<Option<Cut>>>,
+}
+
+impl Exchange {
+    /// Its h2 stream, if a late reset of that would mean a time-out. A browser resets a stream whose
+    /// head it has read, to stop its body.
+    pub fn stream(&self) -> Option<Stream> {
+        self.head.extensions.get().filter(|_| !self.action().is_from_a_browser()).cloned()
+    }
 }
 
 impl Payload for Exchange {

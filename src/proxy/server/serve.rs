@@ -93,8 +93,11 @@ async fn serve_http2(
     on_unhandled: impl Fn() + Send + Sync,
 ) -> hyper::Result<()> {
     let streams = Arc::<Streams>::default();
-    let handle = |request| {
+    let handle = |mut request: Request<Incoming>| {
         streams.count_handled();
+        if let Some(stream) = (!request.method().is_safe()).then(|| streams.just_handled()).flatten() {
+            request.extensions_mut().insert(stream);
+        }
         handle(request)
     };
     let mut connection =

@@ -1,21 +1,32 @@
-//! Counts the requests that an h2 client makes, to notice one that never reaches a handler.
+//! Follows an h2 client's streams, to notice what the h2 library keeps to itself: a request that never
+//! reaches a handler, and the reset of one that has been answered.
 
 use std::{
+    collections::VecDeque,
     io,
     pin::Pin,
     sync::{
         Arc,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed},
     },
     task::{Context, Poll},
+    time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, ReadBuf};
 
 const PREFACE_BYTES: usize = 24;
 const HEADERS: u8 = 1;
+const RST_STREAM: u8 = 3;
 const CONTINUATION: u8 = 9;
 const END_HEADERS: u8 = 4;
+/// How many answered streams of a connection are watched for a reset.
+const MAX_WATCHED: usize = 16;
+/// No client times out on an answer that comes sooner.
+const SHORTEST_TIME_OUT: Duration = Duration::from_millis(250);
+
+type OnReset = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 pub struct Streams {
@@ -23,11 +34,52 @@ pub struct Streams {
     handled: AtomicU64,
     /// Whether the server's last read found no data, which means that it has seen every complete frame.
     is_caught_up: AtomicBool,
+    latest: AtomicU32,
+    watched: Mutex<VecDeque<(u32, OnReset)>>,
+}
+
+/// The stream of one request.
+#[derive(Clone)]
+pub struct Stream {
+    streams: Arc<Streams>,
+    id: u32,
+    opened: Instant,
+}
+
+impl Stream {
+    /// Calls `notify` if the client resets the stream although a slow answer is on its way or has been
+    /// sent. curl sends the reset for a time-out only when it retries, and never reads that answer.
+    pub fn on_late_reset(&self, notify: impl FnOnce() + Send + 'static) {
+        if self.opened.elapsed() >= SHORTEST_TIME_OUT {
+            let mut watched = self.streams.watched.lock();
+            watched.truncate(MAX_WATCHED - 1);
+            watched.push_front((self.id, Box::new(notify)));
+        }
+    }
 }
 
 impl Streams {
     pub fn count_handled(&self) {
         self.handled.fetch_add(1, Relaxed);
+    }
+
+    /// The stream of the request that was counted last. `None` if others came with it, since the h2
+    /// library does not say which is which.
+    pub fn just_handled(self: &Arc<Self>) -> Option<Stream> {
+        (self.handled.load(Relaxed) == self.opened.load(Relaxed)).then(|| Stream {
+            streams: self.clone(),
+            id: self.latest.load(Relaxed),
+            opened: Instant::now(),
+        })
+    }
+
+    fn note_reset(&self, id: u32) {
+        let mut watched = self.watched.lock();
+        if let Some((_, notify)) =
+            watched.iter().position(|(own, _)| *own == id).and_then(|at| watched.remove(at))
+        {
+            notify();
+        }
     }
 
     /// Whether a request has gone unhandled since the last call. Call it between polls of the server.
@@ -48,11 +100,20 @@ pub struct FrameScanner {
     /// The highest stream whose head is complete. A later head on it holds trailers.
     last_stream: u32,
     pub requests: u64,
+    /// The streams that were reset, until they are taken.
+    resets: Vec<u32>,
 }
 
 impl Default for FrameScanner {
     fn default() -> Self {
-        Self { header: [0; 9], filled: 9, skip: PREFACE_BYTES, last_stream: 0, requests: 0 }
+        Self {
+            header: [0; 9],
+            filled: 9,
+            skip: PREFACE_BYTES,
+            last_stream: 0,
+            requests: 0,
+            resets: Vec::new(),
+        }
     }
 }
 
@@ -79,6 +140,8 @@ impl FrameScanner {
         let stream = u32::from_be_bytes(stream) & (u32::MAX >> 1);
         if matches!(kind, HEADERS | CONTINUATION) && flags & END_HEADERS != 0 && stream > self.last_stream {
             (self.last_stream, self.requests) = (stream, self.requests + 1);
+        } else if kind == RST_STREAM {
+            self.resets.push(stream);
         }
         self.filled = 0;
     }
@@ -106,6 +169,8 @@ impl<T: AsyncRead + Unpin> AsyncRead for StreamCount<T> {
         let polled = Pin::new(&mut self.inner).poll_read(cx, buf);
         self.scanner.feed(&buf.filled()[before..]);
         self.streams.opened.store(self.scanner.requests, Relaxed);
+        self.streams.latest.store(self.scanner.last_stream, Relaxed);
+        std::mem::take(&mut self.scanner.resets).into_iter().for_each(|id| self.streams.note_reset(id));
         self.streams.is_caught_up.store(polled.is_pending(), Relaxed);
         polled
     }

@@ -32,6 +32,7 @@ pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return)
         exchange.intake.read_rest(&exchange.proxy).await;
     }
     let (proxy, recipient) = (exchange.proxy.clone(), Recipient::of(&exchange.head.headers));
+    let stream = exchange.stream();
     let response = match decide(exchange, arrival, &mut reply).await {
         Ok(Proof::Write(clearance)) => return send::write(clearance, reply).await,
         Ok(Proof::Read(permit)) => tokio::select! {
@@ -39,7 +40,9 @@ pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return)
             () = reply.closed() => return,
         },
         Err((refusal, Some(retry))) if retry.state == State::Replayed => {
-            let Some(unused) = missed::hand_over(&proxy, &retry, recipient, reply).await else { return };
+            let Some(unused) = missed::hand_over(&proxy, &retry, recipient, stream, reply).await else {
+                return;
+            };
             reply = unused;
             refusal
         }

@@ -9,7 +9,11 @@ use crate::{
     gate::is_idempotency_key,
     ledger::ANSWER_WINDOW,
     model::Write,
-    proxy::{Proxy, body::Reply, server::exchange::Return},
+    proxy::{
+        Proxy,
+        body::Reply,
+        server::{exchange::Return, streams::Stream},
+    },
 };
 
 /// Each holds a connection or a stream to its origin, since its body is left unread.
@@ -58,8 +62,22 @@ pub(super) fn keep(proxy: &Arc<Proxy>, write: String, recipient: Recipient, resp
     });
 }
 
+/// Marks the write with this id as unanswered if its client turns out not to have read the answer.
+pub(super) fn watch(proxy: &Proxy, write: String, stream: Option<Stream>) {
+    if let Some(stream) = stream {
+        let gate = proxy.gate.clone();
+        stream.on_late_reset(move || gate.mark_unanswered(&write));
+    }
+}
+
 /// Gives a replayed write the answer to its first try. Returns `reply` if there is none for it.
-pub async fn hand_over(proxy: &Proxy, retry: &Write, recipient: Recipient, reply: Return) -> Option<Return> {
+pub async fn hand_over(
+    proxy: &Proxy,
+    retry: &Write,
+    recipient: Recipient,
+    stream: Option<Stream>,
+    reply: Return,
+) -> Option<Return> {
     let first = proxy.gate.same_first_try(retry).await;
     let mut kept = proxy.missed.0.lock();
     let is_its = |missed: &Missed| first.as_ref() == Some(&missed.write) && missed.recipient == recipient;
@@ -67,7 +85,10 @@ pub async fn hand_over(proxy: &Proxy, retry: &Write, recipient: Recipient, reply
         return Some(reply);
     };
     match reply.send(missed.response) {
-        Ok(()) => proxy.gate.mark_answered(&missed.write),
+        Ok(()) => {
+            proxy.gate.mark_answered(&missed.write);
+            watch(proxy, missed.write, stream);
+        }
         Err(response) => kept.push_back(Missed { response, ..missed }),
     }
     None

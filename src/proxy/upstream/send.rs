@@ -108,9 +108,13 @@ impl WriteTransport {
 
     fn answer(&mut self, exchange: &Exchange, response: Response<Reply>) {
         let missed = self.reply.take().and_then(|reply| reply.send(response).err());
-        if let Some((response, id)) = missed.zip(self.id.take()) {
-            self.proxy.gate.mark_unanswered(&id);
-            missed::keep(&self.proxy, id, Recipient::of(&exchange.head.headers), response);
+        let Some(id) = self.id.take() else { return };
+        match missed {
+            Some(response) => {
+                self.proxy.gate.mark_unanswered(&id);
+                missed::keep(&self.proxy, id, Recipient::of(&exchange.head.headers), response);
+            }
+            None => missed::watch(&self.proxy, id, exchange.stream()),
         }
     }
 }

@@ -124,7 +124,7 @@ fn action() -> impl Strategy<Value = Action> {
 }
 
 fn case() -> impl Strategy<Value = Case> {
-    let mode = select(&["rehearse", "record", "record", "ask"][..]);
+    let mode = select(&["rehearse", "rehearse", "record", "record", "ask"][..]);
     let rules = prop::array::uniform4(prop::bool::weighted(0.7));
     (mode, rules, prop::collection::vec(action(), 8..16)).prop_map(|(mode, rules, actions)| {
         let [has_reads_rule, has_deny_rule, has_allow_rule, has_secret_field] = rules;
@@ -302,6 +302,37 @@ impl Case {
             write["state"] != "sent" && write["state"] != "replayed" && write["channel"] != "socket"
         };
         done.exits(if writes.iter().any(is_stopped) { 3 } else { 0 });
+        if self.mode == "rehearse" {
+            home.write("plan.json", done.json().to_string());
+            self.commit(&origin, &home, &paths, &writes).await;
+        }
+    }
+
+    /// Each point goes once, however often it is tried, and never with another header.
+    async fn commit(&self, origin: &Origin, home: &Home, paths: &[String], rehearsed: &[Value]) {
+        let gate =
+            super::asking(home, &self.policy(), &["--commit", "plan.json", "--ask-timeout", "0"]).await;
+        let unplanned = Self { mode: "ask", ..self.clone() };
+        for (action, path) in self.actions.iter().zip(paths) {
+            if self.is_read(action) || action.is_handshake() || unplanned.lets_go(action) {
+                continue;
+            }
+            origin.take();
+            let client = gate.client().via(if action.is_h2 { Via::H2 } else { Via::H1 });
+            let request = |attempt| action.request(&origin.url(path), attempt);
+            client.send(&request(0).header("x-tenant", "other")).await;
+            assert!(origin.take().is_empty(), "it went with another header: {action:?}");
+            for attempt in (0..action.tries).chain(0..action.tries) {
+                client.send(&request(attempt)).await;
+            }
+            let is_a_point = |write: &&Value| {
+                let is_its = write["url"].as_str().unwrap().split('?').next().unwrap().ends_with(path);
+                is_its && write["retry_of"].is_null() && write["reason"] != "deny_rule"
+            };
+            let points = rehearsed.iter().filter(is_a_point).count();
+            let expected = if action.is_answer_lost { points.min(1) } else { points };
+            assert_eq!(origin.take().len(), expected, "{action:?}");
+        }
     }
 }
 

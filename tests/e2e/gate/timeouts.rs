@@ -109,6 +109,23 @@ async fn curl_pays_once_however_often_it_times_out() {
 }
 
 #[tokio::test]
+async fn curl_pays_once_if_the_answer_comes_in_its_pause_between_tries() {
+    for milliseconds in [1500, 3500] {
+        let (origin, home) = (Origin::new(Wire::Both).await, Home::new());
+        origin.on("/pay", move |_| async move {
+            tokio::time::sleep(std::time::Duration::from_millis(milliseconds)).await;
+            Ok(response(200, &[], body::full("paid")))
+        });
+        let curl = format!("curl -s --http2 -m 1 --retry 2 -d sum=5 {}; true", origin.url("/pay"));
+        let (policy, run) = (home.policy(""), ["run", "--no-browser", "--mode", "record", "--proxy-env"]);
+
+        home.run(&[&run[..], &["--policy", &policy, "--do", &curl]].concat()).await.exits(0);
+
+        origin.only();
+    }
+}
+
+#[tokio::test]
 async fn the_answer_goes_only_to_the_very_same_request_in_the_same_session() {
     let ((origin, _, go), home) = (slow_site().await, Home::new());
     let pay = |body: &str| post(origin.url("/pay")).form(body);

@@ -1,5 +1,9 @@
 //! A rehearsal's report is a plan: each of its writes may be sent once, and no other.
 
+mod exact;
+mod user;
+mod vary;
+
 use super::{Held, asking, told};
 use crate::support::*;
 
