@@ -34,12 +34,12 @@ struct Deadline(Instant);
 #[derive(Clone, Copy)]
 enum Step {
     Answers = 0,
-    Linger = 1500,
-    Unload = 4500,
-    LastWrites = 5000,
-    Exit = 7000,
-    Drain = 7500,
-    Record = 9000,
+    Linger = 1000,
+    Unload = 3900,
+    LastWrites = 4000,
+    Exit = 6000,
+    Drain = 6100,
+    Record = 8000,
 }
 
 impl Deadline {

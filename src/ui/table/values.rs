@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use crate::model::{Description, Field, Write, format, format::visible};
-
-/// They tell where a write was made, and not what it does.
-const UNSHOWN_HEADERS: [&str; 3] = ["cookie", "origin", "referer"];
+use crate::{
+    body::headers::is_harmless,
+    model::{Description, Field, Write, format, format::visible},
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Part {
@@ -146,7 +146,7 @@ pub fn of<'a>(write: &'a Write, cuts: &[usize], with_user: bool) -> Vec<(Place<'
         };
         add(Part::Body, "body", Value { digest, ..value });
     }
-    for (name, text) in request.headers.iter().filter(|(name, _)| !UNSHOWN_HEADERS.contains(&name.as_str())) {
+    for (name, text) in request.headers.iter().filter(|(name, _)| !is_harmless(name)) {
         // A multipart boundary is new each time.
         let is_boundary = |piece: &str| name == "content-type" && piece.trim_start().starts_with("boundary=");
         let text = text.split(';').filter(|piece| !is_boundary(piece)).collect::<Vec<_>>().join(";");

@@ -1,6 +1,6 @@
 //! Mixed traffic through every feature at once, judged by the origin's own log: what arrived is a
 //! read by the policy, or is in the report and its summary; and no write is repeated whose outcome
-//! is unknown, or whose client gave up on it.
+//! is unknown, or whose client gave up on it. A commit of a rehearsal sends each point once.
 
 use std::io::Write as _;
 
