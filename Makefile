@@ -12,7 +12,7 @@ INTEROP += npm:mcp npm:filesystem npm:goose pip:mcp
 INTEROP += llama.cpp model:HuggingFaceTB/SmolLM2-135M-Instruct
 LINT := rust clippy npm:lint pip:lint shellcheck pip:mypy pip:gguf
 
-.PHONY: help demo test test-interop fuzz lint fmt schemas bench tools
+.PHONY: help demo test test-interop test-apps fuzz lint fmt schemas bench tools
 
 help: ## list the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -28,6 +28,13 @@ test: ## run the tests, those in real Chromium too
 test-interop: ## run the tests against third-party programs
 	@$(need) $(INTEROP)
 	cargo test --locked --test interop
+
+APPS ?= $(patsubst tests/apps/%/app,%,$(wildcard tests/apps/*/app))
+
+test-apps: ## rehearse and commit on real apps; APPS="…" picks some, and KEEP=DIR keeps the reports
+	@$(need) rust chromium npm:rigs $(addprefix app:,$(APPS))
+	$(if $(WRITEGATE_BIN),,cargo build --locked)
+	node tests/apps/run.mjs $(if $(KEEP),--keep "$(KEEP)") $(APPS)
 
 FUZZ ?= $(notdir $(wildcard tests/fuzz/seeds/*))
 FUZZ_SECONDS ?= 600
