@@ -1,5 +1,6 @@
 // An app's server, by way of its `app` script.
 import { execFileSync, spawn } from 'node:child_process';
+import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
 import { createServer } from 'node:net';
@@ -7,12 +8,22 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 const START_MS = 180_000;
 
+/** Two ports below those that the system hands out, so that nothing is given one while the app starts. */
 async function freePorts() {
-  const servers = [createServer(), createServer()];
-  await Promise.all(servers.map((server) => once(server.listen(0, '127.0.0.1'), 'listening')));
-  const ports = servers.map((server) => `${server.address().port}`);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return ports;
+  const ports = new Set();
+  while (ports.size < 2) {
+    const port = randomInt(20_000, 32_000);
+    const server = createServer().listen(port, '127.0.0.1');
+    try {
+      await once(server, 'listening');
+    } catch (error) {
+      if (error.code === 'EADDRINUSE') continue;
+      throw error;
+    }
+    await once(server.close(), 'close');
+    ports.add(`${port}`);
+  }
+  return [...ports];
 }
 
 /** Starts the app on fresh data. The caller must `stop` it, even if `ready` throws. */

@@ -1,10 +1,12 @@
 export const host = '127.0.0.1';
 export const secrets = [];
 
+const queue = '`create`: the page saves one tiddler at a time, and tries no other until that one is saved';
+
 export const changes = {
   create: { shows: /^title: Greengage\n(.+\n)*\nPick in August\./m },
-  edit: { shows: /^title: Quince\n(.+\n)*\nQuince makes good jelly\./m },
-  delete: { lacks: /^title: Medlar$/m },
+  edit: { shows: /^title: Quince\n(.+\n)*\nQuince makes good jelly\./m, dependsOn: queue },
+  delete: { lacks: /^title: Medlar$/m, dependsOn: queue },
 };
 
 export async function steps({ page, baseUrl, read, write }) {
