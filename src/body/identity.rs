@@ -154,7 +154,7 @@ fn may_change_format(action: &Action, cut: &Cut) -> bool {
         action.headers.get(header::CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
     !cut.complete
         && content_type.is_some_and(|it| it.starts_with(b"application/x-www-form-urlencoded"))
-        // 0xef begins a byte question mark.
+        // 0xef begins a byte order mark.
         && matches!(cut.head.trim_ascii_start(), [b'[' | 0xef, ..])
 }
 

@@ -76,13 +76,13 @@ impl Gate {
 
 /// Guards a write from before it is recorded until it is cleared or refused. If the adapter drops
 /// the future in between, this ends the write, so that it does not stay open in the ledger.
-pub(super) struct Custody<'a> {
+pub(super) struct OpenWrite<'a> {
     ledger: &'a Ledger,
     /// `None` once the guard has been released.
     id: Option<String>,
 }
 
-impl<'a> Custody<'a> {
+impl<'a> OpenWrite<'a> {
     pub fn of(write: &Write, ledger: &'a Ledger) -> Self {
         Self { ledger, id: Some(write.id.clone()) }
     }
@@ -92,7 +92,7 @@ impl<'a> Custody<'a> {
     }
 }
 
-impl Drop for Custody<'_> {
+impl Drop for OpenWrite<'_> {
     fn drop(&mut self) {
         let Some(id) = self.id.take() else { return };
         drop(self.ledger.transact(move |tx| {

@@ -10,7 +10,7 @@ use super::{
     admission::{self, Admission, Approval, Facts, Terms},
     draft::Draft,
     expects_an_answer,
-    hold::Custody,
+    hold::OpenWrite,
     ruling::Ruling,
 };
 use crate::{
@@ -52,7 +52,7 @@ impl Gate {
                 client_waits: P::WAITS_FOR_APPROVAL,
             }),
         });
-        let (custody, mut gone) = (Custody::of(&write, &self.ledger), pin!(maybe_done(gone)));
+        let (custody, mut gone) = (OpenWrite::of(&write, &self.ledger), pin!(maybe_done(gone)));
         let filing = Filing { order, has_room: self.has_room_for(&write) };
         match self.enter(&write, &terms, filing, &mut gone).await {
             Ok(held) if held.is_held_on_its_connection() => {

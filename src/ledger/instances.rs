@@ -29,7 +29,7 @@ pub struct Instance {
 
 impl Instance {
     /// The name of the lock file in the home that an instance holds for as long as it lives.
-    pub fn flag(id: &str) -> String {
+    pub fn lock_name(id: &str) -> String {
         format!("instance-{id}")
     }
 }
@@ -78,7 +78,7 @@ impl Ledger {
             let mut dead = Vec::new();
             for Instance { id, .. } in tx.instances()? {
                 let is_ours = tx.has_died_here(&id);
-                let is_foreign = || !tx.owner.home.is_raised(&Instance::flag(&id));
+                let is_foreign = || !tx.owner.home.is_locked(&Instance::lock_name(&id));
                 if is_ours || (silent_too && is_foreign() && tx.exists(SILENT, params![id, tx.owner.id])?) {
                     dead.push((id, is_ours));
                 }
@@ -100,7 +100,7 @@ impl Ledger {
     }
 
     /// Removes this instance, and ends any sessions that it still has open.
-    pub async fn leave(&self) -> Result<(), Error> {
+    pub async fn remove_instance(&self) -> Result<(), Error> {
         self.transact(|tx| tx.reap(&tx.owner.id).map(drop)).await
     }
 }
@@ -113,8 +113,8 @@ impl Tx<'_> {
 
     /// A killed process leaves its lock file behind, unlocked. A process of another host never had one here.
     fn has_died_here(&self, id: &str) -> bool {
-        let (home, flag) = (&self.owner.home, Instance::flag(id));
-        !home.is_raised(&flag) && (!self.owner.is_shared || home.has_had(&flag))
+        let (home, lock) = (&self.owner.home, Instance::lock_name(id));
+        !home.is_locked(&lock) && (!self.owner.is_shared || home.has_lock_file(&lock))
     }
 
     /// The other instances that may have died, and are not reaped yet.

@@ -22,7 +22,7 @@ const STRIDE: i64 = 256;
 /// Large fields that a receipt omits when an earlier receipt of the same write has them.
 const BULKY: &[&str] = &["/query", "/headers", "/hint", "/identity", "/body/text", "/body/fields"];
 /// Further fields removed by pruning, since they quote the request or could confirm a guess at it.
-const TELLING: &[&str] =
+const REVEALING: &[&str] =
     &["/body/sha256", "/body/hmac", "/source/url", "/header_digests", "/vary_values", "/user"];
 
 /// Whether an event is the first to show its write's request as it now is.
@@ -222,7 +222,7 @@ fn scrubbed(mut write: Write) -> Result<Write, Error> {
     }
     let mut json = serde_json::to_value(&write)?;
     remove(&mut json, BULKY);
-    remove(&mut json, TELLING);
+    remove(&mut json, REVEALING);
     json["url"] = json!(write.request.url.split('?').next());
     for (name, value) in [("complete", false), ("cut", true), ("fields_cut", true)] {
         json["body"][name] = value.into();

@@ -16,6 +16,8 @@ use crate::{
 };
 
 const MAX_DIFFERENCES: usize = 20;
+/// How many characters of a value a difference quotes.
+const SHOWN: usize = 80;
 
 const REHEARSE: &str = "If that is meant, approve this write, or rehearse again.";
 const LEARN: &str = "If it is new in each run, rehearse once more and run `writegate plan learn`, or name it in a [[vary]] rule.";
@@ -165,10 +167,11 @@ impl Comparer<'_> {
                     .first()
                     .zip(actual.first())
                     .map(|(planned, (_, shown))| (&*planned.value, &*shown.value));
+                let skip = values.map_or(0, common_start);
                 let text = difference(
                     &format!("{part} {name}"),
-                    spell(planned),
-                    spell(actual.into_iter().map(|(_, shown)| shown)),
+                    spell(planned, skip),
+                    spell(actual.into_iter().map(|(_, shown)| shown), skip),
                 );
                 self.found.push((text, self.remedy(name, values)));
             }
@@ -191,8 +194,9 @@ impl Comparer<'_> {
     }
 
     fn differs(&mut self, what: &str, name: &str, planned: Option<&str>, actual: Option<&str>) {
+        let skip = planned.zip(actual).map_or(0, common_start);
         self.found.push((
-            difference(what, planned.map(quoted), actual.map(quoted)),
+            difference(what, planned.map(|it| quoted(it, skip)), actual.map(|it| quoted(it, skip))),
             self.remedy(name, planned.zip(actual)),
         ));
     }
@@ -215,14 +219,21 @@ impl Comparer<'_> {
     }
 }
 
-fn quoted(text: &str) -> String {
-    format!("\"{}\"", text.chars().take(80).collect::<String>())
+/// How many characters of two long values to leave out, so that their first difference is shown.
+fn common_start((a, b): (&str, &str)) -> usize {
+    let same = a.chars().zip(b.chars()).take_while(|(x, y)| x == y).count();
+    if a != b && same > SHOWN - 20 { same - 20 } else { 0 }
 }
 
-fn spell<'a>(fields: impl IntoIterator<Item = &'a Field>) -> Option<String> {
+fn quoted(text: &str, skip: usize) -> String {
+    let shown: String = text.chars().skip(skip).take(SHOWN).collect();
+    format!("\"{}{shown}\"", if skip > 0 { "…" } else { "" })
+}
+
+fn spell<'a>(fields: impl IntoIterator<Item = &'a Field>, skip: usize) -> Option<String> {
     let each = fields
         .into_iter()
-        .map(|field| if field.literal { field.value.clone() } else { quoted(&field.value) });
+        .map(|field| if field.literal { field.value.clone() } else { quoted(&field.value, skip) });
     Some(each.take(5).collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty())
 }
 

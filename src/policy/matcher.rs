@@ -171,7 +171,8 @@ impl Matcher {
         let Some(fields) = request.fields() else { return Match::Maybe };
         let present = self.fields.iter().map(|(name, glob)| glob.holds(name, fields, Some(request.query())));
         let absent = self.without.iter().map(|name| {
-            let anywhere = kin(name, fields).chain(kin(name, request.query())).next().is_some();
+            let anywhere =
+                related_fields(name, fields).chain(related_fields(name, request.query())).next().is_some();
             Match::of(fields.iter().all(|(own, _)| own != name), !anywhere)
         });
         let secret = self.secret.as_deref().map(|secret| Match::of(carries(request, fields, secret), true));
@@ -208,7 +209,7 @@ fn carries(request: &Request, fields: &Fields, secret: &str) -> bool {
 }
 
 /// The fields that some origin would file under `name`: in another case, or nested below it.
-fn kin<'a>(name: &str, fields: &'a Fields) -> impl Iterator<Item = &'a (String, String)> {
+fn related_fields<'a>(name: &str, fields: &'a Fields) -> impl Iterator<Item = &'a (String, String)> {
     let name = fold(name).into_owned();
     fields.iter().filter(move |(own, _)| {
         fold(own.trim())
@@ -233,8 +234,8 @@ impl Glob {
     /// Many frameworks merge the query with the body, so a value `elsewhere` raises doubt.
     fn holds(&self, name: &str, fields: &Fields, elsewhere: Option<&Fields>) -> Match {
         let values = || {
-            kin(name, fields)
-                .chain(elsewhere.into_iter().flat_map(|fields| kin(name, fields)))
+            related_fields(name, fields)
+                .chain(elsewhere.into_iter().flat_map(|fields| related_fields(name, fields)))
                 .map(|(_, value)| value)
         };
         let possible =

@@ -33,7 +33,7 @@ use crate::{
     gate::Gate,
     proxy::server::accept,
     sys::{
-        home::Flag,
+        home::LockFile,
         net::{Dialer, guard_port},
     },
 };
@@ -64,7 +64,7 @@ pub struct Proxy {
 pub struct Port {
     listener: TcpListener,
     pub address: SocketAddr,
-    guard: Flag,
+    guard: LockFile,
 }
 
 impl Port {
@@ -100,7 +100,7 @@ impl Proxy {
         self.serve(listener, None);
     }
 
-    fn serve(self: &Arc<Self>, listener: TcpListener, guard: Option<Flag>) {
+    fn serve(self: &Arc<Self>, listener: TcpListener, guard: Option<LockFile>) {
         tokio::spawn(self.closed.clone().run_until_cancelled_owned(self.clone().listen(listener, guard)));
     }
 
@@ -114,7 +114,7 @@ impl Proxy {
     }
 
     /// The port's guard lasts as long as its listener.
-    async fn listen(self: Arc<Self>, listener: TcpListener, _guard: Option<Flag>) {
+    async fn listen(self: Arc<Self>, listener: TcpListener, _guard: Option<LockFile>) {
         loop {
             let Ok(stream) = listener.accept().await.and_then(|(stream, _)| stream.into_std()) else {
                 // Most likely out of descriptors, which trying again at once would not mend.

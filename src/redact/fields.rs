@@ -31,7 +31,7 @@ pub(super) fn classify<'a>(fields: &'a [RawField], names: &Names, in_url: bool) 
     let mut named: Vec<_> = named.collect();
     // `{"name": "password", "value": "…"}` is how scripts often send a form.
     let labels = named.iter().filter(|field| {
-        matches!(leaf(&field.name), "name" | "key" | "Name" | "Key")
+        matches!(leaf(&field.name), "name" | "key" | "id" | "Name" | "Key")
             && names.is_secret(&String::from_utf8_lossy(&field.raw.value))
     });
     let parents: std::collections::BTreeSet<_> = labels.map(|label| parent(&label.name).to_owned()).collect();

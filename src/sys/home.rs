@@ -102,28 +102,28 @@ impl Home {
         Ok(key)
     }
 
-    /// Announces `name` to the other processes of this home, until the flag drops or this one dies.
-    pub fn raise(&self, name: &str) -> Result<Flag, Error> {
+    /// Announces `name` to the other processes of this home, until the result is dropped or this process dies.
+    pub fn hold_lock(&self, name: &str) -> Result<LockFile, Error> {
         let folder = self.folder("live")?;
         let path = folder.join(name);
-        // Locked before it has its name, so that nobody finds it lowered.
+        // Locked before it has its name, so that nobody finds it unlocked.
         let file = tempfile::NamedTempFile::new_in(&folder).map_err(at(&folder))?;
         file.as_file().lock().map_err(at(&path))?;
         let file = file.persist(&path).map_err(|error| at(&path)(error.error))?;
-        Ok(Flag { path, _lock: file })
+        Ok(LockFile { path, _lock: file })
     }
 
-    /// Whether a process has raised `name` here, and has not taken it down.
-    pub fn has_had(&self, name: &str) -> bool {
+    /// Whether the lock file `name` exists, even if its process has died.
+    pub fn has_lock_file(&self, name: &str) -> bool {
         self.0.join("live").join(name).exists()
     }
 
-    /// Whether a living process has raised `name`. In doubt, it has.
-    pub fn is_raised(&self, name: &str) -> bool {
-        self.try_is_raised(name).unwrap_or(true)
+    /// Whether a living process holds the lock `name`. In doubt, one does.
+    pub fn is_locked(&self, name: &str) -> bool {
+        self.try_is_locked(name).unwrap_or(true)
     }
 
-    pub fn try_is_raised(&self, name: &str) -> io::Result<bool> {
+    pub fn try_is_locked(&self, name: &str) -> io::Result<bool> {
         match File::open(self.0.join("live").join(name)).map(|file| file.try_lock_shared()) {
             Ok(Ok(())) => Ok(false),
             Ok(Err(TryLockError::WouldBlock)) => Ok(true),
@@ -135,12 +135,12 @@ impl Home {
 
 /// A file under a lock, which the system releases when its process dies, however it dies.
 #[derive(Debug)]
-pub struct Flag {
+pub struct LockFile {
     path: PathBuf,
     _lock: File,
 }
 
-impl Drop for Flag {
+impl Drop for LockFile {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
     }

@@ -148,7 +148,7 @@ impl Cdp {
 
 async fn read(mut reader: impl AsyncBufRead + Unpin, calls: &Mutex<Calls>, events: &mpsc::Sender<Event>) {
     while let Ok(bytes) = socket::receive(&mut reader).await {
-        if is_idle_talk(&bytes) {
+        if is_unwanted_event(&bytes) {
             continue;
         }
         let event = match serde_json::from_slice::<Message>(&bytes) {
@@ -167,7 +167,7 @@ async fn read(mut reader: impl AsyncBufRead + Unpin, calls: &Mutex<Calls>, event
 
 /// Whether this is an event that the watcher has no use for. Half of a page's events are such, and
 /// can't be turned off, so they are dropped unparsed.
-fn is_idle_talk(message: &[u8]) -> bool {
+fn is_unwanted_event(message: &[u8]) -> bool {
     let names: [&[u8]; 4] = [
         b"dataReceived\"",
         b"loadingFinished\"",

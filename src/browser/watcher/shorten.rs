@@ -6,7 +6,7 @@
 /// Longer than the URL prefix by which requests are matched, and than any real header.
 const MAX_STRING_LENGTH: usize = 64 << 10;
 /// Once the output has this size, further strings are cut to the length of a name or an identifier.
-const ROOMY: usize = 1 << 20;
+const SOFT_LIMIT: usize = 1 << 20;
 const SHORT_STRING: usize = 256;
 const MAX_MESSAGE_LENGTH: usize = 4 << 20;
 
@@ -59,7 +59,7 @@ impl Shortener {
             (None, _, _) => self.in_string = (byte == b'"').then_some(0),
             (Some(_), Escape::None, b'"') => (self.in_string, self.is_skipping) = (None, false),
             (Some(seen), escape, _) => {
-                let limit = if self.kept.len() < ROOMY { MAX_STRING_LENGTH } else { SHORT_STRING };
+                let limit = if self.kept.len() < SOFT_LIMIT { MAX_STRING_LENGTH } else { SHORT_STRING };
                 let starts_a_character = escape == Escape::None && byte & 0xc0 != 0x80;
                 if seen >= limit && starts_a_character && !self.is_skipping {
                     self.kept.extend(MARK.to_string().bytes());

@@ -53,7 +53,7 @@ pub struct Session {
     pub ended: CancellationToken,
     /// Whether the gate started no browser for it, so that any may be using its port.
     is_shared: bool,
-    has_strangers: AtomicBool,
+    has_unwatched_browser: AtomicBool,
     crossed: AtomicU64,
     mark: Mutex<Option<String>>,
     record: Mutex<SessionRecord>,
@@ -76,7 +76,7 @@ impl Session {
             lost: CancellationToken::new(),
             ended: CancellationToken::new(),
             is_shared,
-            has_strangers: AtomicBool::new(false),
+            has_unwatched_browser: AtomicBool::new(false),
             crossed: AtomicU64::new(0),
             mark: Mutex::default(),
             record: Mutex::new(record),
@@ -135,8 +135,8 @@ impl Session {
 
     /// Notes a request that no watcher reported.
     pub fn note_unwatched(&self, action: &Action) {
-        if self.is_shared && !self.has_strangers() && action.is_from_a_browser() {
-            self.has_strangers.store(true, Relaxed);
+        if self.is_shared && !self.has_unwatched_browser() && action.is_from_a_browser() {
+            self.has_unwatched_browser.store(true, Relaxed);
             self.note_gap(
                 "a browser with no watcher, or a client that looks like one, used this session, so nothing proves \
                  that all its writes came this way; `writegate session attach` vouches for a browser started by hand",
@@ -145,8 +145,8 @@ impl Session {
     }
 
     /// Whether an unwatched browser has used the session. The gate can't tell when such a browser exits.
-    pub fn has_strangers(&self) -> bool {
-        self.has_strangers.load(Relaxed)
+    pub fn has_unwatched_browser(&self) -> bool {
+        self.has_unwatched_browser.load(Relaxed)
     }
 
     pub fn count_refused_read(&self, host: &Host) {

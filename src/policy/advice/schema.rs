@@ -40,6 +40,9 @@ fn narrowed(rule: Value, section: Section) -> Value {
             "enum": Vec::from_iter(ProtocolId::all().map(|id| id.about().name)),
         });
     }
+    if section == Section::Vary {
+        rule["required"] = json!(["names"]);
+    }
     if section == Section::Sockets {
         rule["required"] = json!(["protocol"]);
         rule["propertyNames"] = json!({"enum": ["host", "path", "query", "tool", "protocol"]});
@@ -117,10 +120,13 @@ mod tests {
                 if section == "sockets" {
                     rule.insert("protocol".into(), "listen".into());
                 }
+                if section == "vary" {
+                    rule.insert("names".into(), vec!["a"].into());
+                }
                 rule.entry(&key).or_insert(match key.as_str() {
                     "path" => "/a".into(),
                     "query" | "fields" => toml::toml! { a = "b" }.into(),
-                    "without" | "values" => vec!["a"].into(),
+                    "without" | "values" | "names" => vec!["a"].into(),
                     "replay" => false.into(),
                     _ => "graphql".into(),
                 });

@@ -49,7 +49,7 @@ pub async fn connection(proxy: &Arc<Proxy>, stream: TcpStream, surplus: Option<S
     match io.sniff().await {
         None => {}
         Some(Sniffed::Http1) => {
-            if let Some((target, io)) = Box::pin(front_door(proxy, io, surplus.clone())).await {
+            if let Some((target, io)) = Box::pin(serve_until_tunnel(proxy, io, surplus.clone())).await {
                 tunnel(proxy, target, io, surplus).await;
             }
         }
@@ -68,7 +68,11 @@ pub async fn turn_away(proxy: &Arc<Proxy>, stream: TcpStream, surplus: Surplus) 
 }
 
 /// Serves absolute-form requests until the client asks for a tunnel, and returns that.
-async fn front_door(proxy: &Arc<Proxy>, mut io: Plain, surplus: Option<Surplus>) -> Option<(Target, Plain)> {
+async fn serve_until_tunnel(
+    proxy: &Arc<Proxy>,
+    mut io: Plain,
+    surplus: Option<Surplus>,
+) -> Option<(Target, Plain)> {
     if let Some((target, length)) = plain_connect(&io.ahead) {
         io.ahead = io.ahead.slice(length..);
         io.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.ok()?;

@@ -18,7 +18,7 @@ use crate::{
 /// How long to wait for the first byte. Browsers open connections early, and leave them unused for a while.
 const SILENCE: Duration = Duration::from_secs(120);
 /// How long to wait for the rest of a request line once it has begun.
-const HESITATION: Duration = Duration::from_secs(5);
+const REQUEST_LINE_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_METHOD_LENGTH: usize = 32;
 /// A longer request line is left to hyper, which enforces its own limit and sends the error.
 const MAX_LINE_LENGTH: usize = 4096;
@@ -77,7 +77,7 @@ impl<T: AsyncRead + Unpin> Rewind<T> {
                 break protocol;
             }
             seen.reserve(2048);
-            let patience = if seen.is_empty() { SILENCE } else { HESITATION };
+            let patience = if seen.is_empty() { SILENCE } else { REQUEST_LINE_TIMEOUT };
             match tokio::time::timeout(patience, self.inner.read_buf(&mut seen)).await {
                 Ok(Ok(1..)) => {}
                 _ if seen.is_empty() => return None,

@@ -133,6 +133,7 @@ fn secret_names_are_masked_in_every_format() {
         (JSON, r#"{"pass\u0077ord":"Zq"#.to_owned()),
         (JSON, r#"{oops "password":"Zq"}"#.to_owned()),
         (JSON, r#"[{"value":"Zq","name":"password"}]"#.to_owned()),
+        (JSON, r#"[{"id":"supplier-password","property":"value","value":"Zq"}]"#.to_owned()),
         (JSON, format!(r#"{{{many}"token":{{"a":"Zq"}}}}"#)),
         (JSON, json!({"query": "mutation { f(password: \"a\\\"Zq\") }"}).to_string()),
         (JSON, json!({"query": "mutation($p: P) { f(password: $p) }", "variables": {"p": "Zq"}}).to_string()),

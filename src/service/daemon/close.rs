@@ -163,7 +163,9 @@ impl Live {
     /// A port that a browser still uses stays bound and refuses requests, so that a session with
     /// looser rules can't be given the same port.
     fn release_port(&self) {
-        let Some(proxy) = self.proxy.clone().filter(|_| !self.gate.session.has_strangers()) else { return };
+        let Some(proxy) = self.proxy.clone().filter(|_| !self.gate.session.has_unwatched_browser()) else {
+            return;
+        };
         let browsers = self.attached.lock().clone();
         if browsers.is_empty() {
             return proxy.close();

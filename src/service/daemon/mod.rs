@@ -33,7 +33,7 @@ use crate::{
         ca::{Authority, Leaves},
     },
     report::{Report, ReportBuilder},
-    sys::{home, home::Flag, net, platform},
+    sys::{home, home::LockFile, net, platform},
 };
 
 #[derive(Debug, thiserror::Error)]
@@ -90,7 +90,7 @@ struct Hosting {
     webhook: Webhook,
     /// Cancelled when this instance is removed from the ledger. That stops its periodic tasks.
     left: CancellationToken,
-    _flags: [Flag; 2],
+    _locks: [LockFile; 2],
 }
 
 impl Daemon {
@@ -122,7 +122,8 @@ impl Daemon {
             max_connections: settings.max_connections,
             workers: Workers::start().map_err(|error| Error::Start(error.to_string()))?,
         };
-        let flags = [home.raise(&Instance::flag(&instance.id))?, net::guard_port(home, control.port())?];
+        let locks =
+            [home.hold_lock(&Instance::lock_name(&instance.id))?, net::guard_port(home, control.port())?];
         ledger.add_instance(instance.clone(), Vec::new()).await?;
         let hosting = Hosting {
             instance,
@@ -132,7 +133,7 @@ impl Daemon {
             providers: Providers::default(),
             webhook: Webhook::default(),
             left: CancellationToken::new(),
-            _flags: flags,
+            _locks: locks,
         };
         let daemon = Arc::new(Self {
             approver_token: home.approver_token()?,
@@ -153,7 +154,7 @@ impl Daemon {
     }
 
     pub fn is_alive(&self, instance: &Instance) -> bool {
-        self.settings.home.is_raised(&Instance::flag(&instance.id))
+        self.settings.home.is_locked(&Instance::lock_name(&instance.id))
     }
 
     fn all(&self) -> Vec<Arc<Live>> {
@@ -194,7 +195,7 @@ impl Daemon {
                 let find =
                     async || self.ledger.session(id).await?.ok_or_else(|| Error::NoSuchSession(id.into()));
                 let record = find().await?;
-                if !record.is_open() || self.settings.home.is_raised(&Instance::flag(&record.instance)) {
+                if !record.is_open() || self.settings.home.is_locked(&Instance::lock_name(&record.instance)) {
                     return Ok(record);
                 }
                 self.reap_instances(false).await;
@@ -233,7 +234,7 @@ impl Daemon {
             .await;
         if let Some(hosting) = &self.hosting {
             hosting.left.cancel();
-            let _ = self.ledger.leave().await;
+            let _ = self.ledger.remove_instance().await;
             hosting.webhook.finish().await;
         }
     }

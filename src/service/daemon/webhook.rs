@@ -27,7 +27,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// The pauses before the second and the third attempt.
 const PAUSES: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(2)];
 /// How long a gate that is ending waits for what is queued.
-const LAST_CALL: Duration = Duration::from_secs(2);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 /// Under load, events are read in batches this far apart.
 const BATCH: Duration = Duration::from_millis(50);
 
@@ -80,7 +80,7 @@ impl Webhook {
     pub async fn finish(&self) {
         self.ending.cancel();
         self.tasks.close();
-        if timeout(LAST_CALL, self.tasks.wait()).await.is_err() {
+        if timeout(FLUSH_TIMEOUT, self.tasks.wait()).await.is_err() {
             tracing::warn!("the webhook may not have heard of the last holds: the gate ended first");
         }
     }

@@ -9,7 +9,7 @@ use crate::{
     model::is_link_local,
     sys::{
         home,
-        home::{Flag, Home},
+        home::{Home, LockFile},
     },
 };
 
@@ -22,11 +22,11 @@ pub enum Refusal {
 }
 
 /// Closes a port of this machine to the clients of every gate of `home`, while the flag lives.
-pub fn guard_port(home: &Home, port: u16) -> Result<Flag, home::Error> {
-    home.raise(&flag(port))
+pub fn guard_port(home: &Home, port: u16) -> Result<LockFile, home::Error> {
+    home.hold_lock(&lock_name(port))
 }
 
-fn flag(port: u16) -> String {
+fn lock_name(port: u16) -> String {
     format!("port-{port}")
 }
 
@@ -36,7 +36,7 @@ pub fn check(
     address: SocketAddr,
     is_named: &dyn Fn(IpAddr) -> bool,
 ) -> io::Result<Option<Refusal>> {
-    refusal(address.ip(), is_named, || home.try_is_raised(&flag(address.port())), is_own)
+    refusal(address.ip(), is_named, || home.try_is_locked(&lock_name(address.port())), is_own)
 }
 
 /// Only an address of this machine can be bound.

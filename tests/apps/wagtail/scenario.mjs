@@ -46,6 +46,8 @@ export async function steps({ page, go, see, submit, read, write }) {
     await go('/admin/pages/add/home/notepage/3/');
     await page.fill('#id_title', 'Quinces');
     await page.locator('.public-DraftEditor-content').pressSequentially('They keep.');
+    // The editor copies its text into the form only after a pause.
+    await page.waitForFunction(() => document.querySelector('#id_body').value.includes('They keep.'));
     await submit('.action-save');
     await see('.messages .success');
     await publish();

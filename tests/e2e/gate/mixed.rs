@@ -149,7 +149,9 @@ impl Action {
         if attempt > 0 {
             request = request.header("cookie", format!("last_order={ID}"));
         }
-        let (token, padding) = (format!("Zm9yZ2VyeS10b2tlbi0w{attempt}"), "x".repeat(self.size));
+        // The gate compares what it can't decompress as bytes, so there the token stays the same.
+        let issue = if self.is_unreadable() { 0 } else { attempt };
+        let (token, padding) = (format!("Zm9yZ2VyeS10b2tlbi0w{issue}"), "x".repeat(self.size));
         let mut fields = vec![("order", ID), ("csrf_token", &token), ("note", &padding)];
         fields.extend((self.overridden == Override::Body).then_some(("_method", "delete")));
         self.with_body(request, &fields, attempt)

@@ -93,6 +93,14 @@ async fn json_is_compared_by_type_shape_and_every_digit() {
 }
 
 #[tokio::test]
+async fn a_difference_late_in_a_long_value_is_the_part_that_is_quoted() {
+    let origin = Origin::new(Wire::Both).await;
+    let note = |end: &str| post(origin.url("/notes")).form(format!("text={}{end}", "a".repeat(500)));
+    tells_apart(&origin, note("keep"), note("keep"), &[(note("burn"), "aaburn', and the plan has '…aa")])
+        .await;
+}
+
+#[tokio::test]
 async fn a_file_is_compared_by_name_and_content_whatever_the_boundary() {
     let origin = Origin::new(Wire::Both).await;
     let file = |boundary: &str, name: &str, end: &str| {

@@ -45,7 +45,7 @@ async fn a_field_named_token_may_be_new_only_if_the_sites_page_issued_it() {
             &[("content-type", "text/html")],
             &String::from_iter(tokens.iter().map(form)),
         );
-        gate.send(&get(origin.url("/edit"))).await.ok();
+        assert_eq!(gate.send(&get(origin.url("/edit"))).await.status, 200);
         origin.take();
     };
     let gate = Gate::start(&home, "rehearse", "").await;
