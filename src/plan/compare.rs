@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
+    long,
     parts::differing_parts,
     vary::{Bindings, Matcher, Variation},
 };
@@ -142,7 +143,12 @@ impl Comparer<'_> {
         let is_rest_same = if (planned.fields_cut || shown.fields_cut) && unlisted(self.point).is_none() {
             self.actual.masker.is_body(planned, self.actual.cut)
         } else {
-            self.fields("field", &planned.fields, &self.actual.cut.fields, &shown.fields);
+            if planned.fields.iter().any(long::is_long) {
+                let (planned, raw, shown) = long::paired(&self.point.request, self.actual);
+                self.fields("field", &planned, &raw, &shown);
+            } else {
+                self.fields("field", &planned.fields, &self.actual.cut.fields, &shown.fields);
+            }
             unlisted(self.point) == unlisted(self.actual.write)
         };
         if !is_rest_same && self.found.len() == before {

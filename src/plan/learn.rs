@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use serde::Serialize;
 
 use super::{
+    long::whole_fields,
     parts::differing_parts,
     vary::{Variation, differs_in_tokens_alone},
 };
@@ -86,7 +87,7 @@ impl Lesson {
         }
         self.text(PATH, a.path(), b.path());
         self.fields("query", &a.query, &b.query, &variation);
-        self.fields("field", &a.body.fields, &b.body.fields, &variation);
+        self.fields("field", &whole_fields(a), &whole_fields(b), &variation);
         let names: BTreeSet<_> = a.headers.keys().chain(b.headers.keys()).collect();
         for name in names.into_iter().filter(|name| !headers::is_harmless(name) && !variation.is_named(name))
         {

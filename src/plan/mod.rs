@@ -4,6 +4,7 @@ mod compare;
 mod file;
 mod index;
 mod learn;
+mod long;
 mod parts;
 mod vary;
 

@@ -150,11 +150,11 @@ impl<'a> Matcher<'a> {
     /// For the value of a name that may vary. A document or a path keeps all but its generated parts.
     pub fn named_text(&mut self, planned: &str, actual: &str) -> bool {
         match Pattern::of(planned) {
-            Pattern::Text | Pattern::Token(_) if planned.starts_with(['{', '[', '/']) => {
-                differing_parts(planned, actual)
-                    .is_some_and(|parts| parts.into_iter().all(|(old, new)| self.replace(old, new, false)))
+            Pattern::Text | Pattern::Token(_) if is_a_document(planned) => differing_parts(planned, actual)
+                .is_some_and(|parts| parts.into_iter().all(|(old, new)| self.replace(old, new, false))),
+            Pattern::Token(_) if !looks_random(planned) => {
+                !matches!(Pattern::of(actual), Pattern::Empty | Pattern::Text)
             }
-            Pattern::Token(_) if !looks_random(planned) => !actual.is_empty(),
             Pattern::Number => Pattern::Number.admits(actual),
             Pattern::Text => true,
             _ => self.replace(planned, actual, false),
@@ -186,7 +186,7 @@ impl<'a> Matcher<'a> {
             (None, Some(_)) if is_named => self.named_text(&planned.value, &value),
             (None, Some(_)) => self.text(&planned.value, &value),
             (None, None) => false,
-            (Some(digest), _) if is_named => match pattern {
+            (Some(digest), _) if is_named && !is_a_document(&planned.value) => match pattern {
                 Some(Pattern::Time) => self.is_near(None, &value),
                 Some(pattern) => pattern.admits(&value) && self.bind(digest, &value),
                 None => true,
@@ -221,6 +221,12 @@ impl<'a> Matcher<'a> {
         }
         is_free
     }
+}
+
+/// Whether it may hold generated parts among real data, as JSON, HTML, a URL or a sentence with a time does.
+fn is_a_document(value: &str) -> bool {
+    let is_telling = |symbol: char| symbol.is_ascii_digit() || "{[<=/".contains(symbol);
+    value.starts_with('/') || (Pattern::of(value) == Pattern::Text && value.contains(is_telling))
 }
 
 /// Whether two values are shown the same, and all that is masked in them is a token, as in the URL

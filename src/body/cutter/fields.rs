@@ -46,6 +46,11 @@ impl RawField {
         self.hash.unwrap_or_else(|| blake3::hash(&self.value).into())
     }
 
+    /// The same field with this whole value.
+    pub fn with_value(&self, value: &str) -> Self {
+        Self { value: value.into(), size: value.len() as u64, hash: None, ..self.clone() }
+    }
+
     pub fn is_token(&self) -> bool {
         is_token(&self.name, &self.kind, &self.value)
     }

@@ -131,6 +131,35 @@ async fn the_rules_that_learning_prints_keep_it_for_a_later_plan() {
 }
 
 #[tokio::test]
+async fn in_a_long_document_or_a_sentence_only_the_generated_parts_vary() {
+    let (origin, home) = (Origin::new(Wire::Both).await, Home::new());
+    let save = |id: usize, end: &str, length: usize| {
+        let doc = json!([{"key": IDS[id], "text": "a".repeat(length)}, {"key": IDS[id], "text": end}]);
+        let encoded: String = form_urlencoded::byte_serialize(doc.to_string().as_bytes()).collect();
+        [
+            post(origin.url("/form")).form(format!("csrf_token=ddc0c4a3c{id}&doc={encoded}")),
+            post(origin.url("/json")).json(json!({"password": "hunter2", "doc": doc.to_string()})),
+            post(origin.url("/note")).form(format!("note={end}+as+{}", IDS[id])),
+        ]
+    };
+    let learnt = learn(&home, &save(0, "keep", 5000), &save(1, "keep", 5000)).await;
+    let (rules, options) =
+        (learnt["rules"].as_str().unwrap(), ["--commit", "plan.json", "--ask-timeout", "0"]);
+
+    for rules in ["", rules] {
+        let gate = asking(&home, rules, &options).await;
+        blocked(&gate.client(), &origin, "nobody_to_ask", &save(2, "burn", 5000)).await;
+        arrives(&gate.client(), &origin, &save(2, "keep", 5000)).await;
+        plan(&home, &save(3, "keep", 5000)).await;
+    }
+
+    // Past the text that a report keeps, nothing can show that the rest is the same.
+    plan(&home, &save(0, "keep", 100_000)).await;
+    let gate = asking(&home, rules, &options).await;
+    blocked(&gate.client(), &origin, "nobody_to_ask", &save(2, "burn", 100_000)[..2]).await;
+}
+
+#[tokio::test]
 async fn nothing_is_learnt_of_a_pair_that_differs_in_real_data_or_of_one_run() {
     let (origin, home) = (Origin::new(Wire::Both).await, Home::new());
     let pay = |id: usize, sum: u32| [post(origin.url("/pay")).json(json!({"id": IDS[id], "sum": sum}))];
