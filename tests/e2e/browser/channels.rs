@@ -40,7 +40,8 @@ fn name(channel: &Value) -> &str {
 }
 
 /// Fires the channels that match `pattern` through a gate. Each must be reported as blocked, with its source.
-async fn rehearse(rig: &Rig, options: &[&str], pattern: &str) {
+/// Those in `as_page` may be put down to the page.
+async fn rehearse(rig: &Rig, options: &[&str], pattern: &str, as_page: &[&str]) {
     rig.rehearse(options, &["channels", "home", pattern]).await.exits(3);
     let report = rig.report();
     let writes = report["writes"].as_array().unwrap();
@@ -58,7 +59,9 @@ async fn rehearse(rig: &Rig, options: &[&str], pattern: &str) {
         };
         let sources: Vec<_> = writes.iter().filter(is_its).map(|write| &write["source"]["type"]).collect();
         let fits = |source: &&Value| {
-            **source == channel["source"] || second_best(name(channel)).is_some_and(|other| **source == other)
+            (**source == "page" && as_page.contains(&name(channel)))
+                || **source == channel["source"]
+                || second_best(name(channel)).is_some_and(|other| **source == other)
         };
         // Chrome prerenders nothing for a tab that DevTools is attached to, so that page may never run.
         let is_missing = sources.is_empty() && name(channel) != "fetch-prerendered-page";
@@ -69,34 +72,32 @@ async fn rehearse(rig: &Rig, options: &[&str], pattern: &str) {
     assert!(wrong.is_empty(), "not in the report, or from the wrong source:\n{}", wrong.join("\n"));
 }
 
-#[tokio::test]
-async fn every_channel_arrives_with_no_gate_and_none_with_one() {
-    let rig = Rig::start().await;
-
-    let told = rig.bare(&[], &["channels"]).await;
+async fn arrive_with_no_gate_and_not_with_one(rig: &Rig, pattern: &str, as_page: &[&str]) {
+    let told = rig.bare(&[], &["channels", "site", pattern]).await;
     let all: BTreeSet<String> = fired(&told).iter().map(|channel| name(channel).into()).collect();
     let silent = &all - &rig.take_arrivals();
     assert!(!all.is_empty() && silent.is_empty(), "with no gate, these did not arrive: {silent:?}");
 
-    rehearse(&rig, &[], ".").await;
+    rehearse(rig, &[], pattern, as_page).await;
+}
+
+#[tokio::test]
+async fn every_channel_arrives_with_no_gate_and_none_with_one() {
+    arrive_with_no_gate_and_not_with_one(&Rig::start().await, ".", &[]).await;
+}
+
+#[tokio::test]
+async fn the_headless_shell_lets_no_channel_out_either() {
+    let mut rig = Rig::start().await;
+    rig.browser.home = rig.home().with("WRITEGATE_BROWSER", "chromium-headless-shell");
+    // The shell lacks these three, so they send nothing even with no gate.
+    let others = "^(?!(reporting-api|sw-background-fetch|sw-background-sync)$)";
+    // It runs a frame in its page's process, and DevTools names no frame for a socket.
+    arrive_with_no_gate_and_not_with_one(&rig, others, &["wss-cross-site-frame"]).await;
 }
 
 #[tokio::test]
 async fn network_events_alone_name_each_kind_of_worker() {
     let workers = "^(worker|worker-nested|shared-worker|sw-first-statement|sw-background-sync|wss-.*worker)$";
-    rehearse(&Rig::start().await, &["--watch", "network"], workers).await;
-}
-
-#[tokio::test]
-async fn the_headless_shell_lets_no_webrtc_out() {
-    let mut rig = Rig::start().await;
-    rig.browser.home = rig.home().with("WRITEGATE_BROWSER", "chromium-headless-shell");
-
-    let told = rig.bare(&[], &["channels", "site", "^webrtc"]).await;
-    let all: BTreeSet<String> = fired(&told).iter().map(|channel| name(channel).into()).collect();
-    assert!(!all.is_empty());
-    assert_eq!(rig.take_arrivals(), all, "with no gate");
-
-    rig.rehearse(&[], &["channels", "home", "^webrtc"]).await;
-    assert_eq!(fired(&rig.told()).len(), all.len());
+    rehearse(&Rig::start().await, &["--watch", "network"], workers, &[]).await;
 }
