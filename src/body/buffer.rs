@@ -16,6 +16,8 @@ pub struct Buffer {
     file: Option<Box<SpoolFile>>,
     memory: Bytes,
     shares: Vec<Share>,
+    /// The sum of the shares.
+    counted: usize,
 }
 
 impl Buffer {
@@ -27,26 +29,36 @@ impl Buffer {
         self.file.is_some()
     }
 
-    /// The bytes are kept even after an error, which says that no more should be added.
-    pub async fn push(&mut self, bytes: Bytes, spool: &Spool) -> Result<(), spool::Error> {
-        let (added, total) = (bytes.len(), self.memory.len() + bytes.len());
+    /// `to_come` is how many more bytes are declared. The bytes are kept even after an error, which says
+    /// that no more should be added.
+    pub async fn push(
+        &mut self,
+        bytes: Bytes,
+        to_come: Option<u64>,
+        spool: &Spool,
+    ) -> Result<(), spool::Error> {
+        let total = self.memory.len() + bytes.len();
+        let mut fits = total <= self.counted.max(SMALL);
+        if !fits && !self.is_on_disk() && total <= 2 * LIMIT {
+            // Room for all that will be read is taken at once, since a buffer that grows leaves garbage.
+            let whole =
+                to_come.map(|rest| rest.saturating_add(total as u64)).filter(|&whole| whole <= LIMIT as u64);
+            let wanted = whole.map_or(2 * total, |whole| whole as usize);
+            if let Some(share) = BODIES.try_take(wanted - self.counted) {
+                self.shares.push(share);
+                (self.counted, fits) = (wanted, true);
+            }
+        }
         self.memory = match std::mem::take(&mut self.memory) {
             first if first.is_empty() => bytes,
             earlier => {
                 let mut all = BytesMut::from(earlier);
+                all.reserve(self.counted.max(total) - all.len());
                 all.extend_from_slice(&bytes);
                 all.freeze()
             }
         };
-        if total <= SMALL {
-            return Ok(());
-        }
-        // A growing buffer may hold twice its length.
-        match (!self.is_on_disk() && total <= 2 * LIMIT).then(|| BODIES.try_take(2 * added)).flatten() {
-            Some(share) => self.shares.push(share),
-            None => self.move_to_disk(spool).await?,
-        }
-        Ok(())
+        if fits { Ok(()) } else { self.move_to_disk(spool).await }
     }
 
     pub async fn move_to_disk(&mut self, spool: &Spool) -> Result<(), spool::Error> {
@@ -55,7 +67,7 @@ impl Buffer {
             empty => empty.insert(Box::new(spool.create()?)),
         };
         file.append(self.memory.clone()).await?;
-        (self.memory, self.shares) = Default::default();
+        (self.memory, self.shares, self.counted) = Default::default();
         Ok(())
     }
 

@@ -1,4 +1,6 @@
 //! Finds the earlier writes that bear on a new one, and the commit points that have been used.
+//!
+//! To order by a bare `rowid`, SQLite scans the whole table, so queries say `rowid + 0`.
 
 use std::{collections::BTreeSet, time::SystemTime};
 
@@ -28,13 +30,13 @@ impl Ledger {
     /// The writes that wait for an approver, oldest first.
     pub async fn pending(&self) -> Result<Vec<Write>, Error> {
         let sql =
-            "SELECT json FROM writes WHERE expires > ? AND state IN ('held', 'abandoned') ORDER BY rowid";
+            "SELECT json FROM writes WHERE expires > ? AND state IN ('held', 'abandoned') ORDER BY rowid + 0";
         self.read(move |tx| tx.all(sql, params![timestamp(SystemTime::now())])).await
     }
 
     pub async fn unknown(&self) -> Result<Vec<Write>, Error> {
         self.read(|tx| {
-            tx.all("SELECT json FROM writes WHERE state = 'unknown' ORDER BY rowid LIMIT 1000", &[])
+            tx.all("SELECT json FROM writes WHERE state = 'unknown' ORDER BY rowid + 0 LIMIT 1000", &[])
         })
         .await
     }
@@ -93,7 +95,7 @@ impl Tx<'_> {
                    AND (expires > ? OR (session = ? AND state IN ('denied', 'expired'))) ORDER BY rowid";
         let repeat = write.identity.as_ref().and_then(|identity| identity.repeat.clone());
         let mut found = self.all(sql, params![repeat, now, write.session])?;
-        let sql = "SELECT json FROM writes WHERE expires > ? AND place = ? AND (key_id IS NULL OR key_id <> ?) ORDER BY rowid";
+        let sql = "SELECT json FROM writes WHERE expires > ? AND place = ? AND (key_id IS NULL OR key_id <> ?) ORDER BY rowid + 0";
         let key = write.identity.as_ref().map(|identity| identity.key.clone());
         found.extend(self.all(sql, params![now, write.request.place(), key])?);
         Ok(found)

@@ -73,7 +73,7 @@ impl Intake {
     async fn keep(&mut self, enough: u64, patience: Duration, proxy: &Proxy) {
         while self.length < enough && self.error.is_none() {
             let Some(data) = self.next(patience, proxy).await else { return };
-            self.error = self.read.push(data, &proxy.shared.spool).await.err();
+            self.error = self.read.push(data, self.declared(), &proxy.shared.spool).await.err();
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::{convert::Infallible, pin::Pin, sync::Arc};
 
+use futures_util::FutureExt;
 use http::{Request, Response, StatusCode, header, request::Parts};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
@@ -72,7 +73,7 @@ pub fn request(client: &Client, request: Request<Incoming>) -> Pending {
     };
     let is_upgrade = upgrade::settle(&mut exchange);
     let exchange = match proxy.gate.permit_at_once(exchange) {
-        Ok(permit) => return Box::pin(async move { Ok(send::read(permit).await) }),
+        Ok(permit) => return Box::pin(send::read(permit).map(Ok)),
         Err(exchange) => exchange,
     };
 

@@ -25,8 +25,9 @@ use crate::{
     sys::net::{Failure, dial},
 };
 
-/// Sends what needs no record: a read, or a write in mode `off`.
-pub async fn read(permit: ReadPermit<Exchange>) -> Response<Reply> {
+/// Sends what needs no record: a read, or a write in mode `off`. It is no `async fn`, whose future
+/// would hold the whole exchange twice and cost each read a larger allocation.
+pub fn read(permit: ReadPermit<Exchange>) -> impl Future<Output = Response<Reply>> + Send + use<> {
     let is_a_read = permit.is_a_read();
     let exchange = permit.into_payload();
     let format = ResponseFormat::of(&exchange.action());
@@ -35,14 +36,17 @@ pub async fn read(permit: ReadPermit<Exchange>) -> Response<Reply> {
         && head.method.is_safe()
         && intake.is_empty()
         && !head.headers.contains_key(http::header::UPGRADE);
-    let sent = match intake.take_upload() {
-        Ok((upload, _)) => origin.send(head, upload, is_safe).await,
-        Err(error) => Err(Failure::Unsent(dial::Error::Closed(error.to_string()))),
-    };
-    match sent {
-        Ok(response) if is_safe => response,
-        Ok(response) => headers::forbid_retry(response),
-        Err(failure) => format.failed(&origin.target, &failure, &proxy.gate.session.masker()),
+    let upload = intake.take_upload().map(|(upload, _)| upload);
+    async move {
+        let sent = match upload {
+            Ok(upload) => origin.send(head, upload, is_safe).await,
+            Err(error) => Err(Failure::Unsent(dial::Error::Closed(error.to_string()))),
+        };
+        match sent {
+            Ok(response) if is_safe => response,
+            Ok(response) => headers::forbid_retry(response),
+            Err(failure) => format.failed(&origin.target, &failure, &proxy.gate.session.masker()),
+        }
     }
 }
 

@@ -77,7 +77,7 @@ impl Live {
         jail: Option<Arc<Jail>>,
     ) -> Self {
         Self {
-            saved: Mutex::new(gate.session.record()),
+            saved: Mutex::new(changing_part(&gate)),
             gate,
             proxy,
             owner,
@@ -149,7 +149,7 @@ impl Live {
     }
 
     pub(super) fn save_if_changed(&self) {
-        let (record, mut saved) = (self.gate.session.record(), self.saved.lock());
+        let (record, mut saved) = (changing_part(&self.gate), self.saved.lock());
         if record != *saved && record.is_open() {
             *saved = record;
             drop(self.gate.save());
@@ -167,6 +167,11 @@ impl Live {
     pub(super) async fn settle(&self) {
         self.gate.session.writing.settle(CALM, Duration::from_secs(5)).await;
     }
+}
+
+/// A session's record without its plan, which never changes and is slow to compare.
+fn changing_part(gate: &Gate) -> SessionRecord {
+    SessionRecord { plan: None, spent_points: Arc::default(), ..gate.session.record() }
 }
 
 /// The writes that have changed since some event.

@@ -8,6 +8,7 @@ use std::{
     cell::RefCell,
     io::{self, IoSlice},
     pin::Pin,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
     task::{Context, Poll, ready},
 };
 
@@ -20,6 +21,11 @@ pub const TLS_BUFFER: usize = 256 << 10;
 const MAX_SPARES: usize = 8;
 /// A read of this much suggests that more is there.
 const BULK: usize = 2 << 10;
+
+/// How many connections may hold bytes that were read ahead. While so many do, the others don't read ahead.
+const MAX_AHEAD: usize = 64;
+
+static AHEAD: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static SPARES: RefCell<Vec<Box<[u8]>>> = const { RefCell::new(Vec::new()) };
@@ -58,19 +64,39 @@ impl Held {
 pub struct ReadAhead<T> {
     pub inner: T,
     held: Held,
+    counted: Option<Counted>,
+}
+
+/// One of [`AHEAD`].
+struct Counted;
+
+impl Counted {
+    fn new() -> Self {
+        AHEAD.fetch_add(1, Relaxed);
+        Self
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        AHEAD.fetch_sub(1, Relaxed);
+    }
 }
 
 impl<T> ReadAhead<T> {
     pub fn new(inner: T) -> Self {
-        Self { inner, held: Held::default() }
+        Self { inner, held: Held::default(), counted: None }
     }
 }
 
 impl<T: AsyncRead + Unpin> AsyncRead for ReadAhead<T> {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        let Self { inner, held } = self.get_mut();
+        let Self { inner, held, counted } = self.get_mut();
         let mut polled = Poll::Ready(Ok(()));
         if held.bytes().is_empty() {
+            if AHEAD.load(Relaxed) >= MAX_AHEAD {
+                return Pin::new(inner).poll_read(cx, buf);
+            }
             let mut room = ReadBuf::new(held.room());
             polled = Pin::new(inner).poll_read(cx, &mut room);
             held.end = room.filled().len();
@@ -78,6 +104,7 @@ impl<T: AsyncRead + Unpin> AsyncRead for ReadAhead<T> {
         let count = held.bytes().len().min(buf.remaining());
         buf.put_slice(&held.bytes()[..count]);
         held.consume(count);
+        *counted = (!held.bytes().is_empty()).then(|| counted.take().unwrap_or_else(Counted::new));
         polled
     }
 }
