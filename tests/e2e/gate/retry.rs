@@ -26,6 +26,20 @@ async fn an_approval_lets_the_same_write_pass_once() {
 }
 
 #[tokio::test]
+async fn an_approval_is_not_for_a_retry_with_another_header_or_user() {
+    let ((origin, save), home) = (shop().await, Home::new());
+    let by = |tenant, key| save.clone().header("x-tenant-id", tenant).header("authorization", key);
+    let gate = asking(&home, "", &[]).await;
+    let id = Held::new(&home, &gate.client(), &by("acme", "Bearer ann")).await.abandon().await;
+    told(&home, &["approve", &id]).await;
+
+    let unattended = asking(&home, "", &["--ask-timeout", "0"]).await;
+    let others = [by("rival", "Bearer ann"), by("acme", "Bearer bob")];
+    blocked(&unattended.client(), &origin, "nobody_to_ask", &others).await;
+    arrives(&unattended.client(), &origin, &[by("acme", "Bearer ann").header("x-request-id", "2")]).await;
+}
+
+#[tokio::test]
 async fn a_retry_before_the_approval_replaces_the_abandoned_write() {
     let ((origin, save), home) = (shop().await, Home::new());
     let gate = asking(&home, "", &[]).await;
