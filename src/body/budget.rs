@@ -11,9 +11,9 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 pub const SMALL: usize = 16 << 10;
 
 /// For the bodies that are being read, and the summaries of those that stream past.
-pub static BODIES: Budget = Budget::new(48 << 20);
+pub static BODIES: Budget = Budget::new(40 << 20);
 /// For the read buffers of clients' connections that have grown past [`SMALL`].
-pub static READ_BUFFERS: Budget = Budget::new(16 << 20);
+pub static READ_BUFFERS: Budget = Budget::new(8 << 20);
 
 /// For the answers that sessions remember.
 pub static ANSWERS: Budget = Budget::new(32 << 20);
