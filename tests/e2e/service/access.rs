@@ -43,6 +43,10 @@ fn approvers_routes(open: &Session) -> Vec<Route> {
         ("POST", "/v1/receipts/prune".into(), json!({"before": "2020-01-01"})),
         ("POST", "/v1/ca/rotate".into(), json!({})),
         ("POST", "/v1/console/tickets".into(), json!({})),
+        ("POST", "/v1/writes/approve".into(), json!({"ids": ["w"]})),
+        ("POST", "/v1/writes/deny".into(), json!({"ids": ["w"]})),
+        ("POST", open.path("/approve"), json!({})),
+        ("POST", open.path("/deny"), json!({})),
     ]
 }
 

@@ -80,8 +80,12 @@ async fn a_socket_of_a_persons_turn_carries_nothing_after_the_guard() {
         let next = within("the socket to close", socket.next()).await;
         assert!(!matches!(next, Some(Ok(Message::Text(_)))), "{next:?}");
         assert_eq!(origin.only().messages, ["before"]);
+        // The gate may have read the late message before it closed the socket.
+        let mut report = daemon.report(&open).await;
+        let is_late = |write: &Value| write["state"] == "blocked" && write["body"]["text"] == "after";
+        report["writes"].as_array_mut().unwrap().retain(|write| !is_late(write));
         has(
-            &daemon.report(&open).await,
+            &report,
             json!({"writes": [
                 {"channel": "socket", "state": "sent", "reason": "person"},
                 {"channel": "message", "state": "sent", "reason": "person", "body": {"text": "before"}},
