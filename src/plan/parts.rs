@@ -15,7 +15,7 @@ pub fn differing_parts<'a>(a: &'a str, b: &'a str) -> Option<Vec<(&'a str, &'a s
     let is_in_word = |byte: u8| byte.is_ascii_alphanumeric() || b"-_~.:+".contains(&byte);
     let by_words = in_step(a, b, is_in_word).and_then(|words| {
         for (a, b) in words {
-            let trimmed = (a.trim_start_matches(':'), b.trim_start_matches(':'));
+            let trimmed = a.strip_prefix(':').zip(b.strip_prefix(':')).unwrap_or((a, b));
             let runs = in_step(a, b, |byte| byte.is_ascii_alphanumeric())
                 .filter(|runs| runs.iter().all(|&(a, b)| is_generated(a, b)));
             let is_whole = matches!(Pattern::of(trimmed.0), Pattern::Time | Pattern::Number)
@@ -123,6 +123,7 @@ mod tests {
             ("ann@shop.test", "bob@shop.test"),
             (r#"{"text":"Pick in August"}"#, r#"{"text":"Pick in October"}"#),
             ("é1", "è1"),
+            (r#"{"at":1798184796644}"#, r#"{"at"::1798184799001}"#),
         ] {
             assert_eq!(differing_parts(a, b), None, "{a}");
         }
