@@ -52,7 +52,7 @@ impl Gate {
                 client_waits: P::WAITS_FOR_APPROVAL,
             }),
         });
-        let (custody, mut gone) = (OpenWrite::of(&write, &self.ledger), pin!(maybe_done(gone)));
+        let (open_write, mut gone) = (OpenWrite::of(&write, &self.ledger), pin!(maybe_done(gone)));
         let filing = Filing { order, has_room: self.has_room_for(&write) };
         match self.enter(&write, &terms, filing, &mut gone).await {
             Ok(held) if held.is_held_on_its_connection() => {
@@ -71,7 +71,7 @@ impl Gate {
                 self.keep_refusal(&write, order, &error);
             }
         }
-        custody.end();
+        open_write.end();
         if write.state == State::Sending {
             return Admitted::Allowed(Proof::Write(Clearance::new(
                 self.clone(),

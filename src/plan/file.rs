@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::points;
+use super::{points, was_held_back};
 use crate::{
-    model::{PointState, SessionRecord, State, Write},
+    model::{PointState, SessionRecord, Write},
     report::{Report, ReportBuilder, WriteList},
 };
 
@@ -40,9 +40,7 @@ fn apply(report: &mut Report, mut edit: impl FnMut(Write) -> Option<Write>) {
     let mut gone = HashSet::new();
     let mut keep = |write: Write| {
         let id = write.id.clone();
-        let is_unsent =
-            matches!(write.state, State::Blocked | State::Expired | State::Abandoned | State::NotSent);
-        let follows = is_unsent && originals(&write).any(|original| gone.contains(original));
+        let follows = was_held_back(&write) && originals(&write).any(|original| gone.contains(original));
         let kept = if follows { None } else { edit(write) };
         gone.extend(kept.is_none().then_some(id));
         kept

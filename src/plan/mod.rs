@@ -43,8 +43,6 @@ pub fn points(report: &Report) -> Vec<Write> {
 
 fn is_a_point(write: &Write) -> bool {
     use Reason::*;
-    let was_held_back =
-        matches!(write.state, State::Blocked | State::Expired | State::Abandoned | State::NotSent);
     // The repeat of a point that has been used must not become a new one.
     let is_a_repeat = write.point().is_some()
         || write.retry_of.is_some()
@@ -53,7 +51,11 @@ fn is_a_point(write: &Write) -> bool {
         write.reason,
         DenyRule | HostNotAllowed | HostMismatch | NotProxied | AddressRefused | NoPermit | TooLarge
     );
-    write.is_work() && was_held_back && !is_a_repeat && !is_forbidden
+    write.is_work() && was_held_back(write) && !is_a_repeat && !is_forbidden
+}
+
+fn was_held_back(write: &Write) -> bool {
+    matches!(write.state, State::Blocked | State::Expired | State::Abandoned | State::NotSent)
 }
 
 /// The points that the runs behind a report have used.
@@ -120,12 +122,15 @@ impl Plan {
         if matches.is_empty() {
             matches = find(&mut candidates.rev().filter(|number| !is_unused(number)), MAX_USED);
         }
-        let nearest = matches.first().map(|(number, _)| compare(*number)).or_else(|| {
-            let neighbours = || self.index.neighbours(actual);
-            let unused_first =
-                neighbours().filter(is_unused).take(MAX_NEIGHBOURS).chain(neighbours().take(MAX_NEIGHBOURS));
-            unused_first.map(compare).min_by_key(|(_, comparison)| comparison.differences.len())
-        });
+        if let Some((number, _)) = matches.first() {
+            let point = Some(self.point(*number).id.clone());
+            let planned = Planned { point, differences: Vec::new(), remedies: Vec::new(), is_claimed: false };
+            return (Matches(matches), planned);
+        }
+        let neighbours = || self.index.neighbours(actual);
+        let unused_first =
+            neighbours().filter(is_unused).take(MAX_NEIGHBOURS).chain(neighbours().take(MAX_NEIGHBOURS));
+        let nearest = unused_first.map(compare).min_by_key(|(_, comparison)| comparison.differences.len());
         let (point, comparison) = nearest.map_or((None, Comparison::with_nothing()), |(number, it)| {
             (Some(self.point(number).id.clone()), it)
         });
