@@ -3,6 +3,7 @@
 pub mod budget;
 pub mod buffer;
 pub mod cutter;
+pub mod decode;
 pub mod decompress;
 pub mod headers;
 pub mod identity;

@@ -2,8 +2,10 @@
 
 mod cdp;
 mod cutter;
+mod decoding;
 mod masking;
 mod paths;
+mod protocols;
 mod sniff;
 mod sockets;
 mod varying;
@@ -11,8 +13,8 @@ mod varying;
 use memchr::memmem;
 
 pub use self::{
-    cdp::cdp, cutter::cutter, masking::masking, paths::paths, sniff::sniff, sockets::sockets,
-    varying::varying,
+    cdp::cdp, cutter::cutter, decoding::decoding, masking::masking, paths::paths, protocols::protocols,
+    sniff::sniff, sockets::sockets, varying::varying,
 };
 
 /// Repeats what stands between two `^^` until it is about as long as one of `sizes`, so that a short

@@ -75,8 +75,9 @@ impl Gate {
             request: masker.redact(&action, cut, &shape),
             identity: Some(probe.identity.clone()),
             source: Source {
-                kind: ruling.source.kind,
+                control: ruling.source.control.as_deref().map(name),
                 url: ruling.source.url.as_deref().map(|url| masker.url(url)),
+                ..ruling.source
             },
             user: self.config.users.of(&action, &masker).filter(|_| decision.kind == Some(Kind::Work)),
             hint: None,

@@ -34,7 +34,7 @@ pub use session::{Process, SessionRecord, SessionState};
 pub use state::State;
 pub use target::{Host, Scheme, Target, is_link_local};
 pub use view::{CAPABILITIES, Opened, View};
-pub use write::{Call, Change, Channel, Hint, Kind, Source, SourceType, User, UserEvidence, Write};
+pub use write::{Call, Change, Channel, Hint, Kind, Source, SourceType, Trigger, User, UserEvidence, Write};
 
 /// A moment as every record spells it, such as `2026-12-25T10:00:00.000Z`. It sorts as text.
 pub fn timestamp(time: std::time::SystemTime) -> String {

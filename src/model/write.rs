@@ -233,6 +233,26 @@ pub struct Source {
     pub kind: SourceType,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub url: Option<String>,
+    /// The accessible name of the control whose use caused it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub control: Option<String>,
+    /// Absent where no watcher can tell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<Trigger>,
+}
+
+/// What happened in a page just before it sent a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    /// A click, a drop, a choice, a shortcut, or a form's submission.
+    Gesture,
+    /// Text was entered.
+    Typing,
+    /// The page had just loaded, and had not been used.
+    Load,
+    /// None of those.
+    Idle,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -4,6 +4,7 @@
 //! values, and the policy's secrets, wherever they occur.
 
 mod body;
+mod decoded;
 mod fields;
 mod files;
 mod headers;

@@ -12,6 +12,7 @@ mod mcp;
 mod policy;
 mod protocol;
 mod proxy;
+mod readable;
 mod redact;
 mod service;
 #[path = "../support/mod.rs"]

@@ -97,7 +97,8 @@ impl Traffic {
             SourceType::Page | SourceType::Frame => params["documentURL"].as_str(),
             _ => None,
         };
-        Source { kind, url: Some(document.filter(|url| !url.is_empty()).unwrap_or(&target.url).to_owned()) }
+        let url = Some(document.filter(|url| !url.is_empty()).unwrap_or(&target.url).to_owned());
+        Source { kind, url, ..Source::default() }
     }
 
     fn opened(&mut self, id: String, seen: Option<Seen>, is_beacon: bool) {
