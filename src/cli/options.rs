@@ -19,7 +19,7 @@ pub struct SessionOptions {
     mode: Mode,
     /// A policy: sign-ins to let pass, hosts to allow, secrets to mask
     #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
+    pub policy: Option<PathBuf>,
     /// The proxy's port [default: any free one]
     #[arg(long, value_name = "N")]
     port: Option<u16>,

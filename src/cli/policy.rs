@@ -21,7 +21,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Check a policy, and name the line and cause of a mistake
+    /// Check a policy: name the line and cause of a mistake, and each rule that can never match
     Check {
         /// A policy, in TOML
         file: PathBuf,
@@ -77,7 +77,7 @@ pub fn run(command: Command, output: Output) -> Done {
         Command::Suggest { report } => {
             let report = report_file::read(&report)?;
             let writes = report.writes.to_vec();
-            let suggestions = advice::suggest(&writes);
+            let suggestions = advice::suggest(&writes, &report.doubtful_reads);
             output.print(&suggestions, || suggestions.to_string());
             Ok(0)
         }
@@ -94,13 +94,22 @@ pub fn run(command: Command, output: Output) -> Done {
 
 fn check(file: &Path, output: Output) -> Done {
     let (Text { name, .. }, policy) = settings::load_policy(file)?;
-    let loosening = policy.loosening_rules();
-    output.print(&json!({"file": name, "valid": true, "loosening": loosening}), || {
+    let (loosening, dead) = (policy.loosening_rules(), policy.dead_rules());
+    output.print(&json!({"file": name, "valid": true, "loosening": loosening, "never_match": dead}), || {
         let rules = match loosening.len() {
             0 => "No rule lets more pass".into(),
             _ => format!("The rules that let more pass: {}", loosening.join(", ")),
         };
-        format!("{} is {}. {}.\n", visible(&name), paint(GOOD, "valid"), visible(&rules))
+        let dead = dead.iter().map(|dead| {
+            format!("{} {}: {}.\n", visible(dead.rule), paint(STOP, "can never match"), visible(&dead.why))
+        });
+        format!(
+            "{} is {}. {}.\n{}",
+            visible(&name),
+            paint(GOOD, "valid"),
+            visible(&rules),
+            dead.collect::<String>()
+        )
     });
     Ok(0)
 }
@@ -112,12 +121,12 @@ fn test(file: &Path, report: &Path, output: Output) -> Done {
     let has_secrets = !own.secrets().is_empty();
     let rules = settings.rules(report.mode, own);
     let writes = report.writes.to_vec();
-    let comparison = advice::compare(&writes, &rules, has_secrets);
+    let comparison = advice::compare(&writes, &report.doubtful_reads, &rules, has_secrets);
     output.print(&comparison, || compared(&comparison));
     Ok(u8::from(!comparison.changed.is_empty()))
 }
 
-fn compared(Comparison { writes, changed, unsure }: &Comparison) -> String {
+fn compared(Comparison { writes, doubtful_reads, changed, unsure }: &Comparison) -> String {
     let entry = |group: &Replayed| {
         let times = if group.count > 1 { format!("  ×{}", group.count) } else { String::new() };
         let outcome = if group.before == group.after {
@@ -131,8 +140,8 @@ fn compared(Comparison { writes, changed, unsure }: &Comparison) -> String {
     };
     let count: usize = changed.iter().map(|group| group.count).sum();
     let entries: String = changed.iter().chain(unsure).map(entry).collect();
-    let caveat = paint(FAINT, "A report holds no reads, so what becomes of them is not tested.");
-    format!("{entries}{count} of {writes} verdicts would change. {caveat}\n")
+    let caveat = paint(FAINT, "A report holds no reads but the doubtful ones, so no others are tested.");
+    format!("{entries}{count} of {} verdicts would change. {caveat}\n", writes + doubtful_reads)
 }
 
 fn explain(question: Question, output: Output) -> Done {
@@ -148,8 +157,9 @@ fn explain(question: Question, output: Output) -> Done {
     let method = question.method.as_str().to_ascii_uppercase();
     let request = Replay::new(&method, &question.url, headers, body.into()).map_err(Failure::usage)?;
     let decision = request.decide(&rules, Holder::Guard);
-    let (outcome, why, rule) =
-        (Treatment::of(&decision), decision.reason.explain(), decision.rule.as_deref());
+    let (outcome, rule) = (Treatment::of(&decision), decision.rule.as_deref());
+    let why =
+        decision.reason.explain_with(request.request().link().cause().filter(|_| rule.is_none()).as_deref());
     let answer = json!({"verdict": outcome, "reason": decision.reason, "why": why, "rule": rule, "mode": rules.mode()});
     output.print(&answer, || {
         let style = if decision.verdict == Verdict::Block { STOP } else { GOOD };

@@ -1,13 +1,21 @@
 //! `writegate run`: opens a session, runs each operation in it, and writes its report.
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{ffi::OsString, path::PathBuf, sync::Arc};
+
+use parking_lot::Mutex;
 
 use super::{Done, options::SessionOptions};
 pub(super) use crate::service::run::{Run, Step};
 use crate::{
-    service::{daemon::wire::Open, discovery, failure::Failure, run::report_file, settings::Settings},
+    service::{
+        daemon::wire::Open,
+        discovery,
+        failure::Failure,
+        run::{report_file, rule_file::RuleFile},
+        settings::Settings,
+    },
     sys::signals::Signals,
-    ui::terminal::Output,
+    ui::terminal::{self, Output},
 };
 
 #[derive(clap::Args)]
@@ -24,6 +32,13 @@ pub struct Arguments {
     /// Ask nothing on the terminal, and leave it to the operations
     #[arg(long)]
     no_prompt: bool,
+    /// Ask about each request that looks like a read, a sign-in or noise, and add the answers to this
+    /// policy as rules; implies --keep-going
+    #[arg(long, value_name = "FILE")]
+    learn: Option<PathBuf>,
+    /// With --learn: accept the rules that the gate is confident of, and ask nothing. For a staging copy
+    #[arg(long, requires = "learn")]
+    accept_likely: bool,
     /// A program to run last. With no operation, the run lasts until the browser closes or Ctrl-C
     #[arg(last = true)]
     command: Vec<OsString>,
@@ -32,10 +47,18 @@ pub struct Arguments {
 }
 
 pub async fn run(arguments: Arguments, output: Output) -> Done {
-    let Arguments { shell, report: path, keep_going, no_prompt, command, session } = arguments;
+    let Arguments { shell, report: path, keep_going, no_prompt, learn, accept_likely, command, mut session } =
+        arguments;
     let settings = Settings::load()?;
-    let plan = session.commit.clone();
-    let request = Open { owner_pid: Some(std::process::id()), ..session.into_request()? };
+    let (plan, policy) = (session.commit.clone(), session.policy.clone());
+    // A first policy may be learnt from nothing.
+    session.policy.take_if(|file| Some(&*file) == learn.as_ref() && !file.exists());
+    let mut request = Open { owner_pid: Some(std::process::id()), ..session.into_request()? };
+    if learn.as_ref().is_some_and(|file| *file == path || report_file::is_same_file(file, &path)) {
+        return Err(Failure::usage("--learn and --report name the same file"));
+    }
+    let rule_file = learn.map(|file| RuleFile::open(&file, policy.as_deref(), accept_likely, &mut request));
+    let rule_file = rule_file.transpose()?.map(|file| Arc::new(Mutex::new(file)));
     let path = report_file::spare_plan(path, plan.as_deref());
     report_file::check(&path)?;
     let earlier = report_file::Earlier::remove(&path)?;
@@ -43,9 +66,13 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     let (report, signal) = discovery::with_own(settings, async |client| {
         let mut run = Run::open(client, &request, signals, output).await?;
         run.save_provisional(&path).await;
-        run.keep_going = keep_going;
+        run.keep_going = keep_going || rule_file.is_some();
+        run.rule_file = rule_file.clone();
         if !no_prompt && request.ask_timeout != Some(0) {
             run.ask_on_the_terminal();
+        }
+        if rule_file.is_some() && !accept_likely && !run.can_ask() {
+            terminal::warn("there is no terminal to ask on, so no rule will be learnt; see --accept-likely");
         }
         run.carry_out(&Step::all(shell, command)).await
     })
@@ -57,5 +84,6 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     let saved = report_file::save(&path, &report);
     output.report(&report, saved.is_ok().then_some(&path));
     let code = signal.unwrap_or(report.outcome.exit_code());
-    saved.map(|()| code).map_err(|failure| Failure { code: code.max(1), ..failure })
+    let learnt = rule_file.map_or(Ok(()), |file| file.lock().finish());
+    saved.and(learnt).map(|()| code).map_err(|failure| Failure { code: code.max(1), ..failure })
 }

@@ -4,12 +4,14 @@
 mod admission;
 #[cfg(test)]
 mod admission_tests;
+mod doubts;
 mod draft;
 mod duplicate;
 mod hold;
 mod intent;
 mod journal;
 pub mod judge;
+mod learn;
 mod payload;
 mod proof;
 mod refusals;
@@ -28,6 +30,8 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use futures_util::future::maybe_done;
+
 use self::{
     draft::Draft,
     journal::Journal,
@@ -36,6 +40,7 @@ use self::{
     session::{Busy, Session},
 };
 pub use self::{
+    learn::{AnswerError, Learner},
     payload::{Objection, Payload, Purpose, Sender},
     proof::{Clearance, Proof, ReadPermit, SendOutcome, Transport},
     refusals::is_idempotency_key,
@@ -69,6 +74,7 @@ pub struct GateConfig {
     pub judge: Option<Judge>,
     pub plan: Option<Plan>,
     pub users: Users,
+    pub learner: Option<Learner>,
 }
 
 /// A possible write that has reached the gate. While it lives, the session's report waits for it.
@@ -125,6 +131,7 @@ impl Gate {
             return Err(payload);
         }
         self.note_hashes(&request, &decision);
+        self.note_doubt(&request, &rules);
         Ok(ReadPermit::new(payload, decision.reason, Source::default()))
     }
 
@@ -136,7 +143,12 @@ impl Gate {
         payload: P,
         gone: impl Future<Output = ()>,
     ) -> Admitted<P> {
-        let (mut payload, mut ruling) = self.rule(payload).await;
+        let (payload, ruling) = self.rule(payload).await;
+        let mut gone = std::pin::pin!(maybe_done(gone));
+        let (arrival, mut payload, mut ruling) = match self.config.learner {
+            Some(_) => Box::pin(self.learn_from(arrival, payload, ruling, gone.as_mut())).await,
+            None => (arrival, payload, ruling),
+        };
         let purpose = match ruling.verdict() {
             Verdict::Pass => {
                 return Admitted::Allowed(Proof::Read(ReadPermit::new(

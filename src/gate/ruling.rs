@@ -8,8 +8,8 @@ use super::{
 };
 use crate::{
     body::{budget, overrides::Overrides},
-    model::{Action, Kind, Mode, Reason, Source, SourceType, Verdict},
-    policy::{self, Decision, Request, Rules},
+    model::{Action, Kind, Mode, Reason, Source, SourceType, Trigger, Verdict},
+    policy::{self, Decision, Link, Request, Rules},
     protocol::Reading,
     redact::Shape,
 };
@@ -24,6 +24,13 @@ pub(super) struct Ruling {
     pub shape: Shape,
     pub source: Source,
     pub detail: Option<String>,
+}
+
+/// The decision on a request if it is a beacon, or a heartbeat that no gesture caused.
+struct AsNoise {
+    decision: Decision,
+    /// Whether its name is that of a heartbeat or the like.
+    is_named_so: bool,
 }
 
 pub(super) fn decide(rules: &Rules, request: &Request, epoch: Epoch) -> Decision {
@@ -73,7 +80,7 @@ impl Ruling {
 impl Gate {
     pub(super) async fn rule<P: Payload>(self: &Arc<Self>, payload: P) -> (P, Ruling) {
         let gate = self.clone();
-        let ((payload, (mut ruling, as_beacon)), _) = budget::offload(payload.size(), move || {
+        let ((payload, (mut ruling, as_noise)), _) = budget::offload(payload.size(), move || {
             let ruled = payload.inspect(|request| gate.rule_on(request));
             (payload, ruled)
         })
@@ -84,7 +91,7 @@ impl Gate {
         match payload.sender() {
             Sender::Known(source) => ruling.source = source,
             Sender::Watched(tag) if has_a_sender => {
-                self.attribute(&mut ruling, as_beacon, &payload.action(), tag).await
+                self.attribute(&mut ruling, as_noise, &payload.action(), tag).await
             }
             Sender::Watched(_) => {}
         }
@@ -94,8 +101,23 @@ impl Gate {
         (payload, ruling)
     }
 
-    /// Also returns the decision that holds if the watcher says that the request is a beacon.
-    fn rule_on(&self, mut request: Request) -> (Ruling, Option<Decision>) {
+    /// Under rules that have changed since. Its sender is known already.
+    pub(super) fn rule_again(&self, payload: &impl Payload, earlier: Ruling) -> Ruling {
+        let (mut ruling, as_noise) = payload.inspect(|request| self.rule_on(request));
+        if let Some(noise) =
+            as_noise.filter(|_| earlier.decision.kind == Some(Kind::Noise) && ruling.decision.rule.is_none())
+        {
+            ruling.decision = noise.decision;
+        }
+        ruling.source = earlier.source;
+        if let Some(objection) = payload.objection(&ruling.decision, ruling.rules.mode()) {
+            ruling.tighten(objection);
+        }
+        ruling
+    }
+
+    /// Also returns what holds if the watcher says that the request is noise.
+    fn rule_on(&self, mut request: Request) -> (Ruling, Option<AsNoise>) {
         let mut ruling = Ruling::new(&self.session, &request, Source::default());
         self.note_hashes(&request, &ruling.decision);
         if !ruling.is_a_write() {
@@ -106,16 +128,21 @@ impl Gate {
         unread.scanned = Some(Overrides::default());
         let shown = if request.body.is_none() && request.tool.is_none() { &unread } else { &request };
         ruling.shape = ruling.rules.shape(shown, &self.session.masker());
+        if matches!(request.link(), Link::Writes(_)) && ruling.decision.rule.is_none() {
+            ruling.detail = request.link().cause();
+        }
         request.is_beacon = true;
-        let as_beacon =
-            (self.session.sightings.watchers() > 0).then(|| decide(&ruling.rules, &request, ruling.epoch));
-        (ruling, as_beacon)
+        let as_noise = (self.session.sightings.watchers() > 0).then(|| AsNoise {
+            decision: decide(&ruling.rules, &request, ruling.epoch),
+            is_named_so: policy::is_named_as_background(&request),
+        });
+        (ruling, as_noise)
     }
 
     async fn attribute(
         &self,
         ruling: &mut Ruling,
-        as_beacon: Option<Decision>,
+        as_noise: Option<AsNoise>,
         action: &Action<'_>,
         tag: Option<&str>,
     ) {
@@ -123,8 +150,11 @@ impl Gate {
             ruling.source.kind = SourceType::Browser;
         } else if let Some(sighting) = self.session.sightings.claim(action, tag).await {
             ruling.source = sighting.source;
-            if let Some(decision) = as_beacon.filter(|_| sighting.is_beacon) {
-                ruling.decision = decision;
+            let is_unasked = ruling.source.trigger.is_some_and(|trigger| trigger != Trigger::Gesture);
+            if let Some(noise) =
+                as_noise.filter(|noise| sighting.is_beacon || (noise.is_named_so && is_unasked))
+            {
+                ruling.decision = noise.decision;
             }
         // Noise is exempt, since a page that is unloading tells the watcher nothing of its beacons.
         } else if ruling.decision.kind == Some(Kind::Work) && !ruling.epoch.is_over() {

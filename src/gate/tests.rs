@@ -132,6 +132,7 @@ impl World {
         let record = SessionRecord { id: "s".into(), mode: Mode::Ask, ..SessionRecord::default() };
         let rules = Rules::new(Mode::Off, Arc::default(), Mode::Ask, Arc::default());
         let config = GateConfig {
+            learner: None,
             max_blocked: 1000,
             ask_timeout: ASK_TIMEOUT,
             judge: None,

@@ -37,6 +37,26 @@ impl HostPattern {
         host && self.port.is_none_or(|port| port == target.port)
     }
 
+    /// Whether all that matches `other` matches this.
+    pub fn covers(&self, other: &Self) -> bool {
+        self.covers_hosts(other) && (self.port.is_none() || self.port == other.port)
+    }
+
+    /// Whether something matches both.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        (self.covers_hosts(other) || other.covers_hosts(self))
+            && self.port.zip(other.port).is_none_or(|(ours, theirs)| ours == theirs)
+    }
+
+    fn covers_hosts(&self, other: &Self) -> bool {
+        match &self.host {
+            Host::Name(name) if self.below => {
+                other.host.is_within(name) && (other.below || other.host != self.host)
+            }
+            host => *host == other.host && !other.below,
+        }
+    }
+
     /// The name that a host must be, or be below.
     pub fn name(&self) -> Option<&str> {
         match &self.host {

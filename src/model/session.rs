@@ -6,7 +6,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Holder, Mode, Outcome, Write};
+use super::{DoubtfulRead, Holder, Mode, Outcome, Proposal, Write};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -67,6 +67,13 @@ pub struct SessionRecord {
     pub dropped: u64,
     pub dropped_work: u64,
     pub refused_reads: BTreeMap<String, u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub doubtful_reads: Vec<DoubtfulRead>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub proposals: Vec<Proposal>,
+    /// The presets that it opened with.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub presets: Vec<String>,
     /// What went wrong, apart from writes that were not sent.
     pub trouble: Vec<(Outcome, String)>,
     pub not_run: Vec<String>,

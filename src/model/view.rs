@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Holder, Mode, SessionState, Write};
+use super::{Holder, Mode, Proposal, SessionState, Write};
 
 /// What this release can do, for a client that needs one of them.
 pub const CAPABILITIES: &[&str] = &[
     "off", "record", "auto", "ask", "rehearse", "commit", "receipts", "console", "watcher", "attach",
-    "person", "marks", "events", "jail", "mcp", "hooks", "fleet", "metrics",
+    "person", "marks", "events", "jail", "mcp", "hooks", "fleet", "metrics", "learn",
 ];
 
 /// A session that has just opened.
@@ -58,4 +58,7 @@ pub struct View {
     #[serde(default)]
     pub withheld: Vec<String>,
     pub capabilities: Vec<String>,
+    /// The rules that the gate has drafted, in a session that learns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proposals: Vec<Proposal>,
 }

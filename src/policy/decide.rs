@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Match, Policy, Request, Rule, Section, builtin,
+    Link, Match, Policy, Request, Rule, Section, builtin,
     protected::{self, OwnFiles},
 };
 use crate::{
@@ -145,8 +145,11 @@ impl<'a> Layer<'a> {
                 None => effect == Some(Effect::Control) && !request.is_overridden(),
             }
         };
+        let is_a_link_that_writes = || matches!(request.link(), Link::Writes(_));
         match request.action.channel {
-            Channel::Http if request.is_plain_read() && !self.hides_a_call() => Some(None),
+            Channel::Http if request.is_plain_read() && !self.hides_a_call() && !is_a_link_that_writes() => {
+                Some(None)
+            }
             Channel::Http => by_rule().or_else(|| by_socket(&is_harmless)),
             Channel::Tool => by_rule(),
             Channel::Socket if request.action.is_websocket() && request.can_be_a_handshake() => {

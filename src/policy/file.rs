@@ -8,10 +8,10 @@ use toml::Spanned;
 
 use super::{
     Error, Matcher, PRESETS, Policy, Rule, Section, Text, judge,
-    matcher::Glob,
     names::{Names, one_or_more},
     path::PathPattern,
     permit,
+    values::Values,
 };
 use crate::{
     model::HostPattern,
@@ -21,12 +21,14 @@ use crate::{
 type Entries = Vec<Spanned<RuleTable>>;
 
 /// The keys that only some kinds of rule may have.
-pub(super) const SPECIAL_KEYS: [(&str, &[Section]); 5] = [
+pub(super) const SPECIAL_KEYS: [(&str, &[Section]); 7] = [
     ("secret_env", &[Section::SignIn]),
     ("protocol", &[Section::Reads, Section::Sockets]),
     ("values", &[Section::Signatures]),
     ("names", &[Section::Vary]),
     ("replay", &[Section::Writes]),
+    ("sql", &[Section::Reads]),
+    ("cautious", &[Section::Reads, Section::SignIn, Section::Allow]),
 ];
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -93,23 +95,25 @@ pub(super) struct File {
 #[schemars(rename = "rule")]
 struct RuleTable {
     host: Option<HostPattern>,
-    /// Whole segments: * or {name} for one, ** for any number.
+    /// * or {name} stands for a segment or part of one, and ** for any number of segments.
     #[schemars(with = "Option<String>", extend("pattern" = r"^\s*/[^?#]*$"))]
     path: Option<PathPattern>,
     /// One method, or a list.
     #[schemars(with = "Names")]
     method: Methods,
-    /// Query names, each with a glob for its value.
-    query: BTreeMap<String, Glob>,
-    /// Body fields, each with a glob for its value. A nested name is "a.b[0]".
-    fields: BTreeMap<String, Glob>,
+    /// Query names, each with a glob for its value, or a list.
+    query: BTreeMap<String, Values>,
+    /// Headers, each with a glob for its value, or a list.
+    headers: BTreeMap<Header, Values>,
+    /// Body fields, each with a glob for its value, or a list. A nested name is "a.b[0]", and "a[*]" is every element.
+    fields: BTreeMap<String, Values>,
     /// Body fields that must be absent.
     without: Vec<String>,
     /// The body's media type: a glob, or a list.
     content_type: Names,
     /// GraphQL root fields: a glob, or a list.
     graphql: Names,
-    /// JSON-RPC methods or Socket.IO events: a glob, or a list.
+    /// The methods, procedures or events of a protocol: a glob, or a list.
     calls: Names,
     /// MCP tools: a glob, or a list. A rule with it matches no HTTP request.
     tool: Names,
@@ -128,6 +132,28 @@ struct RuleTable {
     /// Only on sign_in rules. A variable. The request passes only if it carries that value.
     #[schemars(with = "Option<String>")]
     secret_env: Option<Spanned<String>>,
+    /// Only on reads rules. A field. The request passes only if that holds SQL which only reads.
+    #[schemars(with = "Option<String>")]
+    sql: Option<Spanned<String>>,
+    /// Only on reads, sign_in and allow rules. If true, no request passes that shows a sign of another change.
+    #[schemars(with = "Option<bool>")]
+    cautious: Option<Spanned<bool>>,
+}
+
+/// A header's name, in lower case.
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(inline)]
+struct Header(String);
+
+impl TryFrom<String> for Header {
+    type Error = String;
+
+    fn try_from(typed: String) -> Result<Self, String> {
+        let name = http::HeaderName::try_from(typed.trim());
+        name.map(|name| Self(name.as_str().into()))
+            .map_err(|_| format!("{typed:?} is not the name of a header"))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -155,7 +181,7 @@ struct Compiler<'a> {
     text: &'a Text,
     env: &'a dyn Fn(&str) -> Option<String>,
     /// A preset is chosen by name and knows no host, so its rules need none.
-    is_preset: bool,
+    preset: Option<&'a str>,
     policy: &'a mut Policy,
 }
 
@@ -163,7 +189,7 @@ impl Policy {
     /// `env` looks up the variables that the policy names.
     pub fn compile(text: &Text, env: &dyn Fn(&str) -> Option<String>) -> Result<Self, Error> {
         let mut policy = Self { files: vec![file_name(&text.name)], ..Self::default() };
-        Compiler { text, env, is_preset: false, policy: &mut policy }.file()?;
+        Compiler { text, env, preset: None, policy: &mut policy }.file()?;
         policy.index = super::index::Index::of(&policy.rules);
         Ok(policy)
     }
@@ -207,11 +233,11 @@ impl Compiler<'_> {
         }
         // After the file's own rules, which are then the ones that are named.
         for name in &file.presets {
-            let text = Text {
-                name: format!("preset {}", name.get_ref().trim().to_lowercase()),
-                text: self.choice("preset", name, PRESETS)?.into(),
-            };
-            Compiler { text: &text, env: self.env, is_preset: true, policy: self.policy }.file()?;
+            let preset = name.get_ref().trim().to_lowercase();
+            let text =
+                Text { name: format!("preset {preset}"), text: self.choice("preset", name, PRESETS)?.into() };
+            Compiler { text: &text, env: self.env, preset: Some(&preset), policy: self.policy }.file()?;
+            self.policy.presets.push(preset);
         }
         Ok(())
     }
@@ -260,7 +286,11 @@ impl Compiler<'_> {
             path: entry.path,
             methods: entry.method.0,
             query: entry.query,
+            headers: entry.headers.into_iter().map(|(name, values)| (name.0, values)).collect(),
             fields: entry.fields,
+            sql: entry.sql.map(|name| name.get_ref().trim().to_owned()),
+            is_cautious: entry.cautious.is_some_and(Spanned::into_inner),
+            is_for_noise: section == Section::Noise,
             without: trimmed(entry.without),
             graphql: entry.graphql.0,
             calls: entry.calls.0,
@@ -271,7 +301,8 @@ impl Compiler<'_> {
         let values =
             entry.values.or(entry.names).map(|values| trimmed(values.into_inner())).unwrap_or_default();
         let replays = entry.replay.is_none_or(Spanned::into_inner);
-        Ok(Rule { section, label: self.label(&span), matcher, socket, values, replays })
+        let is_open_to_agents = self.preset == Some("analytics");
+        Ok(Rule { section, label: self.label(&span), matcher, socket, values, replays, is_open_to_agents })
     }
 
     /// A page can read the label in a refusal, so it leaves out the folders.
@@ -289,6 +320,8 @@ impl Compiler<'_> {
             entry.values.as_ref().map(Spanned::span),
             entry.names.as_ref().map(Spanned::span),
             entry.replay.as_ref().map(Spanned::span),
+            entry.sql.as_ref().map(Spanned::span),
+            entry.cautious.as_ref().map(Spanned::span),
         ];
         for ((key, sections), found) in SPECIAL_KEYS.into_iter().zip(spans) {
             if let Some(found) = found.filter(|_| !sections.contains(&section)) {
@@ -305,7 +338,11 @@ impl Compiler<'_> {
             && entry.graphql.0.is_empty()
             && entry.calls.0.is_empty());
         let cause = match section {
-            _ if section.loosens() && entry.host.is_none() && entry.tool.0.is_empty() && !self.is_preset => {
+            _ if section.loosens()
+                && entry.host.is_none()
+                && entry.tool.0.is_empty()
+                && self.preset.is_none() =>
+            {
                 format!("a {name} rule lets requests pass, so it needs a `host`")
             }
             Section::Vary if entry.names.as_ref().is_none_or(|names| names.get_ref().is_empty()) => {
@@ -317,7 +354,9 @@ impl Compiler<'_> {
                     Vec::from_iter(SocketKind::all().into_iter().map(|(name, _)| name)).join(", ")
                 )
             }
-            Section::Sockets if is_about_a_body || !entry.method.0.is_empty() => {
+            Section::Sockets
+                if is_about_a_body || !entry.method.0.is_empty() || !entry.headers.is_empty() =>
+            {
                 "a sockets rule matches by host, path and query alone".into()
             }
             _ => return Ok(()),

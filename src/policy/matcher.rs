@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use globset::{GlobBuilder, GlobMatcher};
-use serde::Deserialize;
 
-use super::{Request, path::PathPattern};
+use super::{
+    Request,
+    glob::Glob,
+    path::PathPattern,
+    signs, sql,
+    values::{Values, holds, lacks, pairs},
+};
 use crate::{
-    body::strict::{Fields, fold, split_header},
+    body::strict::{Fields, split_header},
     model::HostPattern,
     protocol::{CallKey, Effect, ProtocolId},
 };
@@ -23,12 +27,17 @@ pub enum Match {
 }
 
 impl Match {
-    fn of(possible: bool, certain: bool) -> Self {
+    pub(super) fn of(possible: bool, certain: bool) -> Self {
         match (possible, certain) {
             (false, _) => Self::No,
             (true, false) => Self::Maybe,
             (true, true) => Self::Yes,
         }
+    }
+
+    /// `Yes` if all are, and `No` if none may be, or there is none.
+    pub(super) fn all(each: impl Iterator<Item = Self>) -> Self {
+        each.reduce(|all, one| if all == one { all } else { Self::Maybe }).unwrap_or(Self::No)
     }
 
     /// Both conditions. The second is not looked at if the first fails.
@@ -42,9 +51,17 @@ pub struct Matcher {
     pub host: Option<HostPattern>,
     pub path: Option<PathPattern>,
     pub methods: Vec<String>,
-    pub query: BTreeMap<String, Glob>,
-    pub fields: BTreeMap<String, Glob>,
+    pub query: BTreeMap<String, Values>,
+    /// By names in lower case.
+    pub headers: BTreeMap<String, Values>,
+    pub fields: BTreeMap<String, Values>,
     pub without: Vec<String>,
+    /// The field that must hold SQL which only reads.
+    pub sql: Option<String>,
+    /// Whether any sign of a change in the request raises doubt.
+    pub is_cautious: bool,
+    /// Of a `noise` rule, which can't send anything, and so takes a request at its word.
+    pub is_for_noise: bool,
     /// A value that the request must carry.
     pub secret: Option<String>,
     pub graphql: Vec<Glob>,
@@ -60,28 +77,36 @@ impl Matcher {
         self.place(request)
             .and(|| {
                 request.tool.map_or_else(
-                    || self.method(request).and(|| self.query(request)).and(|| self.content_type(request)),
+                    || {
+                        self.method(request)
+                            .and(|| self.query(request))
+                            .and(|| self.headers(request))
+                            .and(|| self.content_type(request))
+                    },
                     |_| Match::Yes,
                 )
             })
             .and(|| self.body(request))
             .and(|| self.operations(request))
+            .and(|| Match::of(true, !self.is_cautious || signs::shows_no_change(request, self.sql.is_some())))
     }
 
     /// Whether the verdict on this request could turn on its body.
     pub fn wants_body(&self, request: &Request) -> bool {
-        (self.looks_at_fields() || self.looks_into_messages()) && self.place(request) != Match::No
+        (self.looks_at_fields() || self.looks_into_messages() || self.is_cautious)
+            && self.place(request) != Match::No
     }
 
     /// Whether it asks for something that a body holds, and not only for where it goes.
     pub fn looks_into_messages(&self) -> bool {
         !(self.fields.is_empty() && self.graphql.is_empty() && self.calls.is_empty())
             || self.secret.is_some()
+            || self.sql.is_some()
             || self.protocol.is_some()
     }
 
     fn looks_at_fields(&self) -> bool {
-        !self.fields.is_empty() || !self.without.is_empty() || self.secret.is_some()
+        !self.fields.is_empty() || !self.without.is_empty() || self.secret.is_some() || self.sql.is_some()
     }
 
     pub fn place(&self, request: &Request) -> Match {
@@ -89,23 +114,31 @@ impl Matcher {
             return self.tool(tool);
         }
         let host = self.host.as_ref().is_none_or(|host| host.matches(request.action.target));
-        Match::of(host && self.tools.is_empty(), true)
-            .and(|| self.path.as_ref().map_or(Match::Yes, |path| path.matches(request.path())))
+        Match::of(host && self.tools.is_empty(), true).and(|| match &self.path {
+            Some(path) if self.is_for_noise => path.matches_as_written(request.path()),
+            Some(path) => path.matches(request.path()),
+            None => Match::Yes,
+        })
+    }
+
+    pub fn is_about_http(&self) -> bool {
+        self.host.is_some()
+            || self.path.is_some()
+            || !self.methods.is_empty()
+            || !self.query.is_empty()
+            || !self.headers.is_empty()
+            || !self.content_types.is_empty()
     }
 
     /// A rule that names no tool applies to tools only if all its conditions are on fields. A rule
     /// that names a tool and also has an HTTP-only condition can tighten, but not loosen.
     fn tool(&self, tool: &str) -> Match {
-        let is_about_http = self.host.is_some()
-            || self.path.is_some()
-            || !self.methods.is_empty()
-            || !self.query.is_empty()
-            || !self.content_types.is_empty();
+        let is_about_http = self.is_about_http();
         if self.tools.is_empty() {
             return Match::of(!is_about_http && self.graphql.is_empty() && self.calls.is_empty(), true);
         }
-        let possible = self.tools.iter().any(|glob| glob.any_case.is_match(tool.trim()));
-        Match::of(possible, !is_about_http && self.tools.iter().any(|glob| glob.exact.is_match(tool)))
+        let possible = self.tools.iter().any(|glob| glob.matches_in_any_case(tool.trim()));
+        Match::of(possible, !is_about_http && self.tools.iter().any(|glob| glob.matches(tool)))
     }
 
     fn method(&self, request: &Request) -> Match {
@@ -117,11 +150,30 @@ impl Matcher {
         // Most frameworks answer HEAD with the handler of GET.
         let possible = named(method) || (method == "HEAD" && named("GET")) || overrides.may_be(named);
         let exact = self.methods.is_empty() || self.methods.iter().any(|own| own == method);
-        Match::of(possible, exact && !overrides.changes(method))
+        let is_named_by_override =
+            self.is_for_noise && overrides.changes(method) && !overrides.may_be(|other| !named(other));
+        Match::of(possible, is_named_by_override || (exact && !overrides.changes(method)))
     }
 
     fn query(&self, request: &Request) -> Match {
-        let each = self.query.iter().map(|(name, glob)| glob.holds(name, request.query(), request.fields()));
+        if self.query.is_empty() {
+            return Match::Yes;
+        }
+        let (query, body) =
+            (pairs(request.query()), request.fields().map(|it| pairs(it)).unwrap_or_default());
+        let each = self.query.iter().map(|(name, values)| holds(name, &|it| values.fit(it), &query, &body));
+        each.min().unwrap_or(Match::Yes)
+    }
+
+    /// CGI makes one name of `X-Action` and `X_Action`, so the other spelling raises doubt.
+    fn headers(&self, request: &Request) -> Match {
+        let all = request.action.headers;
+        let each = self.headers.iter().map(|(name, values)| {
+            let alike =
+                all.iter().filter(|(own, _)| own.as_str().replace('_', "-") == name.replace('_', "-"));
+            let fits = alike.map(|(_, value)| value.to_str().map_or(Match::Maybe, |value| values.fit(value)));
+            Match::all(fits).min(Match::of(true, all.contains_key(name)))
+        });
         each.min().unwrap_or(Match::Yes)
     }
 
@@ -140,7 +192,7 @@ impl Matcher {
             |(name, _): &(String, &str)| matches!(&**name, "charset" | "boundary" | "compatible-with");
         match parsed.filter(|(_, parameters)| parameters.iter().all(is_usual)) {
             Some((media_type, _)) => {
-                Match::of(self.content_types.iter().any(|glob| glob.any_case.is_match(&media_type)), true)
+                Match::of(self.content_types.iter().any(|glob| glob.matches_in_any_case(&media_type)), true)
             }
             None => Match::Maybe,
         }
@@ -169,14 +221,14 @@ impl Matcher {
             return Match::Yes;
         }
         let Some(fields) = request.fields() else { return Match::Maybe };
-        let present = self.fields.iter().map(|(name, glob)| glob.holds(name, fields, Some(request.query())));
-        let absent = self.without.iter().map(|name| {
-            let anywhere =
-                related_fields(name, fields).chain(related_fields(name, request.query())).next().is_some();
-            Match::of(fields.iter().all(|(own, _)| own != name), !anywhere)
-        });
+        let (body, query) = (pairs(fields), pairs(request.query()));
+        let present =
+            self.fields.iter().map(|(name, values)| holds(name, &|it| values.fit(it), &body, &query));
+        let absent = self.without.iter().map(|name| lacks(name, &body, &query));
+        let reads = |text: &str| Match::of(sql::only_reads(text), true);
+        let sql = self.sql.as_ref().map(|name| holds(name, &reads, &body, &query));
         let secret = self.secret.as_deref().map(|secret| Match::of(carries(request, fields, secret), true));
-        present.chain(absent).chain(secret).min().unwrap_or(Match::Yes)
+        present.chain(absent).chain(sql).chain(secret).min().unwrap_or(Match::Yes)
     }
 }
 
@@ -186,8 +238,8 @@ fn named<'a>(globs: &[Glob], names: impl FnOnce() -> Option<&'a [String]>) -> Ma
         return Match::Yes;
     }
     names().map_or(Match::Maybe, |names| {
-        let possible = names.iter().any(|name| globs.iter().any(|glob| glob.any_case.is_match(name)));
-        Match::of(possible, names.iter().all(|name| globs.iter().any(|glob| glob.exact.is_match(name))))
+        let possible = names.iter().any(|name| globs.iter().any(|glob| glob.matches_in_any_case(name)));
+        Match::of(possible, names.iter().all(|name| globs.iter().any(|glob| glob.matches(name))))
     })
 }
 
@@ -206,79 +258,4 @@ fn carries(request: &Request, fields: &Fields, secret: &str) -> bool {
         });
     let inline = || request.calls().flat_map(|calls| &calls.literals).any(|value| equals(value.as_bytes()));
     in_header || inline() || fields.iter().chain(request.query()).any(|(_, value)| equals(value.as_bytes()))
-}
-
-/// The fields that some origin would file under `name`: in another case, or nested below it.
-fn related_fields<'a>(name: &str, fields: &'a Fields) -> impl Iterator<Item = &'a (String, String)> {
-    let name = fold(name).into_owned();
-    fields.iter().filter(move |(own, _)| {
-        fold(own.trim())
-            .strip_prefix(&name)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-    })
-}
-
-/// A pattern for a value: `*`, `?` and `[…]`. A number or a boolean stands for its text.
-#[derive(Deserialize)]
-#[serde(try_from = "toml::Value")]
-pub struct Glob {
-    exact: GlobMatcher,
-    any_case: GlobMatcher,
-}
-
-impl Glob {
-    pub fn pattern(&self) -> &str {
-        self.exact.glob().glob()
-    }
-
-    /// Many frameworks merge the query with the body, so a value `elsewhere` raises doubt.
-    fn holds(&self, name: &str, fields: &Fields, elsewhere: Option<&Fields>) -> Match {
-        let values = || {
-            related_fields(name, fields)
-                .chain(elsewhere.into_iter().flat_map(|fields| related_fields(name, fields)))
-                .map(|(_, value)| value)
-        };
-        let possible =
-            values().any(|value| self.any_case.is_match(value) || self.any_case.is_match(value.trim()));
-        let certain =
-            fields.iter().any(|(own, _)| own == name) && values().all(|value| self.exact.is_match(value));
-        Match::of(possible, certain)
-    }
-}
-
-impl TryFrom<toml::Value> for Glob {
-    type Error = String;
-
-    fn try_from(value: toml::Value) -> Result<Self, String> {
-        let text = match value {
-            toml::Value::String(text) => text,
-            toml::Value::Integer(_) | toml::Value::Float(_) | toml::Value::Boolean(_) => value.to_string(),
-            toml::Value::Table(_) => {
-                return Err("quote a nested name as one key: { \"a.b\" = \"value\" }".into());
-            }
-            other => {
-                return Err(format!(
-                    "a value is matched by a string or a number, not by this {}",
-                    other.type_str()
-                ));
-            }
-        };
-        // The glob crate gives `**` and braces a meaning that a value's pattern does not have.
-        let mut pattern = String::new();
-        let mut in_class = false;
-        for symbol in text.chars() {
-            match symbol {
-                '*' if !in_class && pattern.ends_with('*') => {}
-                '{' | '}' if !in_class => pattern.extend(['[', symbol, ']']),
-                _ => pattern.push(symbol),
-            }
-            in_class = (in_class || symbol == '[') && symbol != ']';
-        }
-        let compile = |any_case| {
-            let glob = GlobBuilder::new(&pattern).case_insensitive(any_case).backslash_escape(false).build();
-            glob.map(|glob| glob.compile_matcher())
-                .map_err(|error| format!("{text:?} is not a pattern: {}", error.kind()))
-        };
-        Ok(Self { exact: compile(false)?, any_case: compile(true)? })
-    }
 }

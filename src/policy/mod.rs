@@ -4,18 +4,26 @@ pub mod advice;
 mod builtin;
 mod decide;
 mod file;
+mod glob;
 mod index;
 pub mod judge;
+mod link;
+mod lint;
 mod matcher;
 mod names;
 mod path;
 mod permit;
 mod presets;
 mod protected;
+mod readings;
 mod request;
 mod rules;
+mod signs;
+mod sql;
 mod text;
 mod tool;
+mod values;
+mod vocabulary;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -23,17 +31,18 @@ use self::matcher::{Match, Matcher};
 pub use self::{
     builtin::{is_browser_host, is_report},
     decide::Decision,
+    link::Link,
     permit::{Arguments, Permitted},
     presets::PRESETS,
     request::Request,
     rules::Rules,
+    signs::is_named_as_background,
     text::{Error, Text},
     tool::ToolCall,
 };
 #[cfg(fuzzing)]
 pub use self::{
-    matcher::Match as PathMatch,
-    path::{PathPattern, Readings},
+    matcher::Match as PathMatch, path::PathPattern, readings::Readings, sql::only_reads as sql_only_reads,
 };
 use crate::{model::HostPattern, protocol::SocketKind};
 
@@ -45,6 +54,8 @@ pub struct Policy {
     judge: Option<judge::Config>,
     /// The text of the calibration file that `[judge]` names. The caller loads it along with the policy.
     pub calibration: Option<String>,
+    /// The names of the presets that it uses.
+    presets: Vec<String>,
     /// Its text, with that of each preset that it uses.
     text: String,
     allowed_hosts: Option<Vec<HostPattern>>,
@@ -68,6 +79,8 @@ struct Rule {
     values: Vec<String>,
     /// False on a `writes` rule for a tool whose repeated calls must each run.
     replays: bool,
+    /// True in the preset `analytics`, whose reads go to no site of the user's.
+    is_open_to_agents: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -145,11 +158,21 @@ impl Policy {
 
     /// The `FILE:LINE` of each rule that can let something pass which would not pass without it.
     pub fn loosening_rules(&self) -> Vec<&str> {
+        self.loosening(|_| true)
+    }
+
+    /// Those of them that an agent may not use.
+    pub fn rules_for_approvers(&self) -> Vec<&str> {
+        self.loosening(|rule| !rule.is_open_to_agents)
+    }
+
+    fn loosening(&self, counts: impl Fn(&Rule) -> bool) -> Vec<&str> {
         let link_local = self.allowed_hosts.iter().flatten().any(HostPattern::is_link_local);
         let rules = Section::ALL
             .into_iter()
             .filter(|section| section.loosens())
             .flat_map(|section| self.section(section))
+            .filter(|rule| counts(rule))
             .map(|rule| &*rule.label);
         rules.chain(link_local.then_some("the link-local address in allowed_hosts")).collect()
     }

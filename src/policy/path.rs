@@ -1,11 +1,16 @@
-//! Path patterns. Origins normalise a path in different ways, and each result is a "reading". A
-//! rule that tightens matches any reading; a rule that loosens matches only if all readings agree.
+//! Path patterns. A rule that tightens matches any reading of a path; a rule that loosens matches
+//! only if all readings agree.
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 
-use super::Match;
+use super::{
+    Match,
+    readings::{Readings, decode, lenient},
+};
 use crate::body::strict::fold;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -23,20 +28,130 @@ enum Part {
     One,
     /// `*.php`: any segment with this ending, which is kept in lower case.
     Extension(String),
+    /// `search-*`: the text before, between and after the wildcards.
+    Pieces {
+        exact: Vec<String>,
+        folded: Vec<String>,
+    },
     Any,
 }
 
+/// How a pattern is held against the segments of a path.
+#[derive(Clone, Copy, PartialEq)]
+enum Fit {
+    AnyCase,
+    Exact,
+    /// Exact, and no wildcard stands for an escaped slash.
+    SlashesSpelled,
+}
+
+impl Part {
+    fn fits(&self, segment: &str, fit: Fit) -> bool {
+        let slashes = |text: &str| text.matches('/').count();
+        let spelled = match self {
+            Self::Literal { exact, .. } => slashes(exact),
+            Self::Pieces { exact, .. } => exact.iter().map(|piece| slashes(piece)).sum(),
+            _ => 0,
+        };
+        (fit != Fit::SlashesSpelled || slashes(segment) == spelled)
+            && match self {
+                Self::One | Self::Any => true,
+                Self::Extension(ending) => segment.ends_with(ending),
+                Self::Literal { exact, folded } => {
+                    segment == if fit == Fit::AnyCase { folded } else { exact }
+                }
+                Self::Pieces { exact, folded } => {
+                    has_in_order(segment, if fit == Fit::AnyCase { folded } else { exact })
+                }
+            }
+    }
+
+    fn of(segment: &str) -> Result<Self, String> {
+        let is_extension = |ending: &str| {
+            !ending.is_empty()
+                && ending.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+        };
+        if segment == "**" {
+            return Ok(Self::Any);
+        } else if segment == "." || segment == ".." {
+            return Err(format!("a path has no {segment:?} segment"));
+        } else if segment.contains("**") {
+            return Err(format!(
+                "{segment:?}: \"**\" stands for whole segments; write \"*\" for part of one"
+            ));
+        } else if segment.strip_prefix("*.").is_some_and(is_extension) {
+            return Ok(Self::Extension(segment[1..].into()));
+        }
+        let unpaired = || format!("{segment:?}: braces come in pairs, as in \"{{name}}\"");
+        let (mut exact, mut rest) = (Vec::new(), segment);
+        while let Some(at) = rest.find(['*', '{', '}']) {
+            exact.push(decode(&rest[..at]));
+            rest = match rest.as_bytes()[at] {
+                b'*' => &rest[at + 1..],
+                b'{' => rest[at..].split_once('}').ok_or_else(unpaired)?.1,
+                _ => return Err(unpaired()),
+            };
+        }
+        let last = decode(rest);
+        Ok(match &exact[..] {
+            [] => Self::Literal { folded: lenient(&last), exact: last },
+            [only] if only.is_empty() && last.is_empty() => Self::One,
+            _ => Self::Pieces {
+                folded: exact.iter().map(|piece| fold(piece).into_owned()).chain([lenient(&last)]).collect(),
+                exact: exact.into_iter().chain([last]).collect(),
+            },
+        })
+    }
+}
+
+/// Whether `text` starts with the first piece, ends with the last, and has the others between.
+fn has_in_order(text: &str, pieces: &[String]) -> bool {
+    let [first, middle @ .., last] = pieces else { return false };
+    let between = text.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    between
+        .and_then(|rest| middle.iter().try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)))
+        .is_some()
+}
+
 impl PathPattern {
+    /// Origins differ on whether `%2F` parts a path. So for a certain match the pattern spells it,
+    /// or fits both ways.
     pub fn matches(&self, path: &Readings) -> Match {
+        self.matches_if(path, |segments| {
+            let has_slash = segments.iter().any(|segment| segment.contains('/'));
+            let parted = || Vec::from_iter(segments.iter().flat_map(|it| it.split('/')).map(str::to_owned));
+            self.fits(segments, Fit::SlashesSpelled)
+                || (has_slash && self.fits(segments, Fit::Exact) && self.fits(&parted(), Fit::Exact))
+        })
+    }
+
+    /// For a rule that sends nothing, where a wildcard may stand for `%2F`.
+    pub fn matches_as_written(&self, path: &Readings) -> Match {
+        self.matches_if(path, |segments| self.fits(segments, Fit::Exact))
+    }
+
+    fn matches_if(&self, path: &Readings, is_certain: impl Fn(&[String]) -> bool) -> Match {
         let slash_agrees =
             self.parts.last() == Some(&Part::Any) || self.text.ends_with('/') == path.ends_with_slash;
-        if !path.all.iter().any(|segments| self.fits(segments, true)) {
-            Match::No
-        } else if slash_agrees && path.only.as_ref().is_some_and(|segments| self.fits(segments, false)) {
+        if slash_agrees && path.only.as_deref().is_some_and(is_certain) {
             Match::Yes
-        } else {
+        } else if path.all.iter().any(|segments| self.fits(segments, Fit::AnyCase)) {
             Match::Maybe
+        } else {
+            Match::No
         }
+    }
+
+    /// Whether any path could match for certain.
+    pub fn can_be_certain(&self) -> bool {
+        let spell = |text: &str| utf8_percent_encode(text, ESCAPED).to_string();
+        let segments = self.parts.iter().map(|part| match part {
+            Part::Literal { exact, .. } => spell(exact),
+            Part::Pieces { exact, .. } => Vec::from_iter(exact.iter().map(|piece| spell(piece))).join("x"),
+            Part::Extension(ending) => format!("x{ending}"),
+            Part::One | Part::Any => "x".into(),
+        });
+        Readings::of(&format!("/{}", Vec::from_iter(segments).join("/"))).only.is_some()
     }
 
     /// A path that this matches, with the segments that vary named as the pattern names them.
@@ -47,7 +162,7 @@ impl PathPattern {
         // The segments that `**` matched tell actions apart, so they are kept, with ids replaced.
         let (first, last) =
             (written.iter().position(|part| *part == "**"), written.iter().rposition(|part| *part == "**"));
-        let named = written.iter().any(|part| *part == "*" || part.starts_with('{'));
+        let named = written.iter().any(|part| *part == "*" || part.contains('{'));
         let Some((first, last)) = first.zip(last) else { return named.then(|| self.text.clone()) };
         let middle = segments.get(first..segments.len().checked_sub(written.len() - last - 1)?)?;
         let middle = crate::redact::template_path(
@@ -65,19 +180,17 @@ impl PathPattern {
     }
 
     /// Backtracks to the last `**` alone, so the time is at most parts × segments.
-    fn fits(&self, segments: &[String], any_case: bool) -> bool {
+    fn fits(&self, segments: &[String], fit: Fit) -> bool {
         let (mut part, mut at, mut retry) = (0, 0, None);
         while let Some(segment) = segments.get(at) {
             match self.parts.get(part) {
                 Some(Part::Any) => (part, retry) = (part + 1, Some((part + 1, at))),
-                Some(Part::One) => (part, at) = (part + 1, at + 1),
-                Some(Part::Extension(ending)) if segment.ends_with(ending) => (part, at) = (part + 1, at + 1),
-                Some(Part::Literal { exact, folded }) if segment == if any_case { folded } else { exact } => {
-                    (part, at) = (part + 1, at + 1);
-                }
+                Some(next) if next.fits(segment, fit) => (part, at) = (part + 1, at + 1),
                 _ => match retry {
-                    Some((after, from)) => (part, at, retry) = (after, from + 1, Some((after, from + 1))),
-                    None => return false,
+                    Some((after, from)) if Part::Any.fits(&segments[from], fit) => {
+                        (part, at, retry) = (after, from + 1, Some((after, from + 1)));
+                    }
+                    _ => return false,
                 },
             }
         }
@@ -103,136 +216,10 @@ impl TryFrom<String> for PathPattern {
                 "a path has no \"?\" or \"#\": match a query with `query = { name = \"value\" }`".into()
             );
         }
-        let part = |segment: &str| match segment {
-            "**" => Ok(Part::Any),
-            "*" => Ok(Part::One),
-            _ if segment.starts_with('{') && segment.find('}') == Some(segment.len() - 1) => Ok(Part::One),
-            _ if segment.strip_prefix("*.").is_some_and(|ending| {
-                !ending.is_empty()
-                    && ending.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
-            }) =>
-            {
-                Ok(Part::Extension(segment[1..].into()))
-            }
-            _ if segment.contains(['*', '{', '}']) => Err(format!(
-                "{segment:?}: \"*\", \"**\" and \"{{name}}\" stand for whole segments, never for part of one, except in the form \"*.php\""
-            )),
-            "." | ".." => Err(format!("a path has no {segment:?} segment")),
-            _ => {
-                let exact = decode(segment);
-                Ok(Part::Literal { folded: lenient(&exact), exact })
-            }
-        };
         let parts =
-            text.split('/').filter(|segment| !segment.is_empty()).map(part).collect::<Result<_, _>>()?;
+            text.split('/').filter(|segment| !segment.is_empty()).map(Part::of).collect::<Result<_, _>>()?;
         Ok(Self { text: text.to_owned(), parts })
     }
-}
-
-/// The ways in which origins might split one path into segments.
-pub struct Readings {
-    /// The reading that all origins share, if there is one.
-    only: Option<Vec<String>>,
-    /// Every reading, with letter case folded.
-    all: Vec<Vec<String>>,
-    ends_with_slash: bool,
-}
-
-impl Readings {
-    pub fn segments(&self) -> impl Iterator<Item = &str> {
-        self.all.iter().flatten().map(String::as_str)
-    }
-
-    pub fn of(path: &str) -> Self {
-        let split = |text: &str| text.split('/').map(str::to_owned).collect::<Vec<_>>();
-        let only = is_plain(path)
-            .then(|| path.split('/').filter(|segment| !segment.is_empty()).map(decode).collect());
-        let mut all: Vec<Vec<String>> = vec![path.split('/').map(decode).collect()];
-        if only.is_none() {
-            let once = decode(path);
-            all.extend([split(path), split(&once), split(&decode(&once))]);
-            // The URL standard splits a path at a backslash, but not at an escaped one.
-            all.push(path.split(['/', '\\']).map(decode).collect());
-            // The `url` crate never lets `..` remove what looks like a drive, such as `c:`.
-            let parsed = url::Url::parse(&format!("http://host{path}"));
-            all.extend(parsed.map(|url| url.path().split('/').map(decode).collect()));
-            // In the order in which servers apply them, with dot segments both before and after.
-            let steps =
-                [end_at_nul, split_at_backslashes, resolve_dots, drop_params, drop_empty, resolve_dots];
-            for step in steps {
-                all.extend(all.iter().map(|reading| step(reading)).collect::<Vec<_>>());
-                all.sort_unstable();
-                all.dedup();
-            }
-        }
-        for reading in &mut all {
-            *reading = reading
-                .iter()
-                .filter(|segment| !segment.is_empty())
-                .map(|segment| lenient(segment))
-                .collect();
-        }
-        Self { only, all, ends_with_slash: path.ends_with('/') }
-    }
-}
-
-fn is_plain(path: &str) -> bool {
-    // An escape is harmless only if the character needs escaping and is no path separator.
-    let is_harmless = |escape: &str| {
-        let byte = escape
-            .get(..2)
-            .filter(|hex| !hex.starts_with('+'))
-            .and_then(|hex| u8::from_str_radix(hex, 16).ok());
-        byte.is_some_and(|byte| {
-            !byte.is_ascii_alphanumeric() && !byte.is_ascii_control() && !b"-._~/\\%;?#".contains(&byte)
-        })
-    };
-    path.starts_with('/')
-        && !path.contains([';', '\\', '#'])
-        && !path.contains("//")
-        && path
-            .split('/')
-            .all(|segment| segment.is_empty() || !decode(segment).trim_matches(['.', ' ']).is_empty())
-        && path.split('%').skip(1).all(is_harmless)
-        && percent_decode_str(path).decode_utf8().is_ok()
-}
-
-fn decode(text: &str) -> String {
-    percent_decode_str(text).decode_utf8_lossy().into_owned()
-}
-
-/// Windows servers also ignore dots and spaces at the end of a segment.
-fn lenient(segment: &str) -> String {
-    fold(segment.trim_end_matches(['.', ' '])).into_owned()
-}
-
-fn end_at_nul(segments: &[String]) -> Vec<String> {
-    let path = segments.join("/");
-    path.split(['\0', '?', '#']).next().unwrap_or_default().split('/').map(str::to_owned).collect()
-}
-
-fn split_at_backslashes(segments: &[String]) -> Vec<String> {
-    segments.iter().flat_map(|segment| segment.split('\\')).map(str::to_owned).collect()
-}
-
-fn drop_params(segments: &[String]) -> Vec<String> {
-    segments.iter().filter_map(|segment| segment.split(';').next()).map(str::to_owned).collect()
-}
-
-fn drop_empty(segments: &[String]) -> Vec<String> {
-    segments.iter().filter(|segment| !segment.is_empty()).cloned().collect()
-}
-
-fn resolve_dots(segments: &[String]) -> Vec<String> {
-    let mut resolved = Vec::new();
-    for segment in segments {
-        match segment.as_str() {
-            "." => {}
-            ".." => drop(resolved.pop()),
-            _ => resolved.push(segment.clone()),
-        }
-    }
-    resolved
 }
 
 #[cfg(test)]
@@ -244,7 +231,7 @@ mod tests {
     }
 
     #[test]
-    fn wildcards_stand_for_whole_segments() {
+    fn wildcards_stand_for_segments_and_for_parts_of_one() {
         for (pattern, path, expected) in [
             ("/", "/", Match::Yes),
             ("/a/*", "/a/b", Match::Yes),
@@ -253,6 +240,18 @@ mod tests {
             ("/a/**", "/a", Match::Yes),
             ("/a/**", "/ab", Match::No),
             ("/**/x/y", "/x/x/x/y", Match::Yes),
+            ("/a/search-*", "/a/search-runs", Match::Yes),
+            ("/a/search-*", "/a/SEARCH-runs", Match::Maybe),
+            ("/a/search-*", "/a/search-runs/delete", Match::No),
+            ("/Notes({id})/*:list", "/Notes(7)/tags:list", Match::Yes),
+            ("/a*a", "/a", Match::No),
+            ("/t/$:%2FList", "/t/%24%3A%2FList", Match::Yes),
+            ("/t/*%2F*/search", "/t/a%2fb/search", Match::Yes),
+            ("/t/*%2F*/search", "/t/a%2Fb%2Fdelete/search", Match::Maybe),
+            ("/t/*%2F*/search", "/t/..%2Fb/search", Match::Maybe),
+            ("/t/*/search", "/t/a%2Fb/search", Match::Maybe),
+            ("/t/**", "/t/a%2Fb", Match::Yes),
+            ("/t/**", "/t/a%2F..%2F..%2Fb", Match::Maybe),
             ("/café menu", "/caf%C3%A9%20menu", Match::Yes),
         ] {
             assert_eq!(matched(pattern, path), expected, "{pattern} on {path}");

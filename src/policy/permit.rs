@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use super::{
     Match, Matcher, Rules, ToolCall,
-    matcher::Glob,
     names::{Names, one_or_more},
+    values::Values,
 };
 use crate::{body::strict::fold, model::Holder};
 
@@ -37,7 +37,7 @@ pub(super) struct PermitTable {
     paths: BTreeMap<String, Folders>,
     /// Arguments, each with a glob for its value.
     #[serde(default)]
-    fields: BTreeMap<String, Glob>,
+    fields: BTreeMap<String, Values>,
     /// Arguments that must be absent.
     #[serde(default)]
     without: Vec<String>,

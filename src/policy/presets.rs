@@ -7,4 +7,23 @@ macro_rules! presets {
     };
 }
 
-presets!("analytics", "django-admin", "git-fetch", "graphql", "jupyterlab", "model-apis", "search", "webdav");
+presets!(
+    "adminer",
+    "analytics",
+    "dash",
+    "django-admin",
+    "git-fetch",
+    "graphql",
+    "jupyterlab",
+    "mediawiki",
+    "mlflow",
+    "model-apis",
+    "nicegui",
+    "node-red",
+    "search",
+    "temporal",
+    "tiddlywiki",
+    "wagtail",
+    "webdav",
+    "wordpress"
+);

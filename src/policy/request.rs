@@ -2,7 +2,7 @@
 
 use std::{ops::Deref, sync::OnceLock};
 
-use super::path::Readings;
+use super::{Link, readings::Readings};
 use crate::{
     body::{
         overrides::{BodyKind, Overrides},
@@ -22,6 +22,7 @@ pub struct Request<'a> {
     pub scanned: Option<Overrides>,
     path: OnceLock<Readings>,
     overrides: OnceLock<Overrides>,
+    link: OnceLock<Link>,
 }
 
 impl<'a> Deref for Request<'a> {
@@ -58,11 +59,16 @@ impl<'a> Request<'a> {
             scanned: None,
             path: OnceLock::new(),
             overrides: OnceLock::new(),
+            link: OnceLock::new(),
         }
     }
 
     pub(super) fn path(&self) -> &Readings {
         self.path.get_or_init(|| Readings::of(self.action.path))
+    }
+
+    pub fn link(&self) -> &Link {
+        self.link.get_or_init(|| Link::of(self))
     }
 
     /// Visits every segment of every reading of the path. Most paths need not be read for that.

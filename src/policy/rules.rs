@@ -3,7 +3,7 @@
 use std::{net::IpAddr, path::Path, sync::Arc};
 
 use super::{
-    Match, Policy, Request, Rule, Section, builtin,
+    Link, Match, Policy, Request, Rule, Section, builtin,
     decide::{Decision, Layer, allow},
     protected::OwnFiles,
 };
@@ -18,24 +18,39 @@ use crate::{
 pub struct Rules {
     floor: Mode,
     mode: Mode,
-    /// The host's policy, then the session's.
-    pub(super) policies: [Arc<Policy>; 2],
+    /// The host's policy, then the session's, then the rules that it has learnt.
+    pub(super) policies: Vec<Arc<Policy>>,
     digest: String,
     own_files: OwnFiles,
 }
 
 impl Rules {
     pub fn new(floor: Mode, host: Arc<Policy>, mode: Mode, own: Arc<Policy>) -> Self {
-        let calibrations = [&host, &own].into_iter().filter_map(|policy| policy.calibration.as_deref());
-        let texts: Vec<_> = [&*host.text, &*own.text].into_iter().chain(calibrations).collect();
+        Self::of(floor, mode, vec![host, own], None)
+    }
+
+    fn of(floor: Mode, mode: Mode, policies: Vec<Arc<Policy>>, home: Option<String>) -> Self {
+        let calibrations = policies.iter().filter_map(|policy| policy.calibration.as_deref());
+        let texts: Vec<_> = policies.iter().map(|policy| &*policy.text).chain(calibrations).collect();
         let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, texts.join("\0").as_bytes());
         Self {
-            own_files: OwnFiles { home: None, names: [&host.files[..], &own.files].concat() },
+            own_files: OwnFiles { home, names: policies.iter().flat_map(|it| it.files.clone()).collect() },
             floor,
             mode: mode.max(floor),
-            policies: [host, own],
+            policies,
             digest: hex::encode(&digest.as_ref()[..16]),
         }
+    }
+
+    /// The same rules, with these in place of those learnt so far.
+    pub fn with_learnt(&self, learnt: Policy) -> Self {
+        let policies = [&self.policies[..2], &[Arc::new(learnt)]].concat();
+        Self::of(self.floor, self.mode, policies, self.own_files.home.clone())
+    }
+
+    /// The names of the presets in use.
+    pub fn presets(&self) -> Vec<String> {
+        self.policies.iter().flat_map(|policy| policy.presets.clone()).collect()
     }
 
     /// With the gate's home, which mode `auto` protects.
@@ -47,9 +62,8 @@ impl Rules {
     /// The same session's rules under another policy of the host. `None` if they have that one.
     pub fn under(&self, host: &Arc<Policy>) -> Option<Self> {
         (!Arc::ptr_eq(host, &self.policies[0])).then(|| {
-            let mut rules = Self::new(self.floor, host.clone(), self.mode, self.policies[1].clone());
-            rules.own_files.home = self.own_files.home.clone();
-            rules
+            let policies = [std::slice::from_ref(host), &self.policies[1..]].concat();
+            Self::of(self.floor, self.mode, policies, self.own_files.home.clone())
         })
     }
 
@@ -128,6 +142,13 @@ impl Rules {
     /// Whether a duplicate of this tool call is to get its result.
     pub fn replays(&self, request: &Request) -> bool {
         self.layer(request).loosening(Section::Writes).all(|rule| rule.replays)
+    }
+
+    /// Whether a request that passes as a read may be a link that writes, and no rule says otherwise.
+    pub fn doubts(&self, request: &Request) -> bool {
+        self.mode != Mode::Off
+            && matches!(request.link(), Link::Doubtful(_))
+            && self.layer(request).loosening(Section::Reads).next().is_none()
     }
 
     pub fn allows(&self, target: &Target) -> bool {

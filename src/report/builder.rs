@@ -1,15 +1,21 @@
 //! Makes a report of a session's record and its writes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use super::{Coverage, Report, WriteList, summary::Summary};
-use crate::model::{Commit, Mode, Outcome, Point, PointState, SessionRecord, Write};
+use super::{Coverage, Report, WriteList, gaps::Gaps, summary::Summary};
+use crate::{
+    model::{Commit, Mode, Outcome, Point, PointState, SessionRecord, Write},
+    policy::advice::App,
+};
 
 #[derive(Default)]
 pub struct ReportBuilder {
     writes: WriteList,
     seq: u64,
     summary: Summary,
+    gaps: Gaps,
+    /// The presets of the apps that made its writes.
+    presets: BTreeSet<&'static str>,
     /// For each commit point whose write has left: that write's id, and whether it took effect.
     reached: HashMap<String, (String, bool)>,
     has_sent_work: bool,
@@ -21,6 +27,8 @@ impl ReportBuilder {
     pub fn add(&mut self, write: &Write) {
         self.writes.push(write);
         self.summary.add(write);
+        self.gaps.add(write);
+        self.presets.extend(App::of(write).map(|app| app.preset));
         self.seq = self.seq.max(write.seq);
         if write.has_left() {
             self.has_sent_work |= write.is_work();
@@ -31,11 +39,16 @@ impl ReportBuilder {
         }
     }
 
-    pub fn finish(self, mut session: SessionRecord) -> Report {
+    pub fn finish(mut self, mut session: SessionRecord) -> Report {
         add_omissions(&mut session);
+        let gaps: Vec<_> =
+            std::mem::take(&mut self.gaps).notes().filter(|gap| !session.gaps.contains(gap)).collect();
+        session.gaps.extend(gaps);
+        self.presets.retain(|preset| !session.presets.iter().any(|used| used == preset));
         let commit = session.plan.as_ref().map(|plan| self.commit(plan, &session));
         let mut parts = self.summary.stopped();
-        let of_writes = if parts.is_empty() { Outcome::Succeeded } else { Outcome::PartiallySucceeded };
+        let is_all_through = parts.is_empty() && !self.summary.has_background();
+        let of_writes = if is_all_through { Outcome::Succeeded } else { Outcome::PartiallySucceeded };
         parts.extend(session.trouble.iter().map(|(_, words)| words.clone()));
         parts.extend(match &session.not_run[..] {
             [] => None,
@@ -60,6 +73,9 @@ impl ReportBuilder {
             writes: self.writes,
             not_run: session.not_run,
             refused_reads: session.refused_reads,
+            doubtful_reads: session.doubtful_reads,
+            offered_presets: self.presets.into_iter().map(str::to_owned).collect(),
+            proposals: session.proposals,
             coverage: Coverage { complete: session.gaps.is_empty(), notes: session.gaps },
             commit,
         }

@@ -1,14 +1,15 @@
 //! What a session did, and what it can't vouch for. A report of any size takes little memory.
 
 mod builder;
+mod gaps;
 mod list;
 mod summary;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::{builder::ReportBuilder, list::WriteList};
-use crate::model::{Commit, Mode, Outcome};
+pub use self::{builder::ReportBuilder, gaps::unreachable, list::WriteList};
+use crate::model::{Commit, DoubtfulRead, Mode, Outcome, Proposal};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Report {
@@ -29,6 +30,15 @@ pub struct Report {
     /// How many reads were refused, by host. They stop nothing.
     #[serde(default)]
     pub refused_reads: std::collections::BTreeMap<String, u64>,
+    /// GETs that were sent as reads, and may be links that write.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubtful_reads: Vec<DoubtfulRead>,
+    /// The presets of the apps that the gate recognised, unless they are in use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offered_presets: Vec<String>,
+    /// The rules that the gate drafted, in a session that learns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub proposals: Vec<Proposal>,
     pub coverage: Coverage,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<Commit>,

@@ -5,7 +5,8 @@ use crate::model::{Channel, Kind, Reason, State, Write};
 /// What is counted, with the noun and the words for it.
 type Tally = (fn(&Write) -> bool, &'static str, &'static str);
 
-const TALLIES: [Tally; 11] = [
+const TALLIES: [Tally; 12] = [
+    (|write| write.is_work() && write.is_background(), "background write", "not sent"),
     (|write| write.state == State::Sent && write.kind != Kind::SignIn, "write", "sent"),
     (Write::is_under_way, "write", "under way"),
     (|write| write.state == State::Replayed, "call", "replayed"),
@@ -50,7 +51,8 @@ pub(super) struct Summary {
 impl Summary {
     pub fn add(&mut self, write: &Write) {
         // A refusal is never only counted while the line would say that all the work got through.
-        if write.retry_of.is_some() && (self.first_stopped.is_some() || !write.stops_a_run()) {
+        let is_told = self.first_stopped.is_some() || (write.is_background() && self.has_background());
+        if write.retry_of.is_some() && (is_told || !write.stops_a_run()) {
             self.retries += 1;
             return;
         }
@@ -59,7 +61,12 @@ impl Summary {
         }
         let is_done = matches!(write.state, State::Sent | State::Replayed | State::Unseen)
             || write.applied == Some(true);
-        if !write.is_work() || is_done || write.is_under_way() || write.reason == Reason::Retried {
+        if !write.is_work()
+            || write.is_background()
+            || is_done
+            || write.is_under_way()
+            || write.reason == Reason::Retried
+        {
             return;
         }
         let (method, url) = (&write.request.method, &write.request.url);
@@ -73,7 +80,12 @@ impl Summary {
         }
     }
 
-    /// The work that did not get through. Empty if all did.
+    /// Whether work that no gesture caused was blocked. It is the first of the tallies.
+    pub fn has_background(&self) -> bool {
+        self.counts[0] > 0
+    }
+
+    /// The other work that did not get through. Empty if all did.
     pub fn stopped(&self) -> Vec<String> {
         let more = [
             counted(self.more_unsent, "more write", "not sent"),

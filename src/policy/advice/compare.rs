@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Replay, grouped};
 use crate::{
-    model::{Channel, Holder, Kind, Reason, State, Verdict, Write},
+    model::{Channel, DoubtfulRead, Holder, Kind, Reason, State, Verdict, Write},
     policy::{Decision, Rules},
 };
 
@@ -68,21 +68,41 @@ pub struct Replayed<'a> {
 #[derive(Serialize)]
 pub struct Comparison<'a> {
     pub writes: usize,
+    pub doubtful_reads: usize,
     pub changed: Vec<Replayed<'a>>,
     /// Those that seem unchanged, and could not be replayed whole.
     pub unsure: Vec<Replayed<'a>>,
 }
 
 /// `rules` must be compiled with the mask as each secret, since that is what the writes hold.
-pub fn compare<'a>(writes: &'a [Write], rules: &Rules, has_secrets: bool) -> Comparison<'a> {
+pub fn compare<'a>(
+    writes: &'a [Write],
+    reads: &'a [DoubtfulRead],
+    rules: &Rules,
+    has_secrets: bool,
+) -> Comparison<'a> {
     let each = writes.iter().map(|write| replayed(write, rules, has_secrets));
     let (changed, unsure) =
         grouped(each, |one| (one.signature, one.before, one.after, one.rule.clone(), one.doubt))
             .into_iter()
             .map(|(first, count)| Replayed { count, ..first })
+            .chain(reads.iter().filter_map(|read| replayed_read(read, rules)))
             .filter(|group| group.before != group.after || group.doubt.is_some())
             .partition(|group| group.before != group.after);
-    Comparison { writes: writes.len(), changed, unsure }
+    let doubtful_reads = reads.iter().map(|read| read.count as usize).sum();
+    Comparison { writes: writes.len(), doubtful_reads, changed, unsure }
+}
+
+fn replayed_read<'a>(read: &'a DoubtfulRead, rules: &Rules) -> Option<Replayed<'a>> {
+    let decision = Replay::of_read(read).ok()?.decide(rules, Holder::Guard);
+    Some(Replayed {
+        signature: &read.signature,
+        count: read.count as usize,
+        before: Treatment::Read,
+        after: Treatment::of(&decision),
+        rule: decision.rule.as_deref().map(str::to_owned),
+        doubt: None,
+    })
 }
 
 fn replayed<'a>(write: &'a Write, rules: &Rules, has_secrets: bool) -> Replayed<'a> {

@@ -1,52 +1,106 @@
-//! A rule in the making, as TOML.
+//! A rule in the making, as TOML with one key a line.
 
 use std::sync::Arc;
 
 use super::Replay;
 use crate::{
-    model::{Channel, Hint, Holder, Kind, Mode, Verdict},
-    policy::{Policy, Rules, Text},
+    model::{Channel, Holder, Kind, MASK, Mode, Verdict},
+    policy::{
+        Policy, Rules, Text,
+        signs::{DASH_TRIGGERS, Place, Selector},
+    },
     redact::template_path,
 };
 
-pub struct Draft(String);
+#[derive(Default)]
+pub struct Draft {
+    head: String,
+    /// The conditions on the query, on headers and on fields.
+    tables: [toml::Table; 3],
+    is_cautious: bool,
+}
 
 impl Draft {
     pub fn new(section: &str) -> Self {
-        Self(format!("[[{section}]]\n"))
+        Self::of(format!("[[{section}]]\n"))
+    }
+
+    pub fn of(text: String) -> Self {
+        Self { head: text, ..Self::default() }
     }
 
     /// A rule for this request's host and path, with its ids as wildcards.
     pub fn at(section: &str, request: &Replay) -> Self {
         let action = request.action();
-        let template = template_path(action.path);
-        let segments =
-            template.split('/').map(|segment| if segment.contains(['*', '{', '}']) { "*" } else { segment });
+        let template = template_path(action.path).replace("{id}", "*");
+        let is_odd = |segment: &str| segment.contains("**") || segment.contains(['{', '}']);
+        let segments = template.split('/').map(|segment| if is_odd(segment) { "*" } else { segment });
         Self::new(section)
             .with("host", action.target.authority())
             .with("path", segments.collect::<Vec<_>>().join("/"))
     }
 
-    pub fn into_text(self) -> String {
-        self.0
+    pub fn with(mut self, key: &str, value: impl Into<toml::Value>) -> Self {
+        self.head += &format!("{key} = {}\n", value.into());
+        self
     }
 
-    pub fn with(self, key: &str, value: impl Into<toml::Value>) -> Self {
-        Self(format!("{}{key} = {}\n", self.0, value.into()))
+    /// Needs a value that fits `pattern` under this name.
+    pub fn needing(mut self, place: Place, name: &str, pattern: &str) -> Self {
+        self.tables[place as usize].insert(name.into(), pattern.into());
+        self
+    }
+
+    /// Needs each selector to have its value. One that holds a secret or free text need only be there.
+    pub fn pinning(self, selectors: &[Selector]) -> Self {
+        selectors.iter().fold(self, |draft, Selector { place, name, value }| {
+            let name = if name.starts_with(DASH_TRIGGERS) { "changedPropIds[*]" } else { name };
+            let is_a_name = value.len() <= 100 && !value.contains(MASK) && !value.contains(char::is_control);
+            draft.needing(*place, name, &if is_a_name { literal(value) } else { "*".into() })
+        })
+    }
+
+    pub fn cautious(self) -> Self {
+        Self { is_cautious: true, ..self }
+    }
+
+    pub fn into_text(mut self) -> String {
+        for (key, table) in ["query", "headers", "fields"].into_iter().zip(std::mem::take(&mut self.tables)) {
+            if !table.is_empty() {
+                self = self.with(key, table);
+            }
+        }
+        if self.is_cautious { self.with("cautious", true).head } else { self.head }
     }
 
     /// `None` unless the rule loads, and then lets the request pass or makes it noise.
-    pub fn proved(self, request: &Replay, why: &str) -> Option<Hint> {
-        let mut text = Text { name: "hint".into(), text: self.0.clone() };
-        let socket = request.protocol_by_head().filter(|_| request.action().channel == Channel::Message);
+    pub fn proved(self, request: &Replay) -> Option<String> {
+        let rule = self.into_text();
+        let mut text = Text { name: "draft".into(), text: rule.clone() };
+        let socket = request.socket_protocol().filter(|_| request.action().channel == Channel::Message);
         if let Some(name) = socket.and_then(|protocol| protocol.about().socket_name) {
             // The user's policy has this rule already, or the socket would not have opened.
-            text.text += &Self::at("sockets", request).with("protocol", name).0;
+            text.text += &Self::at("sockets", request).with("protocol", name).head;
         }
         let policy = Arc::new(Policy::compile(&text, &|_| None).ok()?);
         let decision =
             request.decide(&Rules::new(Mode::Off, Arc::default(), Mode::Rehearse, policy), Holder::Guard);
-        let works = decision.verdict != Verdict::Block || decision.kind == Some(Kind::Noise);
-        works.then(|| Hint { why: format!("{why}, add this to your policy"), rule: self.0 })
+        let is_noise = decision.kind == Some(Kind::Noise) && decision.rule.is_some();
+        (decision.verdict != Verdict::Block || is_noise).then_some(rule)
     }
+}
+
+/// A pattern that fits this text alone.
+pub fn literal(text: &str) -> String {
+    let escape = |symbol| if "*?[".contains(symbol) { format!("[{symbol}]") } else { symbol.to_string() };
+    text.chars().map(escape).collect()
+}
+
+/// The rule of another kind with the same conditions, as far as that kind can have them.
+pub fn as_kind(rule: &str, section: &str) -> String {
+    let is_special =
+        |line: &&str| ["protocol =", "sql =", "cautious ="].iter().any(|key| line.starts_with(key));
+    let conditions = rule.lines().skip(1).filter(|line| !is_special(line));
+    let caution = (section == "reads").then_some("cautious = true");
+    conditions.chain(caution).fold(format!("[[{section}]]\n"), |text, line| text + line + "\n")
 }

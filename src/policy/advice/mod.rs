@@ -1,18 +1,22 @@
 //! Advice on a policy, from writes that were recorded. It sees masked writes alone, so it can hold
 //! no secret.
 
+mod apps;
 mod compare;
 mod draft;
+mod guess;
 mod hint;
 mod replay;
 mod schema;
 mod suggest;
-mod vocabulary;
 
 use std::collections::HashMap;
 
 pub use self::{
+    apps::App,
     compare::{Comparison, Replayed, Treatment, compare},
+    draft::as_kind,
+    guess::{Guess, RuleKind},
     replay::Replay,
     schema::schema,
     suggest::suggest,

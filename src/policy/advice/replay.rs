@@ -5,7 +5,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, header};
 
 use crate::{
     body::strict::SealedBody,
-    model::{Action, Channel, Holder, Target, Write},
+    model::{Action, Channel, DoubtfulRead, Holder, Target, Write},
     policy::{Decision, Request, Rules},
     protocol::{Message, ProtocolId, SocketKind},
 };
@@ -115,7 +115,7 @@ impl Replay {
         }
     }
 
-    pub(super) fn request(&self) -> Request<'_> {
+    pub fn request(&self) -> Request<'_> {
         let mut request = Request::new(self.action(), self.body.as_ref());
         (request.tool, request.is_beacon) = (self.tool.as_deref(), self.is_beacon);
         request
@@ -124,6 +124,16 @@ impl Replay {
     pub(super) fn protocol_by_head(&self) -> Option<ProtocolId> {
         let request = self.request();
         ProtocolId::all().find(|protocol| protocol.recognises_head(&request))
+    }
+
+    /// A socket of no known protocol is taken to speak plain JSON.
+    pub(super) fn socket_protocol(&self) -> Option<ProtocolId> {
+        self.protocol_by_head()
+            .or_else(|| ProtocolId::all().find(|id| id.about().socket_name == Some("json")))
+    }
+
+    pub(super) fn of_read(read: &DoubtfulRead) -> Result<Self, Error> {
+        Self::new(&read.method, &read.url, HeaderMap::new(), Bytes::new())
     }
 
     pub(super) fn is_whole(&self) -> bool {

@@ -36,7 +36,7 @@ fn narrowed(rule: Value, section: Section) -> Value {
     }
     if section == Section::Reads {
         rule["properties"]["protocol"] = json!({
-            "description": "A read only where the body proves it. json-rpc needs `calls`.",
+            "description": "A read only where the body proves it. A protocol that does not say which calls read needs `calls`.",
             "enum": Vec::from_iter(ProtocolId::all().map(|id| id.about().name)),
         });
     }
@@ -47,7 +47,7 @@ fn narrowed(rule: Value, section: Section) -> Value {
         rule["required"] = json!(["protocol"]);
         rule["propertyNames"] = json!({"enum": ["host", "path", "query", "tool", "protocol"]});
         rule["properties"]["protocol"] = json!({
-            "description": "graphql-ws and socket.io decide each message. Under listen the page only \
+            "description": "A protocol decides each message. Under listen the page only \
                             receives. Under unguarded all passes, writes too.",
             "enum": Vec::from_iter(SocketKind::all().into_iter().map(|(name, _)| name)),
         });
@@ -125,9 +125,9 @@ mod tests {
                 }
                 rule.entry(&key).or_insert(match key.as_str() {
                     "path" => "/a".into(),
-                    "query" | "fields" => toml::toml! { a = "b" }.into(),
+                    "query" | "headers" | "fields" => toml::toml! { a = "b" }.into(),
                     "without" | "values" | "names" => vec!["a"].into(),
-                    "replay" => false.into(),
+                    "replay" | "cautious" => false.into(),
                     _ => "graphql".into(),
                 });
                 let text = format!("{section} = [{}]", toml::Value::from(rule));

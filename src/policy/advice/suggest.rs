@@ -1,18 +1,26 @@
-//! A report's blocked writes, as rules to review.
+//! A report's blocked writes and doubtful reads, as rules to review.
 
 use std::fmt;
 
 use serde::Serialize;
 
-use super::grouped;
-use crate::model::{Hint, Kind, State, Write, format::visible};
+use super::{Guess, Replay, draft::Draft, grouped};
+use crate::{
+    model::{DoubtfulRead, Hint, Kind, Reason, State, Write, format::visible},
+    policy::{
+        Link,
+        signs::{self, Place},
+    },
+};
 
 const MAX_EXAMPLES: usize = 5;
 
 /// It displays as a policy file.
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Suggestions<'a> {
     pub rules: Vec<Suggestion<'a>>,
+    /// Rules for which the evidence is weak. They are shown as comments.
+    pub unsure: Vec<Suggestion<'a>>,
     /// What looks like a real write, and so gets no rule.
     pub left: Vec<Repeated<'a>>,
 }
@@ -30,45 +38,89 @@ pub struct Repeated<'a> {
     count: usize,
 }
 
-/// Hints are made afresh: a report is a file that anyone may have edited, and its rules are not trusted.
-pub fn suggest(writes: &[Write]) -> Suggestions<'_> {
-    let blocked = writes.iter().filter(|write| write.state == State::Blocked && write.kind == Kind::Work);
-    let hinted = blocked.map(|write| (Hint::for_write(write), write.request.signature.as_str()));
-    let mut all = Suggestions { rules: Vec::new(), left: Vec::new() };
-    for ((hint, signature), count) in
-        grouped(hinted, |(hint, signature)| (hint.as_ref().map(|hint| hint.rule.clone()), *signature))
-    {
-        let repeated = Repeated { signature, count };
-        match hint {
-            None => all.left.push(repeated),
-            Some(hint) => match all.rules.iter_mut().find(|known| known.hint.rule == hint.rule) {
-                Some(known) => known.writes.push(repeated),
-                None => all.rules.push(Suggestion { hint, writes: vec![repeated] }),
-            },
+/// Guesses are made afresh: a report is a file that anyone may have edited, and its rules are not trusted.
+pub fn suggest<'a>(writes: &'a [Write], reads: &'a [DoubtfulRead]) -> Suggestions<'a> {
+    let guess = |write: &Write| {
+        let by_default = matches!(write.reason, Reason::Rehearse | Reason::SocketRefused);
+        Guess::of(write).filter(|_| by_default).map(|guess| (guess.hint(), guess.is_confident))
+    };
+    let blocked =
+        writes.iter().filter(|write| write.state == State::Blocked).map(|write| (guess(write), write));
+    let blocked = blocked.filter(|(guess, write)| guess.is_some() || write.kind == Kind::Work);
+    let mut all = Suggestions::default();
+    for ((guess, write), count) in grouped(blocked, |(guess, write)| {
+        (guess.as_ref().map(|(hint, is_sure)| (hint.rule.clone(), *is_sure)), &write.request.signature)
+    }) {
+        all.add(guess, Repeated { signature: &write.request.signature, count });
+    }
+    for read in reads {
+        if let Some(rule) = for_read(read) {
+            all.add(Some(rule), Repeated { signature: &read.signature, count: read.count as usize });
         }
     }
+    let sure = &all.rules;
+    all.unsure.retain(|unsure| sure.iter().all(|known| known.hint.rule != unsure.hint.rule));
     all
+}
+
+/// A token alone is weak evidence.
+fn for_read(read: &DoubtfulRead) -> Option<(Hint, bool)> {
+    let replay = Replay::of_read(read).ok()?;
+    let request = replay.request();
+    let sign = match request.link() {
+        Link::Doubtful(sign) => sign.as_ref(),
+        _ => None,
+    };
+    let mut draft = Draft::at("writes", &replay).with("method", "GET");
+    if let Some(name) = sign.and_then(|sign| sign.name.as_deref()) {
+        draft = draft.needing(Place::Query, name, "*");
+    }
+    let why = format!(
+        "This was sent as a read, though {}. If it changes the site, add this to your policy",
+        read.why
+    );
+    Some((Hint { why, rule: draft.pinning(&signs::selectors(&request)).into_text() }, sign.is_some()))
+}
+
+impl<'a> Suggestions<'a> {
+    fn add(&mut self, guess: Option<(Hint, bool)>, repeated: Repeated<'a>) {
+        let Some((hint, is_sure)) = guess else { return self.left.push(repeated) };
+        let list = if is_sure { &mut self.rules } else { &mut self.unsure };
+        match list.iter_mut().find(|known| known.hint.rule == hint.rule) {
+            Some(known) => known.writes.push(repeated),
+            None => list.push(Suggestion { hint, writes: vec![repeated] }),
+        }
+    }
 }
 
 impl fmt::Display for Suggestions<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.rules.is_empty() {
-            writeln!(f, "# No blocked request looks like a sign-in, a read or noise.")?;
+            writeln!(f, "# No blocked request is likely to be a sign-in, a read or noise.")?;
         } else {
             writeln!(f, "# These rules are guesses. Review each: what a rule lets pass reaches the site.")?;
         }
-        for Suggestion { hint, writes } in &self.rules {
-            writeln!(f, "\n# {}:", hint.why.replace(". ", ".\n# "))?;
-            writes.iter().take(MAX_EXAMPLES).try_for_each(|repeated| repeated.fmt(f))?;
-            if writes.len() > MAX_EXAMPLES {
-                writeln!(f, "#   … and {} more", writes.len() - MAX_EXAMPLES)?;
-            }
-            f.write_str(&hint.rule)?;
+        self.rules.iter().try_for_each(|suggestion| suggestion.write(f, ""))?;
+        if !self.unsure.is_empty() {
+            writeln!(f, "\n# The evidence for these is weak, so they are comments.")?;
         }
+        self.unsure.iter().try_for_each(|suggestion| suggestion.write(f, "# "))?;
         if !self.left.is_empty() {
             writeln!(f, "\n# These stay blocked, with no rule suggested:")?;
         }
         self.left.iter().try_for_each(|repeated| repeated.fmt(f))
+    }
+}
+
+impl Suggestion<'_> {
+    /// `mark` stands before each line of the rule.
+    fn write(&self, f: &mut fmt::Formatter<'_>, mark: &str) -> fmt::Result {
+        writeln!(f, "\n# {}:", visible(&self.hint.why).replace(". ", ".\n# "))?;
+        self.writes.iter().take(MAX_EXAMPLES).try_for_each(|repeated| write!(f, "{repeated}"))?;
+        if self.writes.len() > MAX_EXAMPLES {
+            writeln!(f, "#   … and {} more", self.writes.len() - MAX_EXAMPLES)?;
+        }
+        self.hint.rule.lines().try_for_each(|line| writeln!(f, "{mark}{line}"))
     }
 }
 

@@ -265,6 +265,14 @@ fn routes() -> Vec<Route> {
             "Hand the browser to a person, or take it back",
         )
         .note("Handing it to a person takes an approver, and warns if work was blocked earlier."),
+        Route::new(
+            Method::POST,
+            "/v1/sessions/{id}/proposals",
+            sessions::answer_proposal,
+            "answerProposal",
+            "Accept or refuse a rule that the gate has drafted",
+        )
+        .note("Takes an approver. The session lists its proposals. 409 wrong_state if this one is not open."),
         Route::new(Method::GET, "/v1/sessions/{id}", sessions::show, "showSession", "One session"),
         Route::new(
             Method::PUT,

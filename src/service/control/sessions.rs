@@ -9,7 +9,8 @@ use super::{
     auth::{Caller, Scope},
 };
 use crate::{
-    model::{Holder, Mode, Opened, View},
+    gate::AnswerError,
+    model::{Holder, Mode, Opened, Proposal, View},
     policy::Policy,
     report::Report,
     service::{
@@ -17,7 +18,8 @@ use crate::{
         daemon::{
             Daemon,
             wire::{
-                Attach, Close, Collect, Collected, HandOver, HandedOver, MAX_MARK_LENGTH, Mark, Open, Token,
+                AnswerProposal, Attach, Close, Collect, Collected, HandOver, HandedOver, MAX_MARK_LENGTH,
+                Mark, Open, Token,
             },
         },
     },
@@ -54,9 +56,11 @@ fn loosening(request: &Open, policy: &Policy) -> Option<String> {
         Some("hand a browser to a person".into())
     } else if request.commit.is_some() {
         Some("commit a plan".into())
+    } else if request.learn.is_some() {
+        Some("learn rules".into())
     } else if request.mode < Mode::Ask {
         Some(format!("open a session in mode {}", request.mode))
-    } else if let Some(rule) = policy.loosening_rules().first() {
+    } else if let Some(rule) = policy.rules_for_approvers().first() {
         Some(format!("use a policy that loosens ({rule})"))
     } else if request.profile.is_some() || !request.browser_args.is_empty() {
         // The one reads the gate's files, and the other can run any program as the gate's user.
@@ -91,6 +95,19 @@ pub async fn hand_over(State(daemon): Api, scope: Scope, Body(request): Body<Han
     let live = daemon.live(&scope.session.id).await?;
     let warnings = live.hand_over(&request).await;
     Ok(Json(HandedOver { session: daemon.view(live.gate.session.record()), warnings }))
+}
+
+pub async fn answer_proposal(
+    State(daemon): Api,
+    scope: Scope,
+    Body(request): Body<AnswerProposal>,
+) -> Reply<Proposal> {
+    scope.caller.must_approve("answer a proposal")?;
+    let live = daemon.live(&scope.session.id).await?;
+    live.gate.answer_proposal(request.number, request.answer).map(Json).map_err(|error| match error {
+        AnswerError::NotOpen(_) => Problem::new(http::StatusCode::CONFLICT, "wrong_state", error.to_string()),
+        AnswerError::Invalid(_) => Problem::invalid(error),
+    })
 }
 
 pub async fn show(State(daemon): Api, scope: Scope) -> Reply<View> {

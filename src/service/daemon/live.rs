@@ -238,6 +238,7 @@ impl Daemon {
             watchers: record.watchers,
             task: record.task,
             withheld: record.withheld,
+            proposals: record.proposals,
             capabilities: CAPABILITIES.iter().map(|&name| name.into()).collect(),
         }
     }

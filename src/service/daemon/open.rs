@@ -15,7 +15,7 @@ use crate::{
     body::identity::IdentityKey,
     browser,
     browser::flags,
-    gate::{Gate, GateConfig, Users, judge::Judge, session::Session},
+    gate::{Gate, GateConfig, Learner, Users, judge::Judge, session::Session},
     mcp::tool,
     model::{Holder, Mode, Opened, Outcome, Process, SessionRecord, Write, timestamp},
     plan,
@@ -57,6 +57,10 @@ impl Open {
             }
             _ => {}
         }
+        if self.learn.is_some() && self.mode == Mode::Off {
+            return Err(Error::Invalid("in mode off all passes, so there is nothing to learn".into()));
+        }
+        self.learnt()?;
         if self.keep_profile && self.profile.is_none() {
             return Err(Error::Invalid("`keep_profile` needs a `profile`".into()));
         }
@@ -66,6 +70,15 @@ impl Open {
             policy.transpose().map_err(|error| Error::Invalid(error.to_string()))?.unwrap_or_default();
         policy.calibration = self.calibration.clone();
         Ok(policy)
+    }
+
+    /// The rules that were learnt before this session.
+    fn learnt(&self) -> Result<Option<Policy>, Error> {
+        let policy = self
+            .learn
+            .as_ref()
+            .map(|learn| Policy::compile(&learn.file, &|name| self.secrets.get(name).cloned()));
+        policy.transpose().map_err(|error| Error::Invalid(error.to_string()))
     }
 }
 
@@ -84,7 +97,10 @@ impl Daemon {
         if program.as_deref().is_some_and(browser::firefox::is_firefox) {
             browser::firefox::check(&request.browser_args, request.jail)?;
         }
-        let rules = self.settings.rules(request.mode, policy);
+        let mut rules = self.settings.rules(request.mode, policy);
+        if let Some(learnt) = request.learnt()? {
+            rules = rules.with_learnt(learnt);
+        }
         let address = request.listen.unwrap_or((Ipv4Addr::LOCALHOST, request.port).into());
         let port = Port::bind(&hosting.shared, address)
             .map_err(|error| Error::Invalid(format!("can't listen on {address}: {error}")))?;
@@ -216,6 +232,9 @@ impl Daemon {
                 .clone()
                 .map(|points| Plan::new(points, record.spent_points.clone(), &record.used_points)),
             users: Users::new(request.profile.as_ref().map(|path| path.display().to_string())),
+            learner: request.learn.clone().map(|learn| {
+                Learner::new(learn.file, request.secrets.clone(), learn.accept_likely, hosting.digest_key)
+            }),
             max_blocked: self.settings.max_blocked,
             ask_timeout: Duration::from_secs(request.ask_timeout.unwrap_or(120).into()),
         };
@@ -227,6 +246,7 @@ impl Daemon {
             opened_by: opener.to_owned(),
             task,
             withheld: rules.key_variables(),
+            presets: rules.presets(),
             ..record
         };
         let session = Session::new(record, rules, &hosting.digest_key, request.no_browser);

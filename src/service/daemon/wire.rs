@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     browser::watcher::Watch,
-    model::{Holder, Mode, View, Write},
+    model::{Holder, Mode, RuleAnswer, View, Write},
     policy,
     report::{Report, WriteList},
     service::control::Problem,
@@ -54,11 +54,32 @@ pub struct Open {
     pub ask_timeout: Option<u32>,
     /// A plan: its writes of the work may each be sent once without asking. Takes an approver and mode ask.
     pub commit: Option<Arc<Report>>,
+    /// Proposes rules for requests that look harmless. Each waits up to `ask_timeout` for the answer. Takes an approver.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learn: Option<Learn>,
     /// A process of this host. The session ends with it, and not with its browser.
     pub owner_pid: Option<u32>,
     /// Where the proxy listens, in place of `port` on loopback. Only the gate's own process sets it.
     #[serde(skip)]
     pub listen: Option<SocketAddr>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Learn {
+    /// What is learnt is added to this policy, which applies beside `policy`. The gate writes no file.
+    pub file: policy::Text,
+    /// Accepts the rules that the gate is confident of, and proposes no others.
+    #[serde(default)]
+    pub accept_likely: bool,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AnswerProposal {
+    /// The proposal's.
+    pub number: usize,
+    pub answer: RuleAnswer,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

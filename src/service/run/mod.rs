@@ -1,18 +1,23 @@
 //! Takes a session through its operations, from the outside.
 
 pub mod report_file;
+pub mod rule_file;
 pub(super) mod unanswered;
 
-use std::{ffi::OsString, path::Path, time::Duration};
+use std::{ffi::OsString, path::Path, sync::Arc, time::Duration};
 
 use futures_util::future::OptionFuture;
 use http::Method;
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use self::unanswered::{ANSWER, Unanswered};
+use self::{
+    rule_file::RuleFile,
+    unanswered::{ANSWER, Unanswered},
+};
 use super::{
     control::{Client, Problem},
-    daemon::wire::{APPROVER, Close, Collect, Collected, Mark, Open},
+    daemon::wire::{APPROVER, AnswerProposal, Close, Collect, Collected, Mark, Open},
     discovery,
     failure::Failure,
     settings::Settings,
@@ -20,7 +25,7 @@ use super::{
 use crate::{
     browser,
     browser::{Connection, Operation},
-    model::{Mode, Opened, Outcome, SessionState, View, Write},
+    model::{Mode, Opened, Outcome, Proposal, RuleAnswer, SessionState, View, Write},
     report::Report,
     sys::signals::Signals,
     ui::{
@@ -62,6 +67,10 @@ pub struct Run {
     /// Whether the session can hold a write, and our token can approve it.
     may_ask: bool,
     prompt: Option<Prompt>,
+    /// Where learnt rules go.
+    pub rule_file: Option<Arc<Mutex<RuleFile>>>,
+    /// The numbers of the proposals that wait for an answer.
+    open_proposals: Vec<usize>,
     seq: u64,
     has_unsent_work: bool,
     /// Of the work alone.
@@ -92,8 +101,11 @@ impl Run {
             keep_going: false,
             feed: Feed::default(),
             may_ask: opened.session.opened_by == APPROVER
-                && matches!(opened.session.mode, Mode::Record | Mode::Auto | Mode::Ask),
+                && (matches!(opened.session.mode, Mode::Record | Mode::Auto | Mode::Ask)
+                    || request.learn.as_ref().is_some_and(|learn| !learn.accept_likely)),
             prompt: None,
+            rule_file: None,
+            open_proposals: Vec::new(),
             seq: 0,
             has_unsent_work: false,
             unanswered: Unanswered::default(),
@@ -113,6 +125,10 @@ impl Run {
     /// Does nothing where there is no terminal, or no right to approve.
     pub fn ask_on_the_terminal(&mut self) {
         self.prompt = self.may_ask.then(Prompt::open).flatten();
+    }
+
+    pub fn can_ask(&self) -> bool {
+        self.prompt.is_some()
     }
 
     /// Returns the report, and the exit code of the signal that interrupted the run.
@@ -157,6 +173,9 @@ impl Run {
 
     /// An operation can end while its page still waits, and what follows may depend on the answer.
     async fn wait_for_answers(&mut self) {
+        while !self.must_stop() && !self.open_proposals.is_empty() {
+            self.listen().await;
+        }
         while !self.must_stop() {
             let Some(entry) = self.unanswered.awaited() else {
                 if let Some(what) = self.unanswered.overdue() {
@@ -183,7 +202,17 @@ impl Run {
     }
 
     /// If the answer comes too late, the gate refuses it, and the feed tells what became of the write.
-    async fn pass_on(&mut self, Answer { ids, verb }: Answer) {
+    async fn pass_on(&mut self, answer: Answer) {
+        let (ids, verb) = match answer {
+            Answer::Writes { ids, verb } => (ids, verb),
+            Answer::Rule { number, answer } => {
+                let answered = self
+                    .client
+                    .post::<Proposal>(&self.route("proposals"), &AnswerProposal { number, answer })
+                    .await;
+                return drop(answered.inspect_err(|problem| terminal::warn(&problem.message)));
+            }
+        };
         for id in ids {
             match self.client.post::<Write>(&discovery::route("writes", &id, verb), &()).await {
                 Ok(write) if write.is_work() => self.unanswered.hear(&write),
@@ -265,6 +294,7 @@ impl Run {
             Err(problem) => return Err(problem.into()),
         };
         report.writes.for_each(|write| self.feed.show(&write));
+        self.save_rules(&report.proposals);
         Ok((report, self.signal))
     }
 
@@ -303,13 +333,34 @@ impl Run {
                 Some(prompt) => prompt.hear(&write, &mut self.feed),
                 None => self.feed.show(&write),
             }
-            self.has_unsent_work |= write.stops_a_run();
+            self.has_unsent_work |= write.stops_a_run() && !write.is_background();
             if write.is_work() {
                 self.unanswered.hear(&write);
             }
         });
         (self.seq, self.is_open, self.has_browser) =
             (seq, session.state == SessionState::Open, session.browser_pid.is_some());
+        self.save_rules(&session.proposals);
+        let open = session.proposals.iter().filter(|proposal| proposal.answer.is_none());
+        self.open_proposals = open.map(|proposal| proposal.number).collect();
+        match &mut self.prompt {
+            Some(prompt) => prompt.hear_of_rules(&session.proposals, &mut self.feed),
+            None => self.skip_proposals(),
+        }
+    }
+
+    fn save_rules(&mut self, proposals: &[Proposal]) {
+        let added = self.rule_file.as_ref().map(|file| file.lock().add(proposals));
+        added.into_iter().flatten().for_each(|proposal| self.feed.learnt(proposal));
+    }
+
+    /// With nobody to ask, no request is kept waiting.
+    fn skip_proposals(&mut self) {
+        for number in std::mem::take(&mut self.open_proposals) {
+            let (client, route) = (self.client.clone(), self.route("proposals"));
+            let skip = AnswerProposal { number, answer: RuleAnswer::Skip };
+            tokio::spawn(async move { client.post::<Proposal>(&route, &skip).await });
+        }
     }
 
     fn route(&self, action: &str) -> String {

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, hash::BuildHasher};
 
 use super::{BOLD, FAINT, paint, progress, shortened, style_of};
-use crate::model::{Channel, Kind, State, Write, format::visible};
+use crate::model::{Channel, Kind, Proposal, State, Write, format::visible};
 
 /// A page that retries would bury all else. The report counts the repeats.
 const REPEATS: usize = 3;
@@ -34,6 +34,9 @@ impl Feed {
                 _ => format!("\n{}\n", super::question(write)),
             });
         }
+        if before.is_none() && write.retry_of.is_some() && write.state == State::Blocked {
+            return;
+        }
         let key = self.repeats.hasher().hash_one((&write.request.signature, write.state));
         let seen = self.repeats.entry(key).or_default();
         *seen += 1;
@@ -41,6 +44,7 @@ impl Feed {
             1 => self.say(format!("  {}", line(write))),
             // What became of a write that was held is always told.
             _ if before.is_some() => self.say(format!("  {}", line(write))),
+            _ if write.is_background() => {}
             2..=REPEATS if write.is_work() => self.say(format!("  {}", line(write))),
             seen if write.is_work() && seen == REPEATS + 1 => {
                 self.say(paint(FAINT, "           more like it are counted in the report"))
@@ -52,6 +56,10 @@ impl Feed {
     /// Counts a write as shown, and returns the state in which it last was.
     pub fn skip(&mut self, write: &Write) -> Option<State> {
         self.shown.insert(self.shown.hasher().hash_one(&write.id), write.state)
+    }
+
+    pub fn learnt(&mut self, proposal: &Proposal) {
+        self.say(super::rules::learnt(proposal));
     }
 
     pub fn step(&mut self, name: &str) {

@@ -6,6 +6,7 @@ mod feed;
 mod output;
 pub mod prompt;
 mod report;
+pub mod rules;
 mod sessions;
 mod table;
 pub mod tty;

@@ -5,9 +5,10 @@ use std::{collections::HashMap, hash::BuildHasher, path::Path};
 use super::{BAD, FAINT, GOOD, STOP, card::card, feed, left_out, paint, section, shortened, times};
 use crate::{
     model::{
-        Hint, Outcome, PointState, State, Write,
+        Hint, Kind, Outcome, PointState, State, Write,
         format::{quoted, visible},
     },
+    policy::advice::App,
     report::Report,
     ui::headline::Headline,
 };
@@ -21,13 +22,31 @@ pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
     let mut overview = Overview::default();
     report.writes.for_each(|write| overview.add(write));
     let (mut blocks, headline) = (overview.blocks(), Headline::of(report));
-    let mut hides_points = overview.work.hides_blocked();
+    let mut hides_points = overview.work.hides_blocked() || overview.background.has_unsent;
     if !report.refused_reads.is_empty() {
         let hosts = report
             .refused_reads
             .iter()
             .map(|(host, count)| format!("{}{}", visible(host), times(*count as usize)));
         blocks.push(section("Reads refused", hosts));
+    }
+    if !report.doubtful_reads.is_empty() {
+        let reads = report.doubtful_reads.iter().take(MAX_LINES).map(|read| {
+            let why = paint(FAINT, format!(" · {}", visible(&read.why)));
+            format!(
+                "{} {}{why}{}",
+                visible(&read.method),
+                shortened(&read.url, 140),
+                times(read.count as usize)
+            )
+        });
+        let more = left_out(report.doubtful_reads.len(), MAX_LINES, "kinds");
+        blocks.push(section("Sent as reads, though they may be links that write", reads.chain(more)));
+    }
+    for app in report.offered_presets.iter().filter_map(|name| App::with_preset(name)) {
+        let title =
+            format!("This looks like {}. For its reads and noise, start your policy with:", app.title);
+        blocks.push(section(&title, std::iter::once(format!("use = [\"{}\"]", app.preset))));
     }
     if let Some(commit) = &report.commit {
         let mut points: Vec<_> = commit.points.iter().collect();
@@ -113,6 +132,8 @@ pub fn writes(writes: &[Write]) -> String {
 #[derive(Default)]
 struct Overview {
     work: Groups,
+    /// Of the work, though no gesture caused it.
+    background: Groups,
     rest: Groups,
     hints: Vec<Hint>,
     unknown: Vec<Write>,
@@ -136,23 +157,25 @@ struct Group {
 
 impl Overview {
     fn add(&mut self, write: Write) {
-        if self.hints.len() < MAX_LINES {
+        if self.hints.len() < MAX_LINES && write.kind == Kind::Work {
             self.hints.extend(write.hint.clone().filter(|hint| !self.hints.contains(hint)));
         }
         if write.state == State::Unknown && self.unknown.len() < MAX_LINES {
             self.unknown.push(write.clone());
         }
-        if write.is_work() { &mut self.work } else { &mut self.rest }.add(write);
+        let groups = match write.is_work() {
+            true if write.is_background() => &mut self.background,
+            true => &mut self.work,
+            false => &mut self.rest,
+        };
+        groups.add(write);
     }
 
     fn blocks(&self) -> Vec<String> {
         let mut blocks: Vec<String> = self.work.shown.iter().map(Group::cards).collect();
         blocks.extend(left_out(self.work.numbers.len(), MAX_GROUPS, "kinds of write"));
-        if !self.rest.shown.is_empty() {
-            let line = |group: &Group| format!("{}{}", feed::line(&group.variants[0].0), times(group.count));
-            let more = left_out(self.rest.numbers.len(), MAX_GROUPS, "kinds of request");
-            blocks.push(section("Beside the work", self.rest.shown.iter().map(line).chain(more)));
-        }
+        blocks.extend(self.background.lines("Caused by no gesture"));
+        blocks.extend(self.rest.lines("Beside the work"));
         blocks.extend(self.hints.iter().map(|hint| {
             section(
                 &format!("{}:", visible(&hint.why)),
@@ -164,6 +187,12 @@ impl Overview {
 }
 
 impl Groups {
+    fn lines(&self, title: &str) -> Option<String> {
+        let line = |group: &Group| format!("{}{}", feed::line(&group.variants[0].0), times(group.count));
+        let more = left_out(self.numbers.len(), MAX_GROUPS, "kinds of request");
+        (!self.shown.is_empty()).then(|| section(title, self.shown.iter().map(line).chain(more)))
+    }
+
     /// Whether a write that was held back may be among those that are left out.
     fn hides_blocked(&self) -> bool {
         let hides =

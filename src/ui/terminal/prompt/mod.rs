@@ -1,7 +1,9 @@
-//! Asks about held writes on the terminal: one at a time, or those of one signature together.
+//! Asks on the terminal about held writes, one at a time or those of one signature together, and about rules.
 //!
 //! An answer is for the writes on the screen and no other: nothing else is printed while a question is
 //! open, and what was typed before it, or for a question that has been withdrawn, answers nothing.
+
+mod rules;
 
 use std::{collections::VecDeque, io::Write as _, os::fd::BorrowedFd, time::Duration};
 
@@ -12,7 +14,7 @@ use super::{
     tty::{Keyboard, Relay},
 };
 use crate::{
-    model::{State, Write},
+    model::{RuleAnswer, State, Write},
     ui::terminal,
 };
 
@@ -21,10 +23,16 @@ const BEAT: Duration = Duration::from_millis(300);
 /// For this long after a question is withdrawn, an answer may have been meant for it.
 const DOUBT: Duration = Duration::from_secs(10);
 
-pub struct Answer {
-    pub ids: Vec<String>,
-    /// `approve` or `deny`
-    pub verb: &'static str,
+pub enum Answer {
+    Writes {
+        ids: Vec<String>,
+        /// `approve` or `deny`
+        verb: &'static str,
+    },
+    Rule {
+        number: usize,
+        answer: RuleAnswer,
+    },
 }
 
 pub struct Prompt {
@@ -36,6 +44,7 @@ pub struct Prompt {
     later: Vec<Write>,
     /// The writes in the table on the screen, while the question is about them all.
     shown: Vec<String>,
+    rules: rules::Questions,
     stage: Stage,
     withdrawn: Option<Instant>,
 }
@@ -58,6 +67,7 @@ impl Prompt {
             queue: VecDeque::new(),
             later: Vec::new(),
             shown: Vec::new(),
+            rules: rules::Questions::default(),
             stage: Stage::Idle(Instant::now()),
             withdrawn: None,
         })
@@ -82,7 +92,10 @@ impl Prompt {
             }
             return;
         }
-        if self.is_open() && self.queue.front().is_some_and(|asked| asked.id == write.id) {
+        if self.is_open()
+            && self.rules.asked.is_none()
+            && self.queue.front().is_some_and(|asked| asked.id == write.id)
+        {
             terminal::progress(paint(FAINT, "\n  This question is withdrawn."));
             self.withdrawn = Some(Instant::now());
             self.end_question(feed);
@@ -96,7 +109,10 @@ impl Prompt {
     pub async fn answer(&mut self, feed: &mut Feed) -> Answer {
         loop {
             let (due, listens) = match self.stage {
-                Stage::Idle(time) => (self.queue.front().map(|_| time), !self.later.is_empty()),
+                Stage::Idle(time) => (
+                    (!self.queue.is_empty() || !self.rules.waiting.is_empty()).then_some(time),
+                    !self.later.is_empty(),
+                ),
                 Stage::Shown(time) => (Some(time), false),
                 Stage::Asking => (None, true),
             };
@@ -129,6 +145,9 @@ impl Prompt {
     }
 
     fn go_on(&mut self, feed: &mut Feed) {
+        if self.rules.asked.is_some() || (!self.is_open() && !self.rules.waiting.is_empty()) {
+            return self.go_on_with_rule(feed);
+        }
         let Some(write) = self.queue.front() else { return };
         if self.is_open() {
             return self.ask();
@@ -169,6 +188,9 @@ impl Prompt {
             self.queue.extend(again.into_iter().filter(|_| line.is_some()));
             return None;
         }
+        if self.rules.asked.is_some() {
+            return self.read_for_rule(line, feed);
+        }
         if !self.shown.is_empty() && line.is_some() {
             return self.read_for_all(line, feed);
         }
@@ -201,7 +223,7 @@ impl Prompt {
             self.stage = Stage::Shown(Instant::now() + BEAT);
             return None;
         }
-        self.end_question(feed).map(|write| Answer { ids: vec![write.id], verb })
+        self.end_question(feed).map(|write| Answer::Writes { ids: vec![write.id], verb })
     }
 
     /// The held writes with the signature of the one that is asked about, and that one first.
@@ -223,7 +245,7 @@ impl Prompt {
         self.end_question(feed);
         self.queue.retain(|write| !ids.contains(&write.id));
         self.later.retain(|write| !ids.contains(&write.id));
-        Some(Answer { ids, verb: "approve" })
+        Some(Answer::Writes { ids, verb: "approve" })
     }
 
     /// The write stays held. `may_return` is false if the keyboard has gone.
@@ -236,11 +258,15 @@ impl Prompt {
     }
 
     fn end_question(&mut self, feed: &mut Feed) -> Option<Write> {
+        self.rest(feed);
+        self.queue.pop_front()
+    }
+
+    fn rest(&mut self, feed: &mut Feed) {
         self.keyboard.discard();
         self.shown.clear();
         self.stage = Stage::Idle(Instant::now() + BEAT);
         self.relay.print();
         feed.resume();
-        self.queue.pop_front()
     }
 }
