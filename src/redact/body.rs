@@ -60,7 +60,7 @@ fn find(secrets: &Secrets<'_>, cut: &Cut, fields: &[Named<'_>]) -> Vec<Range<usi
         if !secrets.paired(&field.raw.name).is_empty() || !secrets.paired(file_name).is_empty() {
             found.push(listed..span.end);
         }
-        if field.secret {
+        if secrets.covers(field) {
             found.push(span.clone());
         } else {
             found.extend(shift(secrets.paired(&spelling(cut, span.clone())), span.start));
@@ -81,7 +81,7 @@ fn find(secrets: &Secrets<'_>, cut: &Cut, fields: &[Named<'_>]) -> Vec<Range<usi
 /// data are not suspected, since their digest is what a reader checks.
 fn may_hide_secret(secrets: &Secrets<'_>, action: &Action<'_>, cut: &Cut) -> bool {
     let beyond_head = cut.content_size() > cut.head.len() as u64;
-    let has_values = !secrets.masker.values.is_empty();
+    let has_values = !secrets.masker.values.is_empty() || !secrets.typed.is_empty();
     match cut.format {
         _ if cut.is_partly_packed() => true,
         Format::Compressed => true,

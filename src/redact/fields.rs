@@ -58,17 +58,17 @@ pub(super) fn learn(learner: &mut Learner<'_>, fields: &[Named<'_>]) {
 
 /// Whatever the shown field leaves out is covered by its digest, so that unequal fields never look equal.
 pub(super) fn mask(secrets: &Secrets<'_>, field: &Named<'_>) -> Field {
-    let raw = field.raw;
+    let (raw, is_secret) = (field.raw, secrets.covers(field));
     let name = hide(&raw.name, secrets.find(&raw.name), NAME_LIMIT);
-    let found = if field.secret { Vec::new() } else { secrets.find(&raw.value) };
+    let found = if is_secret { Vec::new() } else { secrets.find(&raw.value) };
     let mut shown = Field { name, literal: raw.kind == Kind::Literal, ..Field::default() };
-    shown.masked = field.secret || !found.is_empty();
+    shown.masked = is_secret || !found.is_empty();
     if let Kind::File { name, content_type } = &raw.kind {
         shown.value = secrets.mask(name);
         shown.masked |= shown.value != String::from_utf8_lossy(name);
         let content_type = content_type.as_deref().map(|content_type| secrets.mask(content_type));
         shown.file = Some(File { name: shown.value.clone(), size: raw.size, content_type });
-    } else if field.secret {
+    } else if is_secret {
         shown.value = MASK.to_owned();
     } else {
         shown.value = hide(&raw.value, found, VALUE_LIMIT);

@@ -1,7 +1,7 @@
 //! Turns a request into what may be shown and stored: masked, and with a signature.
 //!
 //! There are two passes. The first collects the values of secret names. The second masks those
-//! values, and the policy's secrets, wherever they occur.
+//! values, the policy's secrets and the passwords that were typed, wherever they occur.
 
 mod body;
 mod decoded;
@@ -17,10 +17,11 @@ mod secrets;
 mod signature;
 #[cfg(test)]
 mod tests;
+mod typed;
 mod url;
 mod values;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use aws_lc_rs::hmac;
 use names::Names;
@@ -42,6 +43,7 @@ pub struct Masker {
     names: Names,
     values: Values,
     recent: secrets::Recent,
+    typed: Arc<typed::Typed>,
 }
 
 /// What the policy says about an action's signature.
@@ -86,7 +88,32 @@ impl Masker {
             names: Names::new(names),
             recent: secrets::Recent::default(),
             values: Values::new(values.iter().map(String::as_bytes)),
+            typed: Arc::default(),
         }
+    }
+
+    /// Shares the typed passwords of `other`, past and future.
+    pub fn with_typed_of(self, other: &Self) -> Self {
+        Self { typed: other.typed.clone(), ..self }
+    }
+
+    /// Learns what a password input holds. It is settled once the user has finished typing it.
+    pub fn note_typed(&self, text: &str, is_settled: bool) {
+        self.typed.note(text, is_settled, Instant::now());
+    }
+
+    /// Whether a raw value is, or holds, something that was typed into a password input.
+    pub fn was_typed(&self, value: &str) -> bool {
+        self.typed.passwords(Instant::now()).is_in(value.as_bytes())
+    }
+
+    /// The same for a request's query and body.
+    pub fn holds_typed(&self, action: &Action<'_>, cut: &Cut) -> bool {
+        let typed = self.typed.passwords(Instant::now());
+        !typed.is_empty()
+            && (cut.fields.iter().any(|field| typed.is_field(field))
+                || typed.is_in(&cut.head)
+                || action.query.is_some_and(|query| typed.is_in(query.as_bytes())))
     }
 
     /// Masks any URL, with its fragment and user information.
@@ -151,6 +178,7 @@ impl Masker {
                 && shown.file.is_none()
                 && (varies || is_long_and_random)
                 && !is_password_name(&field.name)
+                && !secrets.typed.is_in(&field.raw.value)
             {
                 shown.pattern = Some(Pattern::of(&value));
             }

@@ -1,10 +1,13 @@
 //! All that is secret in one request, and the means to hide it.
 
-use std::{collections::BTreeSet, ops::Range, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
 
-use super::{MASK, Masker, layers::layers, names::is_password_name, pairs, values::Values};
+use super::{
+    MASK, Masker, fields::Named, layers::layers, names::is_password_name, pairs, typed::Passwords,
+    values::Values,
+};
 use crate::body::names::segments;
 
 /// A value from a request that is shorter than this is masked only where it stands.
@@ -52,6 +55,7 @@ pub(super) struct Learner<'a> {
 pub(super) struct Secrets<'a> {
     pub masker: &'a Masker,
     learnt: Arc<Values>,
+    pub typed: Arc<Passwords>,
 }
 
 impl<'a> Learner<'a> {
@@ -108,20 +112,26 @@ impl<'a> Learner<'a> {
             size if size > BUDGET => Arc::new(Values::All),
             _ => searcher(&self.values),
         };
-        Secrets { masker: self.masker, learnt }
+        Secrets { masker: self.masker, learnt, typed: self.masker.typed.passwords(Instant::now()) }
     }
 }
 
 impl Secrets<'_> {
+    /// Whether the whole value of a field is a secret.
+    pub fn covers(&self, field: &Named<'_>) -> bool {
+        field.secret || self.typed.is_field(field.raw)
+    }
+
     /// The byte ranges of known secret values.
     pub fn known(&self, text: &[u8]) -> Vec<Range<usize>> {
         let mut found = Vec::new();
-        if !(self.learnt.is_empty() && self.masker.values.is_empty()) {
+        let searchers = [&self.masker.values, &*self.learnt, &self.typed.anywhere];
+        if !searchers.iter().all(|values| values.is_empty()) {
             for layer in layers(text).map(|layer| layer.folded()) {
-                self.masker.values.find(&layer, &mut found);
-                self.learnt.find(&layer, &mut found);
+                searchers.iter().for_each(|values| values.find(&layer, &mut found));
             }
         }
+        self.typed.find(text, &mut found);
         found
     }
 

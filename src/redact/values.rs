@@ -101,7 +101,11 @@ fn spellings(secret: &[u8]) -> Vec<Vec<u8>> {
     if !text.is_ascii() {
         all.push(little);
         all.push(text.encode_utf16().flat_map(u16::to_be_bytes).collect());
-        all.extend(text.chars().map(|char| u8::try_from(char).ok()).collect::<Option<Vec<_>>>());
+        // Latin-1 is also what `btoa` encodes.
+        if let Some(latin) = text.chars().map(|char| u8::try_from(char).ok()).collect::<Option<Vec<_>>>() {
+            all.extend(base64(&latin));
+            all.push(latin);
+        }
     }
     all
 }

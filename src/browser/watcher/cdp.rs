@@ -168,11 +168,12 @@ async fn read(mut reader: impl AsyncBufRead + Unpin, calls: &Mutex<Calls>, event
 /// Whether this is an event that the watcher has no use for. Half of a page's events are such, and
 /// can't be turned off, so they are dropped unparsed.
 fn is_unwanted_event(message: &[u8]) -> bool {
-    let names: [&[u8]; 4] = [
+    let names: [&[u8]; 5] = [
         b"dataReceived\"",
         b"loadingFinished\"",
         b"requestWillBeSentExtraInfo\"",
         b"resourceChangedPriority\"",
+        b"webSocketFrameReceived\"",
     ];
     let name = message.strip_prefix(br#"{"method":"Network."#);
     name.is_some_and(|name| names.iter().any(|idle| name.starts_with(idle)))

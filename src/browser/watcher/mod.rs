@@ -3,12 +3,14 @@
 //! whereas a dead proxy sends nothing.
 
 mod cdp;
+mod observer;
 mod pages;
 mod seen;
 mod shorten;
 mod socket;
 mod targets;
 mod traffic;
+mod usage;
 
 use std::sync::Arc;
 
@@ -50,13 +52,15 @@ pub async fn watch(
     let (cdp, events) = Cdp::connect_in(url, network).await?;
     let targets = Targets::new(cdp.clone(), how);
     let attached = targets.attach_to_all();
-    tokio::spawn(listen(events, targets, Traffic::new(cdp.clone(), gate.clone(), proxy_port), gate));
+    let traffic = Traffic::new(cdp.clone(), gate.clone(), proxy_port);
+    tokio::spawn(listen(cdp.clone(), events, targets, traffic, gate));
     attached.await.inspect_err(|_| cdp.closed.cancel())?;
     Ok(cdp)
 }
 
 /// Never waits on anything but the browser, so that no paused worker or request waits on the gate.
 async fn listen(
+    cdp: Cdp,
     mut events: mpsc::Receiver<Event>,
     mut targets: Targets,
     mut traffic: Traffic,
@@ -67,6 +71,11 @@ async fn listen(
         match event.method.split_once('.') {
             Some(("Target" | "Inspector", _)) => targets.handle(&event),
             Some(("Network" | "Fetch", _)) => traffic.handle(&event, &targets),
+            Some(("Page" | "Runtime", _)) => {
+                if let Some(target) = targets.of(&event) {
+                    observer::handle(&cdp, &event, target, &gate.session);
+                }
+            }
             _ if event.method == Event::UNREADABLE => {
                 gate.session.note_gap(
                     "the watcher could not read a DevTools message, so a write's source may be missing",

@@ -1,9 +1,11 @@
 use http::HeaderMap;
 use serde_json::Value;
 
+use super::usage::Cause;
 use crate::model::{Action, Channel, Source, Target};
 
 /// A request as the browser reported it.
+#[derive(Clone)]
 pub struct Seen {
     channel: Channel,
     method: String,
@@ -15,6 +17,7 @@ pub struct Seen {
     pub source: Source,
     /// Whether headers have come back from the network, even if the page may not read them.
     pub was_answered: bool,
+    pub cause: Option<Cause>,
 }
 
 impl Seen {
@@ -35,6 +38,7 @@ impl Seen {
             has_body: false,
             source,
             was_answered: false,
+            cause: None,
         })
     }
 
@@ -51,6 +55,10 @@ impl Seen {
         }
         seen.has_body = request["hasPostData"] == true;
         Some(seen)
+    }
+
+    pub fn caused_by(self, cause: Option<Cause>) -> Self {
+        Self { cause, ..self }
     }
 
     pub fn action(&self) -> Action<'_> {

@@ -1,12 +1,15 @@
 //! The pages, frames and workers of a browser. Each is paused as it starts, watched, and resumed.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{
     Cdp, Error, Watch,
     cdp::{Event, text},
+    observer,
+    usage::Usage,
 };
 use crate::model::SourceType;
 
@@ -21,6 +24,8 @@ pub struct Watched {
     pub id: String,
     pub kind: SourceType,
     pub url: String,
+    /// Shared by a page and its frames. A worker has none.
+    pub usage: Option<Arc<Mutex<Usage>>>,
 }
 
 /// Attaches to every new target but those of the `excluded` types.
@@ -52,9 +57,7 @@ impl Targets {
     pub fn handle(&mut self, event: &Event) {
         let (params, info) = (&event.params, &event.params["targetInfo"]);
         match event.method.as_str() {
-            "Target.attachedToTarget" => {
-                self.attached(text(&params["sessionId"]), info, event.session.is_none())
-            }
+            "Target.attachedToTarget" => self.attached(text(&params["sessionId"]), info, event),
             "Target.detachedFromTarget" => drop(self.watched.remove(&text(&params["sessionId"]))),
             "Target.targetInfoChanged" => {
                 let same = self.watched.values_mut().filter(|target| info["targetId"] == *target.id);
@@ -68,7 +71,8 @@ impl Targets {
 
     /// A paused worker answers nothing until it is resumed, so no answer is waited for. The browser
     /// applies the commands in order.
-    fn attached(&mut self, session: String, info: &Value, is_top_level: bool) {
+    fn attached(&mut self, session: String, info: &Value, event: &Event) {
+        let is_top_level = event.session.is_none();
         let kind = match info["type"].as_str().unwrap_or_default() {
             "page" | "background_page" | "webview" => Some(SourceType::Page),
             "iframe" => Some(SourceType::Frame),
@@ -78,6 +82,14 @@ impl Targets {
             _ => None,
         };
         let send = |method, params| self.cdp.send(Some(&session), method, params);
+        let usage = match kind {
+            Some(SourceType::Page) => Some(self.new_usage(info)),
+            Some(SourceType::Frame) => self.of(event).and_then(|parent| parent.usage.clone()),
+            _ => None,
+        };
+        if usage.is_some() {
+            observer::install(&self.cdp, &session);
+        }
         if let Some(kind) = kind {
             // The browser need keep no response for the watcher, nor send it any body.
             send(
@@ -97,11 +109,17 @@ impl Targets {
             send("Target.setAutoAttach", auto_attach(&["shared_worker", "service_worker"]));
         }
         self.resume(Some(&session));
-        self.watched.extend(
-            kind.map(|kind| {
-                (session, Watched { id: text(&info["targetId"]), kind, url: text(&info["url"]) })
-            }),
-        );
+        self.watched.extend(kind.map(|kind| {
+            (session, Watched { id: text(&info["targetId"]), kind, url: text(&info["url"]), usage })
+        }));
+    }
+
+    /// What came before the watcher is unknown, so it counts as a gesture: the opener's, if there is one.
+    fn new_usage(&self, info: &Value) -> Arc<Mutex<Usage>> {
+        let (mut usage, now) = (Usage::default(), Instant::now());
+        let opener = self.watched.values().find(|target| info["openerId"] == *target.id);
+        usage.gesture(opener.and_then(|it| it.usage.as_ref()?.lock().cause(false, now).control), now);
+        Arc::new(Mutex::new(usage))
     }
 
     fn resume(&self, session: Option<&str>) {

@@ -1,7 +1,8 @@
 //! Tells the gate who sends each request, and notices one that the proxy did not get.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 use super::{
@@ -10,19 +11,21 @@ use super::{
     seen::Seen,
     shorten,
     targets::{Targets, Watched},
+    usage::Cause,
 };
 use crate::{
     gate::{
         Gate,
-        session::{Sighting, Sightings},
+        session::{MessageSightings, Sighting, Sightings},
     },
-    model::{Channel, Reason, Source, SourceType, Verdict},
+    model::{Channel, Reason, Source, SourceType, Trigger, Verdict},
     policy::Request,
     sys::random,
 };
 
 /// A closed page never reports how its requests ended, so the oldest entries are dropped.
 const GENERATION: usize = 2048;
+const TEXT_OPCODE: u64 = 1;
 
 pub struct Traffic {
     cdp: Cdp,
@@ -32,47 +35,71 @@ pub struct Traffic {
     prefix: String,
     /// The requests that await an answer: the newer, and the older.
     open: [HashMap<String, Seen>; 2],
+    /// The open sockets, in the same way.
+    sockets: [HashMap<String, Seen>; 2],
 }
 
 impl Traffic {
     pub fn new(cdp: Cdp, gate: Arc<Gate>, proxy_port: u16) -> Self {
-        Self { cdp, gate, proxy_port, prefix: random::id("b"), open: Default::default() }
+        Self {
+            cdp,
+            gate,
+            proxy_port,
+            prefix: random::id("b"),
+            open: Default::default(),
+            sockets: Default::default(),
+        }
     }
 
     pub fn handle(&mut self, event: &Event, targets: &Targets) {
         let params = &event.params;
         let id = params["networkId"].as_str().or(params["requestId"].as_str()).unwrap_or_default();
         let id = format!("{}.{id}", self.prefix);
-        let source = |traffic: &Self| {
-            targets.of(event).map(|target| traffic.source(target, params)).unwrap_or_default()
-        };
+        let target = targets.of(event);
+        let source = |cause: Option<&Cause>| target.map(|it| source(it, params, cause)).unwrap_or_default();
+        let cause = || cause(target?, params);
         let url = params["url"].as_str().unwrap_or_default();
         match event.method.as_str() {
             "Network.requestWillBeSent" => {
+                let first =
+                    self.open.iter().find_map(|open| open.get(&id)).and_then(|seen| seen.cause.clone());
                 if params["redirectResponse"].is_object() {
                     self.answered(&id, &params["redirectResponse"]);
                 }
-                self.opened(id, Seen::of(&params["request"], source(self)), params["type"] == "Ping");
+                // A redirect has the cause of the request that it answers.
+                let cause = first.or_else(cause);
+                let seen = Seen::of(&params["request"], source(cause.as_ref()));
+                self.opened(id, seen.map(|seen| seen.caused_by(cause)), params["type"] == "Ping");
             }
             "Network.webSocketCreated" => {
-                self.opened(id, Seen::new(Channel::Socket, "GET", url, source(self)), false)
+                let seen = Seen::new(Channel::Socket, "GET", url, source(cause().as_ref()));
+                if let Some(seen) = seen.clone().filter(|seen| seen.source.trigger.is_some()) {
+                    keep(&mut self.sockets, id.clone(), seen);
+                }
+                self.opened(id, seen, false)
             }
+            "Network.webSocketFrameSent" => self.message(&id, &params["response"], source(cause().as_ref())),
             "Network.webTransportCreated" => {
-                self.web_transport(Seen::new(Channel::Webtransport, "CONNECT", url, source(self)))
+                self.web_transport(Seen::new(Channel::Webtransport, "CONNECT", url, source(cause().as_ref())))
             }
-            "Fetch.requestPaused" => self.paused(event, &id, Seen::of(&params["request"], source(self))),
+            "Fetch.requestPaused" => self.paused(event, &id, Seen::of(&params["request"], source(None))),
             "Network.responseReceivedExtraInfo" => {
                 self.open
                     .iter_mut()
                     .filter_map(|open| open.get_mut(&id))
                     .for_each(|seen| seen.was_answered = true);
             }
-            "Network.responseReceived" => self.answered(&id, &params["response"]),
+            "Network.responseReceived" => {
+                self.continue_chain(&id, target, params);
+                self.answered(&id, &params["response"]);
+            }
             "Network.webSocketHandshakeResponseReceived" => {
                 let seen = self.take(&id);
                 self.check_proxy_saw(seen);
             }
             "Network.loadingFailed" | "Network.webSocketClosed" => {
+                self.continue_chain(&id, target, params);
+                self.sockets.iter_mut().for_each(|sockets| drop(sockets.remove(&id)));
                 // A response that CORS hides from the page has still arrived. After a failed
                 // preflight, nothing was sent.
                 let unreadable = params["corsErrorStatus"]["corsError"]
@@ -85,22 +112,6 @@ impl Traffic {
         }
     }
 
-    fn source(&self, target: &Watched, params: &Value) -> Source {
-        let is_subframe = params["frameId"].as_str().is_some_and(|frame| frame != target.id);
-        let kind =
-            if target.kind == SourceType::Page && is_subframe { SourceType::Frame } else { target.kind };
-        // For a navigation, the browser reports the destination document, not the one that started it.
-        let document = match kind {
-            SourceType::Page | SourceType::Frame if params["type"] == "Document" => {
-                params["request"]["headers"]["Referer"].as_str()
-            }
-            SourceType::Page | SourceType::Frame => params["documentURL"].as_str(),
-            _ => None,
-        };
-        let url = Some(document.filter(|url| !url.is_empty()).unwrap_or(&target.url).to_owned());
-        Source { kind, url, ..Source::default() }
-    }
-
     fn opened(&mut self, id: String, seen: Option<Seen>, is_beacon: bool) {
         let Some(seen) = seen else { return };
         self.gate.session.sightings.add(
@@ -108,10 +119,29 @@ impl Traffic {
             &seen.action(),
             Sighting { source: seen.source.clone(), is_beacon },
         );
-        if self.open[0].len() >= GENERATION {
-            self.open[1] = std::mem::take(&mut self.open[0]);
+        keep(&mut self.open, id, seen);
+    }
+
+    /// A script may follow an answer or a failure with another request.
+    fn continue_chain(&self, id: &str, target: Option<&Watched>, params: &Value) {
+        if matches!(params["type"].as_str(), Some("Fetch" | "XHR" | "Script"))
+            && let Some(usage) = target.and_then(|target| target.usage.as_ref())
+            && let Some(seen) = self.open.iter().find_map(|open| open.get(id))
+            && let Some(cause) = seen.cause.clone()
+        {
+            usage.lock().answered(cause, !seen.action().has_safe_method(), Instant::now());
         }
-        self.open[0].insert(id, seen);
+    }
+
+    fn message(&self, id: &str, frame: &Value, source: Source) {
+        let Some(socket) = self.sockets.iter().find_map(|sockets| sockets.get(id)) else { return };
+        let data = frame["payloadData"].as_str().unwrap_or_default().as_bytes();
+        let start = &data[..data.len().min(MessageSightings::COMPARED.div_ceil(3) * 4)];
+        let content = match frame["opcode"].as_u64() {
+            Some(TEXT_OPCODE) => Some(start.to_vec()),
+            _ => STANDARD.decode(start).ok().filter(|content| !content.is_empty()),
+        };
+        self.gate.session.messages.add(&socket.action(), content.as_deref(), source);
     }
 
     /// Always resumes the paused request at once. Only a likely write gets the identifying header.
@@ -210,4 +240,48 @@ impl Traffic {
                 .await;
         });
     }
+}
+
+fn source(target: &Watched, params: &Value, cause: Option<&Cause>) -> Source {
+    let is_subframe = params["frameId"].as_str().is_some_and(|frame| frame != target.id);
+    let kind = if target.kind == SourceType::Page && is_subframe { SourceType::Frame } else { target.kind };
+    // For a navigation, the browser reports the destination document, not the one that started it.
+    let document = match kind {
+        SourceType::Page | SourceType::Frame if params["type"] == "Document" => {
+            params["request"]["headers"]["Referer"].as_str()
+        }
+        SourceType::Page | SourceType::Frame => params["documentURL"].as_str(),
+        _ => None,
+    };
+    let url = Some(document.filter(|url| !url.is_empty()).unwrap_or(&target.url).to_owned());
+    Source {
+        kind,
+        url,
+        control: cause.and_then(|it| it.control.clone()),
+        trigger: cause.map(|it| it.trigger),
+    }
+}
+
+/// What caused a request, a socket or a message. `None` in a worker.
+fn cause(target: &Watched, params: &Value) -> Option<Cause> {
+    let (request, initiator) = (&params["request"], &params["initiator"]);
+    let is_a_write = params["response"].is_object()
+        || request["method"].as_str().is_some_and(|method| !matches!(method, "GET" | "HEAD" | "OPTIONS"));
+    let cause = target.usage.as_ref()?.lock().cause(is_a_write, Instant::now());
+    // A link, a form, the address bar or a driver began it.
+    let is_a_visit = params["type"] == "Document" && initiator["type"] == "other";
+    let is_from_the_page = params["hasUserGesture"] == true || request["headers"]["Referer"].is_string();
+    // Code that a driver evaluates has no URL.
+    let outermost = initiator["stack"]["callFrames"].as_array().and_then(|frames| frames.last());
+    let is_evaluated = outermost.is_some_and(|frame| frame["url"] == "");
+    let is_meant = is_a_visit || is_evaluated;
+    let is_unexplained = cause.trigger != Trigger::Gesture || (is_a_visit && !is_from_the_page);
+    Some(if is_meant && is_unexplained { Trigger::Gesture.into() } else { cause })
+}
+
+fn keep(generations: &mut [HashMap<String, Seen>; 2], id: String, seen: Seen) {
+    if generations[0].len() >= GENERATION {
+        generations[1] = std::mem::take(&mut generations[0]);
+    }
+    generations[0].insert(id, seen);
 }

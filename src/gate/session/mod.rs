@@ -2,6 +2,7 @@
 
 mod activity;
 mod answers;
+mod messages;
 mod sightings;
 mod turn;
 
@@ -17,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::{
     activity::{Activity, Busy},
     answers::{Answers, Recorder},
+    messages::MessageSightings,
     sightings::{Sighting, Sightings},
     turn::{Epoch, Lease, Turn},
 };
@@ -45,6 +47,7 @@ pub struct Session {
     /// Open connections from clients.
     pub connections: Activity,
     pub sightings: Sightings,
+    pub messages: MessageSightings,
     /// `None` in a mode whose writes are never planned.
     pub answers: Option<Arc<Answers>>,
     /// Cancelled when the gate can no longer guarantee that it sees every write. After that nothing is sent.
@@ -73,6 +76,7 @@ impl Session {
             holding: Activity::default(),
             connections: Activity::default(),
             sightings: Sightings::default(),
+            messages: MessageSightings::default(),
             lost: CancellationToken::new(),
             ended: CancellationToken::new(),
             is_shared,
@@ -94,7 +98,7 @@ impl Session {
 
     /// The masker comes first, so that nothing is decided by the new rules and masked by the old.
     pub fn set_rules(&self, rules: Rules, digest_key: &[u8; 32]) {
-        self.masker.store(Arc::new(rules.masker(digest_key)));
+        self.masker.store(Arc::new(rules.masker(digest_key).with_typed_of(&self.masker())));
         self.rules.store(Arc::new(rules));
     }
 
@@ -112,7 +116,8 @@ impl Session {
 
     /// The name of the current action. Each write that arrives is labelled with it.
     pub fn mark(&self) -> Option<String> {
-        self.mark.lock().clone()
+        // Masked again, since it may name a password that was typed after it was set.
+        self.mark.lock().clone().map(|mark| self.masker().text(&mark))
     }
 
     pub fn set_mark(&self, mark: Option<&str>) {

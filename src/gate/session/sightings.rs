@@ -15,9 +15,9 @@ use crate::model::{Action, Channel, Source};
 const KEPT: usize = 1024;
 const GENERATION: usize = 4096;
 /// How long a request waits for the watcher's report. That nearly always comes first, unless under load.
-const PATIENCE: Duration = Duration::from_millis(1500);
+pub(super) const PATIENCE: Duration = Duration::from_millis(1500);
 /// URLs are compared by their start, since the watcher shortens long strings.
-const COMPARED: usize = 2048;
+pub(super) const COMPARED: usize = 2048;
 
 #[derive(Clone, Debug, Default)]
 pub struct Sighting {
@@ -136,11 +136,17 @@ fn is_noted(action: &Action) -> bool {
 }
 
 fn key(action: &Action) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (action.method, action.channel, url_key(action)).hash(&mut hasher);
+    hasher.finish()
+}
+
+pub(super) fn url_key(action: &Action) -> u64 {
     fn start(text: &str) -> &[u8] {
         &text.as_bytes()[..text.len().min(COMPARED)]
     }
     let mut hasher = DefaultHasher::new();
     let query = action.query.filter(|_| action.path.len() < COMPARED).unwrap_or_default();
-    (action.method, action.channel, action.target, start(action.path), start(query)).hash(&mut hasher);
+    (action.target, start(action.path), start(query)).hash(&mut hasher);
     hasher.finish()
 }
