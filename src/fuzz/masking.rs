@@ -16,6 +16,12 @@ const DECOY: &str = "Yp6mouse3306Vu8j";
 const HEADERS: [&str; 5] = ["x-note", "cookie", "referer", "authorization", "sec-websocket-protocol"];
 
 static TOLD: LazyLock<Masker> = LazyLock::new(|| Masker::new(&[7; 32], &["a[0]".into()], &[SECRET.into()]));
+/// It has also seen a common text typed, which is sought in another way.
+static TYPED: LazyLock<Masker> = LazyLock::new(|| {
+    let masker = Masker::new(&[7; 32], &[], &[]);
+    [SECRET, "name"].into_iter().for_each(|text| masker.note_typed(text, true));
+    masker
+});
 static UNTOLD: LazyLock<Masker> = LazyLock::new(|| Masker::new(&[7; 32], &[], &[]));
 
 /// The input is three bytes of choices, a line for the URL, a line for a header, and the body.
@@ -45,11 +51,12 @@ fn show([kind, source, header]: [usize; 3], input: &[u8], secret: &str) -> Strin
     add("content-type", TYPES[kind].as_bytes());
     add(HEADERS[header % HEADERS.len()], value);
 
-    // Either the policy names the secret, or the request gives it away once by its name.
+    // The policy names the secret, or it was typed, or the request gives it away once by its name.
     let mut shown = String::new();
+    let told: &Masker = if source < 128 { &TOLD } else { &TYPED };
     let source = source % 5;
     match source {
-        0 => shown = TOLD.url(&uri) + &TOLD.text(&String::from_utf8_lossy(&body)),
+        0 => shown = told.url(&uri) + &told.text(&String::from_utf8_lossy(&body)),
         1 => add("authorization", format!("Bearer {secret}").as_bytes()),
         2 => add("cookie", format!("sid={secret}").as_bytes()),
         3 => uri = format!("/?token={secret}&{uri}"),
@@ -76,7 +83,7 @@ fn show([kind, source, header]: [usize; 3], input: &[u8], secret: &str) -> Strin
         headers: &headers,
         has_body: true,
     };
-    let masker = if source == 0 { &TOLD } else { &UNTOLD };
+    let masker = if source == 0 { told } else { &*UNTOLD };
     let write = masker.redact(&action, &Cutter::of(&headers, &body).finish(true), &Shape::default());
     shown + &serde_json::to_string(&*write).expect("a description is JSON")
 }

@@ -1,19 +1,16 @@
 //! Masks the fields of a body or a query.
 
 use super::{
-    MASK, Masker,
+    MASK, Masker, labels,
     names::{Names, is_secret_in_url},
     secrets::{Learner, Secrets, hide},
 };
 use crate::{
-    body::{
-        cutter::{Kind, NAME_LIMIT, RawField, VALUE_LIMIT},
-        names::leaf,
-    },
+    body::cutter::{Kind, NAME_LIMIT, RawField, VALUE_LIMIT},
     model::{Field, File},
 };
 
-/// A field, and whether its name makes its value a secret.
+/// A field, and whether its name or its neighbours make its value a secret.
 pub(super) struct Named<'a> {
     pub raw: &'a RawField,
     pub name: std::borrow::Cow<'a, str>,
@@ -24,26 +21,16 @@ pub(super) fn classify<'a>(fields: &'a [RawField], names: &Names, in_url: bool) 
     let named = fields.iter().map(|raw| {
         let name = String::from_utf8_lossy(&raw.name);
         // A truncated name counts as secret, since the missing part may have marked it as one.
-        let secret =
-            names.is_secret(&name) || raw.name_is_cut() || in_url && is_secret_in_url(&name, &raw.value);
+        let is_file = matches!(raw.kind, Kind::File { .. });
+        let secret = (if is_file { names.is_secret(&name) } else { names.hides(&name, &raw.value) })
+            || raw.name_is_cut()
+            || in_url && is_secret_in_url(&name, &raw.value);
         Named { raw, name, secret }
     });
     let mut named: Vec<_> = named.collect();
-    // `{"name": "password", "value": "…"}` is how scripts often send a form.
-    let labels = named.iter().filter(|field| {
-        matches!(leaf(&field.name), "name" | "key" | "id" | "Name" | "Key")
-            && names.is_secret(&String::from_utf8_lossy(&field.raw.value))
-    });
-    let parents: std::collections::BTreeSet<_> = labels.map(|label| parent(&label.name).to_owned()).collect();
-    for field in &mut named {
-        field.secret |=
-            leaf(&field.name).eq_ignore_ascii_case("value") && parents.contains(parent(&field.name));
-    }
+    labels::mark_values(&mut named, names);
+    labels::mark_grants(&mut named);
     named
-}
-
-fn parent(name: &str) -> &str {
-    name.rfind(leaf(name)).map_or("", |at| &name[..at])
 }
 
 pub(super) fn learn(learner: &mut Learner<'_>, fields: &[Named<'_>]) {

@@ -7,10 +7,11 @@ use http::HeaderMap;
 
 use super::{
     MASK,
-    names::Names,
+    names::{Names, words},
     secrets::{Learner, Secrets},
     url,
 };
+use crate::{body::names::holds, model::Pattern};
 
 #[rustfmt::skip]
 const BOILERPLATE: &[&str] = &[
@@ -39,9 +40,9 @@ pub(super) fn learn(learner: &mut Learner<'_>, headers: &HeaderMap) {
     for (name, value) in shown(headers) {
         match role(name, &learner.masker.names) {
             Role::Cookies => {
-                // A cookie may also hold a language or a user's name, which is no secret elsewhere.
+                // A cookie may also hold a language, a user's name or a record's id, which is no secret elsewhere.
                 for (name, value) in cookies(&value) {
-                    if learner.masker.names.is_secret(name) || is_token(value) {
+                    if learner.masker.names.is_secret(name) || is_token(value) && !is_record_id(name, value) {
                         learner.value(name, value.trim_matches('"').as_bytes());
                     }
                 }
@@ -129,6 +130,21 @@ fn split_scheme(value: &str) -> (&str, &str) {
         }
         _ => ("", value),
     }
+}
+
+/// Whether a cookie remembers a record, such as the open workspace, and so signs nobody in.
+fn is_record_id(name: &str, value: &str) -> bool {
+    /// A MongoDB id has this many digits, and a session's more.
+    const MAX_HEX: usize = 24;
+    let is_plain_id = Pattern::of(value) == Pattern::Uuid
+        || value.len() <= MAX_HEX && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let has_a_type = value.split_once('_').is_some_and(|(kind, rest)| {
+        kind.bytes().all(|byte| byte.is_ascii_lowercase())
+            && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())
+    });
+    let is_named = matches!(&words(name)[..], [_, .., last] if last == "id");
+    let signs_in = holds(&name.to_ascii_lowercase(), &["sess", "auth", "login", "logged", "remember", "key"]);
+    (is_plain_id || has_a_type || is_named) && !signs_in
 }
 
 fn is_token(value: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Finds the values of secret names in text of any syntax: `name=value`, `name: "value"`,
-//! `<name>value</name>`, `name="password" value="…"`, `Bearer …`, `/name/9f2c…` and
-//! `scheme://user:password@`.
+//! `<name>value</name>`, `name="password" value="…"`, `<name>password</name><value>…</value>`,
+//! `Bearer …`, `/name/9f2c…` and `scheme://user:password@`. Keys of a known form need no name.
 //!
 //! The scan never goes back and looks only a bounded way ahead, so it takes linear time.
 
@@ -8,10 +8,16 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::names::{Names, is_secret_in_url};
+use super::{
+    keys, labels,
+    names::{Names, is_link, is_phrase, is_secret_in_url},
+    prose,
+};
 
 /// How far a `value` may stand from the `name` that it belongs to.
 const REACH: usize = 160;
+/// What closes the name of a member in XML-RPC and in a property list.
+const MEMBER_ENDS: [&[u8]; 2] = [b"</name>", b"</key>"];
 
 pub(super) fn find(text: &[u8], names: &Names) -> Vec<Range<usize>> {
     let mut scan = Scan { text, names, depth: 0, in_query: false };
@@ -27,7 +33,7 @@ pub(super) fn find(text: &[u8], names: &Names) -> Vec<Range<usize>> {
             found.extend(user);
         } else if is_name(byte) {
             let name = at..scan.until(at, |byte| !is_name(byte));
-            let value = scan.value_of(name.clone());
+            let value = scan.key(name.clone()).or_else(|| scan.value_of(name.clone()));
             at = value.as_ref().map_or(name.end, |value| value.end.max(name.end));
             found.extend(value.filter(|value| !value.is_empty()));
         } else {
@@ -53,19 +59,31 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
+    /// The key that this word is or opens. A full stop or a bracket beside it is no part of it.
+    fn key(&self, word: Range<usize>) -> Option<Range<usize>> {
+        let is_edge = |byte: &&u8| b".[]".contains(byte);
+        let start = word.start + self.text[word.clone()].iter().take_while(is_edge).count();
+        let end = word.end - self.text[start..word.end].iter().rev().take_while(is_edge).count();
+        keys::is_key(&self.text[start..end])
+            .then_some(start..end)
+            .or_else(|| keys::private_key(self.text, word.start))
+    }
+
     fn value_of(&self, name: Range<usize>) -> Option<Range<usize>> {
         let word = String::from_utf8_lossy(&self.text[name.clone()]);
         let before = name.start.checked_sub(1).map_or(b'\n', |at| self.byte(at));
         let quoted = is_quote(self.byte(name.end));
         let next = self.skip_space(name.end + usize::from(quoted));
         let secret = || self.names.is_secret(&word);
+        let assigned =
+            |in_url| secret().then(|| self.unless_harmless(&word, self.assigned(next + 1, in_url)));
         match self.byte(next) {
             _ if self.in_tag(name.start) && self.byte(next) != b':' => {
                 secret().then(|| self.element(name))?
             }
-            b'=' if b"?&#".contains(&before) && next == name.end => self
-                .parameter(&word, next + 1)
-                .or_else(|| secret().then(|| self.assigned(next + 1, self.in_query))),
+            b'=' if b"?&#".contains(&before) && next == name.end => {
+                self.parameter(&word, next + 1).or_else(|| assigned(self.in_query))
+            }
             b'=' if before == b';' && word.eq_ignore_ascii_case("jsessionid") => {
                 Some(next + 1..self.until(next + 1, |byte| ends_parameter(byte) || b"?;".contains(&byte)))
             }
@@ -74,14 +92,28 @@ impl Scan<'_> {
                 secret().then(|| self.default(next))?
             }
             b':' | b'=' if self.text[next..].starts_with(b"://") || before == b'<' => None,
-            b':' | b'=' => secret().then(|| self.assigned(next + 1, false)),
+            b':' if !quoted && secret() && !self.names.is_listed(&word) && !is_phrase(&word) => {
+                self.sentence(next + 1).or_else(|| assigned(false))
+            }
+            b':' | b'=' => assigned(false),
+            b'<' if MEMBER_ENDS.iter().any(|end| self.text[next..].starts_with(end)) => {
+                secret().then(|| self.member(next))?
+            }
             _ if word.eq_ignore_ascii_case("bearer") => {
                 Some(next..self.until(next, |byte| !is_name(byte) && !b"+/=~".contains(&byte)))
                     .filter(|token| token.len() >= 12)
             }
-            _ if quoted && self.is_label(name.start) => secret().then(|| self.labelled(name.end))?,
+            _ if quoted && self.is_label(name.start) && secret() => {
+                self.labelled(name.end).map(|value| self.unless_harmless(&word, value))
+            }
             _ => None,
         }
+    }
+
+    /// A harmless value leaves an empty range at its end, so that the scan passes it.
+    fn unless_harmless(&self, name: &str, value: Range<usize>) -> Range<usize> {
+        let text = &self.text[value.clone()];
+        if self.names.hides(name, text.trim_ascii_end()) { value } else { value.end..value.end }
     }
 
     /// The value of a name that is a secret's only in a URL.
@@ -96,7 +128,70 @@ impl Scan<'_> {
         let ends = |byte| ends_parameter(byte) || b"/?<>'\\".contains(&byte);
         let length = self.ahead(start).iter().take_while(|&&byte| !ends(byte)).count();
         let segment = String::from_utf8_lossy(&self.text[start..start + length]);
-        self.names.is_secret_segment(name, &segment).then(|| start..self.until(start, ends))
+        if self.names.is_secret_segment(name, &segment) {
+            return Some(start..self.until(start, ends));
+        }
+        // A link may name the account first, as in `/reset/MQ/…`.
+        let second = start + length + 1;
+        if self.byte(second - 1) != b'/' || !is_link(name) {
+            return None;
+        }
+        let length = self.ahead(second).iter().take_while(|&&byte| !ends(byte)).count();
+        let segment = String::from_utf8_lossy(&self.text[second..second + length]);
+        self.names.is_secret_segment(name, &segment).then(|| second..self.until(second, ends))
+    }
+
+    /// What may be a password in the text after a colon, if that is a sentence.
+    fn sentence(&self, after: usize) -> Option<Range<usize>> {
+        let start = self.skip_space(after);
+        if self.depth > 0 || !self.byte(start).is_ascii_alphanumeric() {
+            return None;
+        }
+        let length = self.ahead(start).iter().take_while(|byte| !b"\r\n\"\\<".contains(byte)).count();
+        // Something in quotes is coming, which may well be the password.
+        if self.byte(start + length - 1) == b' ' && b"\"\\".contains(&self.byte(start + length)) {
+            return None;
+        }
+        let part = prose::password_in(&self.text[start..start + length])?;
+        // The last word may go on past what was looked at.
+        let is_open = !part.is_empty() && part.end == length;
+        let end = if is_open {
+            self.until(start + length, |byte| byte.is_ascii_whitespace())
+        } else {
+            start + part.end
+        };
+        Some(start + part.start..end)
+    }
+
+    /// The content of the element after a member's name, which ends at `end`.
+    fn member(&self, end: usize) -> Option<Range<usize>> {
+        let open = self.skip_space(self.until(end, |byte| byte == b'>') + 1);
+        let tag = [&b"<value>"[..], b"<string>", b"<data>"]
+            .into_iter()
+            .find(|tag| self.text[open..].starts_with(tag))?;
+        let start = open + tag.len();
+        let inner = self.skip_space(start);
+        Some(match &self.text[inner..] {
+            rest if rest.starts_with(b"<boolean>") => inner..inner,
+            rest if rest.starts_with(b"<string>") => inner + 8..self.find(inner, b"</string>"),
+            rest if rest.starts_with(b"<struct>") || rest.starts_with(b"<array>") => {
+                inner..self.values_end(inner)
+            }
+            _ => start..self.find(start, &[b"</", &tag[1..]].concat()),
+        })
+    }
+
+    /// Where the `<value>` that is open at `at` closes.
+    fn values_end(&self, at: usize) -> usize {
+        let mut depth = 0_usize;
+        for end in memmem::find_iter(&self.text[at..], b"value>").map(|offset| at + offset) {
+            match (self.text[..end].ends_with(b"</"), depth) {
+                (true, 0) => return end - 2,
+                (true, _) => depth -= 1,
+                (false, _) => depth += 1,
+            }
+        }
+        self.text.len()
     }
 
     fn assigned(&self, after: usize, in_url: bool) -> Range<usize> {
@@ -147,13 +242,16 @@ impl Scan<'_> {
         Some(tag_end + 1..self.find(tag_end + 1, &close))
     }
 
-    /// Whether the quoted word that starts here is what a `name` or `key` is set to.
+    /// Whether the quoted word that starts here ends what a `name`, an `id` or a `path` is set to.
     fn is_label(&self, start: usize) -> bool {
-        let before = &self.text[start.saturating_sub(16)..start];
-        let end = before.iter().rposition(u8::is_ascii_alphabetic).map_or(0, |at| at + 1);
-        let word = before[..end].to_ascii_lowercase();
-        before[end..].iter().any(|byte| b":=".contains(byte))
-            && (word.ends_with(b"name") || word.ends_with(b"key"))
+        let before = &self.text[start.saturating_sub(REACH)..start];
+        let Some(quote) = before.iter().rposition(|&byte| is_quote(byte)) else { return false };
+        let end = before[..quote].iter().rposition(u8::is_ascii_alphabetic).map_or(0, |at| at + 1);
+        let word = before[..end].rsplit(|byte| !byte.is_ascii_alphabetic()).next().unwrap_or_default();
+        before[end..quote].iter().any(|byte| b":=".contains(byte))
+            && (word.ends_with(b"name")
+                || word.ends_with(b"key")
+                || labels::is_label(&String::from_utf8_lossy(word)))
     }
 
     /// What goes with a label: a `value` or `content`, an element's text, or a multipart part.

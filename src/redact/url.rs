@@ -35,7 +35,7 @@ fn named(url: &str, names: &Names) -> Vec<(String, Range<usize>)> {
     for pair in rest.get(1..).unwrap_or_default().split(['&', '#']) {
         if let Some((raw, value)) = pair.split_once('=')
             && let Some((name, _)) = form_urlencoded::parse(raw.as_bytes()).next()
-            && (names.is_secret(&name) || is_secret_in_url(&name, value.as_bytes()))
+            && (names.hides(&name, value.as_bytes()) || is_secret_in_url(&name, value.as_bytes()))
         {
             found.push((name.into_owned(), at + raw.len() + 1..at + pair.len()));
         }

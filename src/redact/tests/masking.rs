@@ -239,7 +239,8 @@ proptest! {
     fn no_syntax_lets_a_known_value_through(
         tokens in vec(select(&[
             "Zq-otter", "pin", "name", "value", "=", ":", "\"", "'", "\\", "{", "}", "[", "<", ">", "/", "://", "@",
-            "%", "&", "$", " ", "é", "\"\"\"", "bearer", "?", "#", "code", ";", "(",
+            "%", "&", "$", " ", "é", "\"\"\"", "bearer", "?", "#", "code", ";", "(", "</name>", "<value>",
+            "<string>", "<struct>", "</value>", "reset", "the", "BEGIN PRIVATE KEY-----", ".",
         ][..]), 0..24),
         header in select(&[JSON, FORM, MULTIPART][..]),
     ) {

@@ -1,6 +1,8 @@
+mod evidence;
 mod masking;
 mod nested;
 mod signatures;
+mod typed;
 
 use http::HeaderMap;
 
