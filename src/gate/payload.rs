@@ -67,6 +67,8 @@ pub enum Sender<'a> {
     Known(Source),
     /// The watcher may know, perhaps under this tag.
     Watched(Option<&'a str>),
+    /// A message, by who opened its socket and by its content. The watcher may know what caused it.
+    Message(Source, bytes::Bytes),
 }
 
 /// What the gate is about to do with a payload.

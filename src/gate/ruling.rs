@@ -94,6 +94,12 @@ impl Gate {
                 self.attribute(&mut ruling, as_noise, &payload.action(), tag).await
             }
             Sender::Watched(_) => {}
+            // Only a page's socket has a trigger, and only its messages are reported by the watcher.
+            Sender::Message(opener, content) if has_a_sender && opener.trigger.is_some() => {
+                let seen = self.session.messages.claim(&payload.action(), &content).await;
+                ruling.source = seen.unwrap_or(Source { control: None, trigger: None, ..opener });
+            }
+            Sender::Message(opener, _) => ruling.source = Source { control: None, trigger: None, ..opener },
         }
         if let Some(objection) = payload.objection(&ruling.decision, ruling.rules.mode()) {
             ruling.tighten(objection);

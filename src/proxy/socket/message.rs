@@ -65,7 +65,7 @@ impl Payload for SocketMessage {
     }
 
     fn sender(&self) -> Sender<'_> {
-        Sender::Known(self.socket.source.clone())
+        Sender::Message(self.socket.source.clone(), self.frame.clone().into_data())
     }
 
     fn size(&self) -> u64 {
