@@ -1,6 +1,7 @@
 //! A socket's message is given a meaning only if serde_json finds that meaning in it.
 
 use bytes::Bytes;
+use http::StatusCode;
 use serde_json::Value;
 
 use super::stretch;
@@ -9,13 +10,14 @@ use crate::{
     protocol::{Message, Packet, ProtocolId, Refusal, Request, packet, payload},
 };
 
-const REFUSAL: Refusal = Refusal { sentence: "no", code: "BLOCKED" };
+pub(super) const REFUSAL: Refusal =
+    Refusal { sentence: "no", code: "BLOCKED", status: StatusCode::FORBIDDEN };
 
-/// The input is a message. It is read in each protocol, and as a polling POST.
+/// The input is a message. It is read as GraphQL and as Socket.IO, and as a polling POST.
 pub fn sockets(data: &[u8]) {
     let bytes = Bytes::from(stretch(data, &[130, 600]));
     let text = str::from_utf8(&bytes);
-    for protocol in ProtocolId::all() {
+    for protocol in ProtocolId::all().filter(|protocol| protocol.about().is_assumed) {
         assert!(!Message::read(Some(protocol), bytes.clone(), false).is_understood);
         let message = Message::read(Some(protocol), bytes.clone(), true);
         if !message.is_understood {
@@ -55,8 +57,13 @@ fn graphql_ws(message: &Message, text: &str) {
     let is_operation = matches!(frame["type"].as_str().expect("a frame has a type"), "subscribe" | "start");
     assert_eq!(is_operation, !message.is_control);
     if is_operation {
-        assert_eq!(serde_json::from_slice::<Value>(message.body.bytes()).ok().as_ref(), frame.get("payload"));
-        assert_eq!(json(&message.refusal(&REFUSAL).expect("an operation can be refused"))["id"], frame["id"]);
+        let body = message.body.bytes();
+        let is_app_sync = frame["payload"]["data"].as_str().is_some_and(|data| body == data);
+        assert!(is_app_sync || serde_json::from_slice::<Value>(body).ok().as_ref() == frame.get("payload"));
+        assert_eq!(
+            json(&message.refusal(&REFUSAL).expect("an operation can be refused")[0])["id"],
+            frame["id"]
+        );
     }
 }
 
@@ -73,7 +80,7 @@ fn socket_io(message: &Message, text: &str, names: &[String]) {
     let refusal = message.refusal(&REFUSAL);
     assert_eq!(refusal.is_some(), !id.is_empty());
     if let Some(refusal) = refusal {
-        let as_event = refusal.replacen("43", "42", 1);
+        let as_event = refusal[0].replacen("43", "42", 1);
         let (to, answered, data) = event(&as_event);
         assert!((to, answered) == (namespace, id) && json(data).is_array());
     }

@@ -212,8 +212,19 @@ impl Matcher {
             Some((protocol, Some(Effect::Unknown))) => !self.names(protocol.about().key).is_empty(),
             Some(_) => false,
         };
-        let by_key = |key| named(self.names(key), || request.names(key));
+        let by_key = |key| self.calls_under(key, request);
         Match::of(is_proved, true).and(|| by_key(CallKey::Graphql)).and(|| by_key(CallKey::Calls))
+    }
+
+    fn calls_under(&self, key: CallKey, request: &Request) -> Match {
+        let globs = self.names(key);
+        match self.protocol.filter(|protocol| protocol.about().key == key) {
+            _ if globs.is_empty() => Match::Yes,
+            Some(protocol) => named(globs, request.reading(protocol).names()),
+            None => (request.unassumed_readings(key))
+                .map(|reading| named(globs, reading.names()).min(Match::Maybe))
+                .fold(named(globs, request.names(key)), Match::max),
+        }
     }
 
     fn body(&self, request: &Request) -> Match {
@@ -233,11 +244,8 @@ impl Matcher {
 }
 
 /// `Yes` if all the names fit a pattern, and `Maybe` if only some do.
-fn named<'a>(globs: &[Glob], names: impl FnOnce() -> Option<&'a [String]>) -> Match {
-    if globs.is_empty() {
-        return Match::Yes;
-    }
-    names().map_or(Match::Maybe, |names| {
+fn named(globs: &[Glob], names: Option<&[String]>) -> Match {
+    names.map_or(Match::Maybe, |names| {
         let possible = names.iter().any(|name| globs.iter().any(|glob| glob.matches_in_any_case(name)));
         Match::of(possible, names.iter().all(|name| globs.iter().any(|glob| glob.matches(name))))
     })

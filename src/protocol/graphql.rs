@@ -1,6 +1,9 @@
 //! What a request asks of a GraphQL server, wherever in the request it says so.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    borrow::Cow,
+    collections::{HashMap, HashSet},
+};
 
 use apollo_parser::{
     Lexer, Parser, TokenKind,
@@ -26,6 +29,7 @@ impl Protocol for Graphql {
             name: "graphql",
             socket_name: Some("graphql-ws"),
             key: CallKey::Graphql,
+            is_assumed: true,
             tells_effects: true,
             needs_names: false,
             request_hint: "This is a GraphQL query. To let queries pass while mutations stay writes",
@@ -46,6 +50,13 @@ impl Protocol for Graphql {
         if request.action.has_body {
             reader.body(request.body);
         }
+        // On a socket of another protocol, a query may be a mere argument of a call that writes.
+        reader.is_unclear |= reader.documents > 0
+            && !reader.mutates
+            && request
+                .message
+                .and_then(|message| message.protocol)
+                .is_some_and(|id| id.about().name != self.about().name);
         reader.finish()
     }
 
@@ -54,17 +65,19 @@ impl Protocol for Graphql {
     }
 
     fn recognises_head(&self, request: &Request) -> bool {
-        let mut offered = request.action.header("sec-websocket-protocol").unwrap_or_default().split(',');
-        offered.any(|name| matches!(name.trim(), "graphql-ws" | "graphql-transport-ws"))
+        request.offers_subprotocol(|name| matches!(name, "graphql-ws" | "graphql-transport-ws"))
     }
 
     fn frame<'a>(&self, text: &'a str) -> Option<Frame<'a>> {
         let SocketMessage { kind, payload, .. } = SocketMessage::parse(text)?;
         match kind.as_str() {
-            "connection_init" | "connection_terminate" | "ping" | "pong" | "complete" | "stop" => {
-                Some(Frame::Control)
+            "ping" | "pong" => Some(Frame::Heartbeat),
+            "connection_init" | "connection_terminate" | "complete" | "stop" => Some(Frame::Control),
+            "subscribe" | "start" => {
+                let payload = payload?;
+                let payload = app_sync_operation(payload).map_or(Cow::Borrowed(payload.get()), Cow::Owned);
+                Some(Frame::Call { payload, header: None })
             }
-            "subscribe" | "start" => Some(Frame::Call { payload: payload?.get(), header: None }),
             _ => None,
         }
     }
@@ -74,15 +87,16 @@ impl Protocol for Graphql {
         is_payload.then(|| format!(r#"{{"type":"subscribe","payload":{payload}}}"#))
     }
 
-    fn refusal(&self, message: &str, Refusal { sentence, code }: &Refusal) -> Option<String> {
-        let SocketMessage { kind, id, .. } = SocketMessage::parse(message)?;
+    fn refusal(&self, message: &str, Refusal { sentence, code, .. }: &Refusal) -> Option<Vec<String>> {
+        let SocketMessage { kind, id, payload } = SocketMessage::parse(message)?;
         let error = json!({"message": sentence, "extensions": {"code": code}});
         let payload = match kind.as_str() {
+            "start" if payload.and_then(app_sync_operation).is_some() => json!({"errors": [error]}),
             "start" => error,
             "subscribe" => json!([error]),
             _ => return None,
         };
-        Some(json!({"id": id, "type": "error", "payload": payload}).to_string())
+        Some(vec![json!({"id": id, "type": "error", "payload": payload}).to_string()])
     }
 
     /// Apollo's clients send the document's text at these words, with no other key beside them.
@@ -110,6 +124,14 @@ impl<'a> SocketMessage<'a> {
         json::parse(text.as_bytes()).filter(Value::is_object)?;
         serde_json::from_str(text).ok()
     }
+}
+
+/// AWS AppSync sends the operation as a string of JSON, beside the client's credential.
+fn app_sync_operation(payload: &RawValue) -> Option<String> {
+    let payload = json::parse(payload.get().as_bytes())?;
+    let is_all =
+        payload.as_object()?.len() == 2 && payload["extensions"].as_object()?.keys().eq(["authorization"]);
+    payload["data"].as_str().filter(|_| is_all).map(str::to_owned)
 }
 
 /// What is known so far of one request.
@@ -205,27 +227,31 @@ impl Reader {
         let is_stored = STORED.iter().any(|key| get(key).is_some()) || persisted.is_some() != hash.is_some();
         self.is_unclear |= is_stored;
         // Beside a document, `operations` that were not read as a batch may be what the server runs.
-        self.names_another |=
-            get("id").is_some() || entry.keys().any(|key| key_of(&fold(key)) == "operations");
+        self.names_another |= entry.keys().any(|key| key_of(&fold(key)) == "operations");
+        let (mut id, mut is_operation) = (get("id"), true);
         match (get("query").filter(|text| *text != ""), hash) {
             (Some(Value::String(text)), hash) => {
                 // A server that trusts the hash would run another document than the one read here.
-                self.is_unclear |=
-                    hash.is_some_and(|hash| hash != hex::encode(digest(&SHA256, text.as_bytes())));
+                self.is_unclear |= hash.is_some_and(|hash| hash != sha256(text));
                 self.is_unclear |= get("extensions").is_some_and(|extensions| !extensions.is_object());
                 self.hashes.extend(hash.map(str::to_owned));
-                self.document(text);
+                // Relay's clients send an `id` that names this very text: by its operation, or by its hash.
+                let operations = self.document(text);
+                id.take_if(|id| operations.iter().any(|name| *id == name) || **id == sha256(text));
             }
             (Some(_), _) => self.is_unclear = true,
             (None, Some(hash)) => self.bare_hashes.push(hash.chars().take(64).collect()),
-            (None, None) => return is_stored,
+            (None, None) => is_operation = is_stored,
         }
-        true
+        self.names_another |= id.is_some();
+        is_operation
     }
 
-    fn document(&mut self, text: &str) {
+    /// Returns the names of its operations.
+    fn document(&mut self, text: &str) -> Vec<String> {
         self.documents += 1;
-        let tree = Parser::new(text).recursion_limit(DEEPEST).parse();
+        let bare = without_descriptions(text);
+        let tree = Parser::new(&bare).recursion_limit(DEEPEST).parse();
         // The parser recovers from errors, and a server might recover differently. Servers also
         // differ on which characters end a comment.
         let is_odd = |symbol: char| {
@@ -240,14 +266,15 @@ impl Reader {
         if tree.errors().next().is_some() || (text.contains(is_odd) && has_odd_comment()) {
             self.is_unclear = true;
             self.mutates |= text.contains("mutation") && text.contains('{');
-            return;
+            return Vec::new();
         }
-        let (mut selections, mut fragments) = (Vec::new(), HashMap::new());
+        let (mut names, mut selections, mut fragments) = (Vec::new(), Vec::new(), HashMap::new());
         for definition in tree.document().definitions() {
             match definition {
                 Definition::OperationDefinition(operation) => {
                     self.mutates |=
                         operation.operation_type().is_some_and(|kind| kind.mutation_token().is_some());
+                    names.extend(operation.name().map(|name| name.text().to_string()));
                     selections.extend(operation.selection_set());
                 }
                 Definition::FragmentDefinition(fragment) => {
@@ -262,8 +289,9 @@ impl Reader {
         }
         self.is_unclear |= selections.is_empty();
         self.roots(selections, &fragments);
-        let strings = Lexer::new(text).flatten().filter(|token| token.kind() == TokenKind::StringValue);
+        let strings = Lexer::new(&bare).flatten().filter(|token| token.kind() == TokenKind::StringValue);
         self.literals.extend(strings.filter_map(|token| serde_json::from_str(token.data()).ok()));
+        names
     }
 
     fn roots(
@@ -299,6 +327,44 @@ impl Reader {
             }
         }
     }
+}
+
+/// An operation, a fragment or a variable may follow a string that describes it, which the parser
+/// does not know yet. Each such string becomes a space.
+fn without_descriptions(text: &str) -> Cow<'_, str> {
+    use TokenKind::*;
+    if !text.contains('"') {
+        return text.into();
+    }
+    let mut tokens = Lexer::new(text)
+        .map_while(Result::ok)
+        .filter(|token| !matches!(token.kind(), Whitespace | Comment | Comma))
+        .peekable();
+    let (mut bare, mut copied, mut depth, mut previous) = (String::new(), 0, 0_usize, RCurly);
+    while let Some(token) = tokens.next() {
+        let next = tokens.peek().map_or("", |next| next.data());
+        let describes = match depth {
+            0 => previous == RCurly && matches!(next, "query" | "mutation" | "subscription" | "fragment"),
+            1 => next == "$" && !matches!(previous, Eq | Colon),
+            _ => false,
+        };
+        match token.kind() {
+            LCurly | LParen | LBracket => depth += 1,
+            RCurly | RParen | RBracket => depth = depth.saturating_sub(1),
+            StringValue if describes => {
+                let Some(before) = text.get(copied..token.index()) else { return text.into() };
+                bare.extend([before, " "]);
+                copied = token.index() + token.data().len();
+            }
+            _ => {}
+        }
+        previous = token.kind();
+    }
+    text.get(copied..).map_or(text.into(), |rest| (bare + rest).into())
+}
+
+fn sha256(text: &str) -> String {
+    hex::encode(digest(&SHA256, text.as_bytes()))
 }
 
 /// `query` for `query[0]` too.

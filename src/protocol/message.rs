@@ -1,9 +1,11 @@
 //! One message from a client, read in the protocol that a policy gives its socket.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 
-use super::{ProtocolId, Refusal};
+use super::{Calls, ProtocolId, Refusal};
 use crate::body::strict::{LIMIT, SealedBody};
 
 /// How a `sockets` rule has a socket gated. Loosest first.
@@ -28,14 +30,18 @@ impl SocketKind {
 
 /// What a protocol makes of one message.
 pub enum Frame<'a> {
-    /// It keeps the socket going, or ends a subscription.
+    /// It only says that the client is there, so it may overtake other messages.
+    Heartbeat,
+    /// It opens or ends a connection or a subscription.
     Control,
     Call {
         /// The part that is shown, and that rules on fields see.
-        payload: &'a str,
+        payload: Cow<'a, str>,
         /// What else tells it from another call, in the form of a header.
         header: Option<(HeaderName, HeaderValue)>,
     },
+    /// Calls that have been read already. The payload is as above.
+    Listed { payload: String, calls: Calls },
 }
 
 #[derive(Clone)]
@@ -45,6 +51,8 @@ pub struct Message {
     /// Whether that protocol understood it. If not, `body` is all of it.
     pub is_understood: bool,
     pub is_control: bool,
+    pub is_heartbeat: bool,
+    pub(super) calls: Option<Calls>,
     /// What the body would come with if it were a request's.
     pub headers: HeaderMap,
     pub body: SealedBody,
@@ -55,20 +63,26 @@ impl Message {
     pub fn read(protocol: Option<ProtocolId>, whole: Bytes, is_text: bool) -> Self {
         let text = str::from_utf8(&whole).ok().filter(|text| is_text && text.len() <= LIMIT);
         let frame = text.zip(protocol).and_then(|(text, protocol)| protocol.frame(text));
-        let (is_understood, is_control) = (frame.is_some(), matches!(frame, Some(Frame::Control)));
-        let (body, header) = match frame {
-            None => (whole.clone(), None),
-            Some(Frame::Control) => (Bytes::new(), None),
-            Some(Frame::Call { payload, header }) => (whole.slice_ref(payload.as_bytes()), header),
+        let (is_understood, is_heartbeat) = (frame.is_some(), matches!(frame, Some(Frame::Heartbeat)));
+        let is_control = is_heartbeat || matches!(frame, Some(Frame::Control));
+        let (body, header, calls) = match frame {
+            None => (whole.clone(), None, None),
+            Some(Frame::Heartbeat | Frame::Control) => (Bytes::new(), None, None),
+            Some(Frame::Call { payload: Cow::Borrowed(part), header }) => {
+                (whole.slice_ref(part.as_bytes()), header, None)
+            }
+            Some(Frame::Call { payload: Cow::Owned(payload), header }) => (payload.into(), header, None),
+            Some(Frame::Listed { payload, calls }) => (payload.into(), None, Some(calls)),
         };
         let content_type =
             HeaderValue::from_static(if is_text { "text/plain" } else { "application/octet-stream" });
         let headers = header.into_iter().chain([(header::CONTENT_TYPE, content_type)]).collect();
-        Self { protocol, is_understood, is_control, body: SealedBody::new(&headers, body), headers, whole }
+        let body = SealedBody::new(&headers, body);
+        Self { protocol, is_understood, is_control, is_heartbeat, calls, headers, body, whole }
     }
 
     /// The protocol's own way of telling the client that this was not sent, if it has one.
-    pub fn refusal(&self, error: &Refusal) -> Option<String> {
+    pub fn refusal(&self, error: &Refusal) -> Option<Vec<String>> {
         self.protocol.filter(|_| self.is_understood)?.refusal(str::from_utf8(&self.whole).ok()?, error)
     }
 }

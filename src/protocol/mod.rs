@@ -1,30 +1,68 @@
 //! The protocols that ride on HTTP and WebSockets. Each is one file, which implements [`Protocol`].
 
+mod action_cable;
+mod batch;
+mod call;
+mod caller;
+mod connect;
+mod ddp;
+mod google_batch;
 mod graphql;
+mod grpc_web;
 mod json_rpc;
+mod json_socket;
 mod message;
+mod next_action;
+mod odata;
+mod phoenix;
 mod request;
+mod service_path;
+mod signalr;
 mod socket_io;
+mod trpc;
+mod twirp;
 
-use std::ops::Deref;
+use std::{ops::Deref, sync::LazyLock};
 
+use http::StatusCode;
 use serde_json::Value;
 
 #[cfg(fuzzing)]
 pub use self::socket_io::{Packet, packet, payload};
 pub use self::{
+    caller::{Answer, Caller, Content},
     message::{Frame, Message, SocketKind},
     request::Request,
 };
 
-/// Of two protocols that share a policy key, the first that recognises a request has it.
-const ALL: [&dyn Protocol; 3] = [&graphql::Graphql, &socket_io::SocketIo, &json_rpc::JsonRpc];
+/// Of two assumed protocols that share a policy key, the first that recognises a request has it. Of
+/// two `sockets` rules, the one with the later protocol applies, so the fallback comes first.
+const ALL: [&dyn Protocol; 15] = [
+    &json_socket::JsonSocket,
+    &graphql::Graphql,
+    &socket_io::SocketIo,
+    &json_rpc::JsonRpc,
+    &next_action::NextAction,
+    &grpc_web::GrpcWeb,
+    &connect::Connect,
+    &twirp::Twirp,
+    &odata::OData,
+    &google_batch::GoogleBatch,
+    &action_cable::ActionCable,
+    &phoenix::Phoenix,
+    &ddp::Ddp,
+    &signalr::SignalR,
+    &trpc::Trpc,
+];
 
 pub trait Protocol: Sync {
     fn about(&self) -> &'static About;
 
-    /// The calls that a request or a message holds.
-    fn read(&self, request: &Request) -> Reading;
+    /// The calls that a request holds. A protocol that [is assumed](About::is_assumed) is given
+    /// messages too; any other lists their calls in [`Protocol::frame`].
+    fn read(&self, _request: &Request) -> Reading {
+        Reading::Absent
+    }
 
     /// Whether a request with no body may hold a call. It runs for each read, so it must be cheap.
     fn may_be_in_query(&self, _request: &Request) -> bool {
@@ -46,8 +84,13 @@ pub trait Protocol: Sync {
         None
     }
 
-    /// The reply that tells a client that its message was not sent, if the protocol has one.
-    fn refusal(&self, _message: &str, _error: &Refusal) -> Option<String> {
+    /// The replies that tell a client that its message was not sent. `None` if the protocol has none.
+    fn refusal(&self, _message: &str, _error: &Refusal) -> Option<Vec<String>> {
+        None
+    }
+
+    /// What an answer to this POST must fit. `None` if the gate's usual answer does.
+    fn caller(&self, _request: &Request) -> Option<Box<dyn Caller>> {
         None
     }
 
@@ -64,13 +107,32 @@ pub struct About {
     pub socket_name: Option<&'static str>,
     /// The key by which a rule names its calls.
     pub key: CallKey,
-    /// Whether each call says whether it reads. If so, reads, writes and the sign-in share one URL.
+    /// Whether a rule that names no protocol means this one. The calls of any other make a rule
+    /// certain only if that rule, or their socket's, names the protocol: `get*` was not written for
+    /// every URL that ends in such a word.
+    pub is_assumed: bool,
+    /// Whether each call says whether it reads, in a GET too. If so, reads, writes and the sign-in
+    /// share one URL.
     pub tells_effects: bool,
     /// Whether a `reads` rule that names no calls could never match.
     pub needs_names: bool,
     /// How a hint introduces the rule for a request, and for a socket.
     pub request_hint: &'static str,
     pub socket_hint: &'static str,
+}
+
+impl About {
+    /// What most protocols are: a rule names them, and then their calls under `calls`.
+    const USUAL: Self = Self {
+        name: "",
+        socket_name: None,
+        key: CallKey::Calls,
+        is_assumed: false,
+        tells_effects: false,
+        needs_names: false,
+        request_hint: "",
+        socket_hint: "",
+    };
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -88,10 +150,19 @@ impl CallKey {
     }
 }
 
-/// Why a message was not sent.
+/// Why a request or a message has no answer from its origin.
 pub struct Refusal<'a> {
     pub sentence: &'a str,
     pub code: &'a str,
+    /// The status that says so in plain HTTP.
+    pub status: StatusCode,
+}
+
+impl Refusal<'_> {
+    /// Whether the gate forbade it. If not, the origin failed.
+    fn is_forbidden(&self) -> bool {
+        self.status.is_client_error()
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -107,7 +178,7 @@ pub enum Reading {
     Clear(Calls),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Calls {
     /// Repeats count each.
     pub names: Vec<String>,
@@ -121,7 +192,8 @@ pub struct Calls {
     pub hashes: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// Weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     /// It keeps a connection going, and reaches no application code.
     Control,
@@ -138,8 +210,24 @@ impl Calls {
 }
 
 impl Reading {
+    const UNCLEAR: Self = Self::Unclear { may_write: false };
+
+    fn control() -> Self {
+        Self::Clear(Calls::new(Vec::new(), Effect::Control))
+    }
+
+    /// Calls of which only the names are known. `None` stands for names that can't be read for certain.
+    fn named(names: Option<Vec<String>>) -> Self {
+        names.map_or(Self::UNCLEAR, |names| Self::Clear(Calls::new(names, Effect::Unknown)))
+    }
+
     pub fn calls(&self) -> Option<&Calls> {
         if let Self::Clear(calls) = self { Some(calls) } else { None }
+    }
+
+    /// The names of its calls. `None` if they can't be told.
+    pub fn names(&self) -> Option<&[String]> {
+        if *self == Self::Absent { Some(&[]) } else { self.calls().map(|calls| &calls.names[..]) }
     }
 
     pub fn effect(&self) -> Option<Effect> {
@@ -158,6 +246,13 @@ pub struct ProtocolId(usize);
 impl ProtocolId {
     pub fn all() -> impl Iterator<Item = Self> + Clone {
         (0..ALL.len()).map(Self)
+    }
+
+    /// Those that [tell effects](About::tells_effects). Each read asks for them, so they are listed once.
+    fn telling() -> &'static [Self] {
+        static TELLING: LazyLock<Vec<ProtocolId>> =
+            LazyLock::new(|| ProtocolId::all().filter(|id| id.about().tells_effects).collect());
+        &TELLING
     }
 }
 

@@ -2,10 +2,10 @@
 
 use std::sync::OnceLock;
 
-use super::{ALL, CallKey, Calls, Effect, Message, ProtocolId, Reading};
+use super::{ALL, CallKey, Caller, Calls, Message, ProtocolId, Reading};
 use crate::{
     body::strict::{self, Fields, SealedBody},
-    model::Action,
+    model::{Action, Channel},
 };
 
 pub struct Request<'a> {
@@ -14,12 +14,13 @@ pub struct Request<'a> {
     pub body: Option<&'a SealedBody>,
     pub message: Option<&'a Message>,
     query: OnceLock<Fields>,
-    readings: [OnceLock<Box<Reading>>; ALL.len()],
+    /// Boxed, since a plain read needs none of them.
+    readings: OnceLock<Box<[OnceLock<Box<Reading>>; ALL.len()]>>,
 }
 
 impl<'a> Request<'a> {
     pub fn new(action: Action<'a>, body: Option<&'a SealedBody>, message: Option<&'a Message>) -> Self {
-        Self { action, body, message, query: OnceLock::new(), readings: Default::default() }
+        Self { action, body, message, query: OnceLock::new(), readings: OnceLock::new() }
     }
 
     /// Some origins also part a query at `;`, so the pairs of both readings count.
@@ -55,19 +56,30 @@ impl<'a> Request<'a> {
     }
 
     pub fn reading(&self, protocol: ProtocolId) -> &Reading {
-        self.readings[protocol.0].get_or_init(|| {
-            let has_it = |earlier: ProtocolId| {
-                earlier.about().key == protocol.about().key && *self.reading(earlier) != Reading::Absent
-            };
-            let own = self.message.filter(|message| message.protocol == Some(protocol));
-            Box::new(match own {
-                Some(message) if message.is_control => {
-                    Reading::Clear(Calls::new(Vec::new(), Effect::Control))
-                }
-                _ if ProtocolId::all().take(protocol.0).any(has_it) => Reading::Absent,
-                _ => protocol.read(self),
-            })
-        })
+        self.readings.get_or_init(Box::default)[protocol.0].get_or_init(|| Box::new(self.read(protocol)))
+    }
+
+    fn read(&self, protocol: ProtocolId) -> Reading {
+        let about = protocol.about();
+        let shares_the_key = |other: &ProtocolId| other.about().key == about.key;
+        let has_it =
+            |earlier: ProtocolId| earlier.about().is_assumed && *self.reading(earlier) != Reading::Absent;
+        match self.message.and_then(|message| Some((message, message.protocol?))) {
+            Some((message, own)) if own == protocol => match &message.calls {
+                _ if message.is_control => Reading::control(),
+                Some(calls) => Reading::Clear(calls.clone()),
+                None if about.is_assumed => protocol.read(self),
+                None => Reading::UNCLEAR,
+            },
+            Some((_, own)) if shares_the_key(&own) => Reading::Absent,
+            _ if !about.is_assumed && self.action.channel != Channel::Http => Reading::Absent,
+            _ if about.is_assumed
+                && ProtocolId::all().take(protocol.0).filter(shares_the_key).any(has_it) =>
+            {
+                Reading::Absent
+            }
+            _ => protocol.read(self),
+        }
     }
 
     pub fn readings(&self) -> impl Iterator<Item = (ProtocolId, &Reading)> {
@@ -76,18 +88,22 @@ impl<'a> Request<'a> {
 
     /// The readings in the protocols that say of each call whether it writes, where one may be here.
     pub fn telling_readings(&self) -> impl Iterator<Item = (ProtocolId, &Reading)> {
-        let may_be_here =
-            |id: &ProtocolId| id.about().tells_effects && (self.action.has_body || id.may_be_in_query(self));
-        ProtocolId::all().filter(may_be_here).map(|protocol| (protocol, self.reading(protocol)))
+        let may_be_here = |id: &&ProtocolId| self.action.has_body || id.may_be_in_query(self);
+        ProtocolId::telling().iter().filter(may_be_here).map(|&protocol| (protocol, self.reading(protocol)))
     }
 
-    /// The calls that a rule names under `key`. `None` if they can't be told.
+    /// The calls that a rule means under `key` if it names no protocol. `None` if they can't be told.
     pub fn names(&self, key: CallKey) -> Option<&[String]> {
-        let readings = ProtocolId::all().filter(|id| id.about().key == key).map(|id| self.reading(id));
-        match readings.into_iter().find(|reading| **reading != Reading::Absent) {
-            None => Some(&[]),
-            Some(reading) => reading.calls().map(|calls| &calls.names[..]),
-        }
+        let is_meant =
+            |id: &ProtocolId| id.about().key == key && (id.about().is_assumed || self.message.is_some());
+        let mut readings = ProtocolId::all().filter(is_meant).map(|id| self.reading(id));
+        readings.find(|reading| **reading != Reading::Absent).map_or(Some(&[]), Reading::names)
+    }
+
+    /// The readings that such a rule may mean too. They are reason enough to tighten, but not to loosen.
+    pub fn unassumed_readings(&self, key: CallKey) -> impl Iterator<Item = &Reading> {
+        let others = ProtocolId::all().filter(move |id| id.about().key == key && !id.about().is_assumed);
+        others.map(|id| self.reading(id))
     }
 
     /// The calls of each protocol that can read it.
@@ -98,5 +114,54 @@ impl<'a> Request<'a> {
     /// The message, if its socket speaks the protocol of this name.
     pub(super) fn message_in(&self, name: &str) -> Option<&'a Message> {
         self.message.filter(|message| message.protocol.is_some_and(|id| id.about().name == name))
+    }
+
+    /// What an answer must fit, if the request is of a protocol that has answers of its own.
+    pub fn caller(&self) -> Option<Box<dyn Caller>> {
+        self.is_post().then(|| ProtocolId::all().find_map(|protocol| protocol.caller(self)))?
+    }
+
+    pub(super) fn is_post(&self) -> bool {
+        self.action.method == "POST"
+    }
+
+    /// The first value of a name in the query.
+    pub(super) fn parameter(&self, wanted: &str) -> Option<&str> {
+        self.query().iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str())
+    }
+
+    /// The value of a header that comes once.
+    pub(super) fn only_header(&self, name: &str) -> Option<&'a str> {
+        self.action.header(name).filter(|_| self.action.headers.get_all(name).iter().count() == 1)
+    }
+
+    /// In lower case. Empty if there is none, or it can be read in two ways.
+    pub(super) fn media_type(&self) -> String {
+        self.only_header("content-type").and_then(strict::split_header).unwrap_or_default().0
+    }
+
+    /// The body, if it is whole and certainly UTF-8, whatever its media type.
+    pub(super) fn utf8(&self) -> Option<&'a str> {
+        let (_, parameters) = strict::split_header(self.only_header("content-type")?)?;
+        let is_utf8 =
+            parameters.iter().all(|(name, value)| name != "charset" || value.eq_ignore_ascii_case("utf-8"));
+        let body = self.body.filter(|_| is_utf8 && !self.action.headers.contains_key("content-encoding"))?;
+        str::from_utf8(body.bytes()).ok()
+    }
+
+    /// The segments of the path, the last one first.
+    pub(super) fn segments(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.action.path.rsplit('/')
+    }
+
+    /// Whether every server parts the path alike before its last segment.
+    pub(super) fn has_plain_folders(&self) -> bool {
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
+        self.segments().skip(1).all(|folder| !folder.ends_with('.') && folder.bytes().all(is_plain))
+    }
+
+    pub(super) fn offers_subprotocol(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        let offered = self.action.header("sec-websocket-protocol").unwrap_or_default();
+        offered.split(',').any(|name| is_wanted(name.trim()))
     }
 }

@@ -3,7 +3,7 @@
 use http::HeaderName;
 use serde_json::json;
 
-use super::{About, CallKey, Calls, Effect, Frame, Protocol, Reading, Refusal, Request};
+use super::{About, Calls, Effect, Frame, Protocol, Reading, Refusal, Request};
 use crate::{
     body::strict::{SealedBody, json},
     model::Channel,
@@ -16,21 +16,18 @@ impl Protocol for SocketIo {
         &About {
             name: "socket.io",
             socket_name: Some("socket.io"),
-            key: CallKey::Calls,
-            tells_effects: false,
-            needs_names: false,
+            is_assumed: true,
             request_hint: "This is Socket.IO's polling. To let the page connect while its events stay writes",
             socket_hint: "This socket speaks Socket.IO. To open it while its events stay writes",
+            ..About::USUAL
         }
     }
 
     fn read(&self, request: &Request) -> Reading {
-        const UNCLEAR: Reading = Reading::Unclear { may_write: false };
         if let Some(message) = request.message_in(self.about().name) {
             let name =
                 message.body.json().filter(|_| message.is_understood).and_then(|data| data[0].as_str());
-            return name
-                .map_or(UNCLEAR, |name| Reading::Clear(Calls::new(vec![name.into()], Effect::Unknown)));
+            return Reading::named(name.map(|name| vec![name.into()]));
         }
         let has =
             |wanted: &str| request.query().iter().any(|(name, _)| name.split('[').next() == Some(wanted));
@@ -39,14 +36,14 @@ impl Protocol for SocketIo {
         }
         // With `j`, a server reads the body as a form that holds the packets in its field `d`.
         let Some(text) = request.body.and_then(SealedBody::text).filter(|_| !has("j")) else {
-            return UNCLEAR;
+            return Reading::UNCLEAR;
         };
         let mut names = Vec::new();
         for packet in payload(text) {
             match packet {
                 Packet::Control => {}
                 Packet::Event(event) => names.push(event.name),
-                Packet::Other => return UNCLEAR,
+                Packet::Other => return Reading::UNCLEAR,
             }
         }
         let effect = if names.is_empty() { Effect::Control } else { Effect::Unknown };
@@ -61,13 +58,15 @@ impl Protocol for SocketIo {
         let header =
             |namespace: &str| Some((HeaderName::from_static("socket-io-namespace"), namespace.parse().ok()?));
         match packet(text) {
+            Packet::Control if matches!(text, "2" | "3") => Some(Frame::Heartbeat),
             Packet::Control => Some(Frame::Control),
             Packet::Event(Event { namespace: "", data, .. }) => {
-                Some(Frame::Call { payload: data, header: None })
+                Some(Frame::Call { payload: data.into(), header: None })
             }
-            Packet::Event(Event { namespace, data, .. }) => {
-                Some(Frame::Call { payload: data, header: Some(header(namespace.trim_end_matches(','))?) })
-            }
+            Packet::Event(Event { namespace, data, .. }) => Some(Frame::Call {
+                payload: data.into(),
+                header: Some(header(namespace.trim_end_matches(','))?),
+            }),
             Packet::Other => None,
         }
     }
@@ -77,10 +76,10 @@ impl Protocol for SocketIo {
     }
 
     /// Only an event whose sender awaits an acknowledgement can be answered.
-    fn refusal(&self, message: &str, Refusal { sentence, .. }: &Refusal) -> Option<String> {
+    fn refusal(&self, message: &str, Refusal { sentence, .. }: &Refusal) -> Option<Vec<String>> {
         let Packet::Event(Event { namespace, ack, .. }) = packet(message) else { return None };
         (!ack.is_empty())
-            .then(|| format!("43{namespace}{ack}{}", json!([{"error": sentence, "message": sentence}])))
+            .then(|| vec![format!("43{namespace}{ack}{}", json!([{"error": sentence, "message": sentence}]))])
     }
 }
 

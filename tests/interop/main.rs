@@ -20,6 +20,7 @@ mod install;
 mod judge;
 mod jupyterlab;
 mod mcp_tools;
+mod protocols;
 #[allow(dead_code, reason = "shared with the browser tests, which use the rest")]
 #[path = "../e2e/browser/rig.rs"]
 mod rig;

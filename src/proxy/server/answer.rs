@@ -1,11 +1,14 @@
 //! What the gate itself says to a client.
 
+use bytes::Bytes;
 use http::{HeaderName, HeaderValue, Response, StatusCode, header};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::exchange::Exchange;
 use crate::{
+    gate::Payload,
     model::{Action, Reason, State, Target, Write},
-    protocol::ProtocolId,
+    protocol::{self, Answer, Caller, Content, ProtocolId},
     proxy::body::Reply,
     redact::Masker,
     sys::net::{Failure, dial},
@@ -13,6 +16,8 @@ use crate::{
 };
 
 const DENIED: &str = "http_request_denied";
+/// A larger body is not parsed for the sake of its answer, so a batch of this size is refused as a whole.
+const MAX_ANSWERED_BY_PART: u64 = 64 << 10;
 
 /// The code by which a client's program tells the two kinds of failure apart.
 pub fn code(reason: Reason) -> &'static str {
@@ -38,6 +43,10 @@ pub fn plain(status: StatusCode, message: &str) -> Response<Reply> {
 }
 
 pub fn build(status: StatusCode, content_type: &'static str, body: String) -> Response<Reply> {
+    with_bytes(status, content_type, body.into())
+}
+
+fn with_bytes(status: StatusCode, content_type: &'static str, body: Bytes) -> Response<Reply> {
     let mut response = Response::new(Reply::text(body));
     *response.status_mut() = status;
     response.headers_mut().extend([
@@ -52,6 +61,7 @@ pub fn build(status: StatusCode, content_type: &'static str, body: String) -> Re
 pub struct ResponseFormat {
     is_navigation: bool,
     origin: Option<HeaderValue>,
+    caller: Option<Box<dyn Caller>>,
 }
 
 struct Refusal<'a> {
@@ -66,7 +76,20 @@ struct Refusal<'a> {
 
 impl ResponseFormat {
     pub fn of(action: &Action) -> Self {
-        Self { is_navigation: action.is_navigation(), origin: action.headers.get(header::ORIGIN).cloned() }
+        Self {
+            is_navigation: action.is_navigation(),
+            origin: action.headers.get(header::ORIGIN).cloned(),
+            caller: None,
+        }
+    }
+
+    /// For a request that may be a write, and is then answered in its own protocol.
+    pub fn of_call(exchange: &Exchange) -> Self {
+        let action = exchange.action();
+        let is_small = exchange.size() <= MAX_ANSWERED_BY_PART;
+        let body = is_small.then(|| exchange.intake.sealed(action.headers)).flatten();
+        let caller = protocol::Request::new(action, body.as_ref(), None).caller();
+        Self { caller, ..Self::of(&action) }
     }
 
     /// The answer to a write that got none from its origin.
@@ -150,7 +173,11 @@ impl ResponseFormat {
                     "hint": write.and_then(|write| write.hint.as_ref()),
                 }),
             };
-            build(status, "application/json", format!("{body}\n"))
+            let refusal = protocol::Refusal { sentence: &sentence, code: code(reason), status };
+            match self.caller.as_ref().filter(|_| reason != Reason::PersistedQuery) {
+                Some(caller) => in_protocol(caller.refusal(&refusal), body),
+                None => build(status, "application/json", format!("{body}\n")),
+            }
         };
         let mut set = |name: &'static str, value: &[u8]| {
             response
@@ -169,6 +196,18 @@ impl ResponseFormat {
         }
         response
     }
+}
+
+/// `usual` is the gate's own JSON object.
+fn in_protocol(Answer { status, content_type, content }: Answer, mut usual: Value) -> Response<Reply> {
+    let body = match content {
+        Content::Bytes(bytes) => bytes,
+        Content::Keys(keys) => {
+            keys.into_iter().for_each(|(key, value)| usual[key] = value);
+            format!("{usual}\n").into()
+        }
+    };
+    with_bytes(status, content_type, body.into())
 }
 
 fn status_of(reason: Reason) -> StatusCode {

@@ -67,7 +67,7 @@ async fn decide(
     reply: &mut Return,
 ) -> Result<Proof<Exchange>, (Response<Reply>, Option<Box<Write>>)> {
     let (gate, origin) = (exchange.proxy.gate.clone(), exchange.origin.clone());
-    let format = ResponseFormat::of(&exchange.action());
+    let format = ResponseFormat::of_call(&exchange);
     match gate.admit(arrival, exchange, reply.closed()).await {
         Admitted::Allowed(proof) => Ok(proof),
         Admitted::Refused(write) => Err((format.not_sent(&write), Some(write))),

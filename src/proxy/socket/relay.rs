@@ -7,6 +7,7 @@ use futures_util::{
     SinkExt, StreamExt,
     stream::{SplitSink, SplitStream},
 };
+use http::StatusCode;
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
 use tokio::{sync::Mutex, time::timeout};
@@ -17,8 +18,8 @@ use tokio_tungstenite::tungstenite::{
 
 use super::message::{OriginSink, Sent, Socket, SocketInfo, SocketMessage, close};
 use crate::{
-    gate::{Admitted, Gate, session::Lease},
-    model::{Kind, Reason, State},
+    gate::{Admitted, Gate, Payload, session::Lease},
+    model::{Kind, Reason, State, Verdict},
     protocol::Refusal,
     proxy::server::{answer, shutdown},
 };
@@ -28,6 +29,8 @@ const TOO_LARGE: &str = "writegate takes messages of up to 16 MiB";
 const MAX_FROM_ORIGIN_BYTES: usize = 64 << 20;
 /// How many bytes may queue behind a message that is held.
 const MAX_WAITING: usize = 4 << 20;
+/// A longer message is not looked at before its turn.
+const MAX_HEARTBEAT_BYTES: usize = 1024;
 /// How long each side has to take a close frame, and to answer it.
 const CLOSING: Duration = Duration::from_secs(2);
 /// How long a message that was already on its way may take to arrive, once a socket has broken.
@@ -58,16 +61,13 @@ impl Inbox {
         }
     }
 
-    /// Buffers messages while one is held. Returns if the client disconnects or the buffer is full.
-    async fn read_ahead(&mut self) {
+    /// Whether the client is still there, and what has been read ahead is within its limit.
+    fn has_room(&self) -> bool {
         let size = |next: &Option<Result<Frame, Error>>| match next {
             Some(Ok(frame)) if !frame.is_close() => Some(frame.len() + 1024),
             _ => None,
         };
-        while self.ahead.iter().map(size).sum::<Option<usize>>().is_some_and(|waiting| waiting < MAX_WAITING)
-        {
-            self.ahead.push_back(self.stream.next().await);
-        }
+        self.ahead.iter().map(size).sum::<Option<usize>>().is_some_and(|waiting| waiting < MAX_WAITING)
     }
 }
 
@@ -151,7 +151,7 @@ impl Relay {
             let (arrival, payload) =
                 (self.gate.arrive(), SocketMessage::read(self.socket.clone(), frame, false).await);
             let message = payload.message.clone();
-            let write = match self.gate.admit(arrival, payload, inbox.read_ahead()).await {
+            let write = match self.gate.admit(arrival, payload, self.read_ahead(inbox, origin, lease)).await {
                 Admitted::Allowed(proof) => match origin.send(proof, lease).await {
                     Sent::Yes => continue,
                     Sent::No(write) => write,
@@ -161,10 +161,49 @@ impl Relay {
                 Admitted::RefusedRead(reason, _) => return closing(CloseCode::Policy, reason.explain()),
             };
             let sentence = answer::sentence(&write);
-            match message.refusal(&Refusal { sentence: &sentence, code: answer::code(write.reason) }) {
-                Some(refusal) => back.lock().await.send(Frame::text(refusal)).await.ok()?,
+            let refusal = Refusal {
+                sentence: &sentence,
+                code: answer::code(write.reason),
+                status: StatusCode::FORBIDDEN,
+            };
+            match message.refusal(&refusal) {
+                Some(replies) => {
+                    for reply in replies {
+                        back.lock().await.send(Frame::text(reply)).await.ok()?;
+                    }
+                }
                 None if write.kind == Kind::Noise && write.state == State::Blocked => {}
                 None => return closing(CloseCode::Policy, &sentence),
+            }
+        }
+    }
+
+    /// Reads on while a message waits: heartbeats are sent, and all else queues in order. Returns if
+    /// either side is gone or the queue is full. It may be dropped at any time, so a message leaves
+    /// the queue only to be sent.
+    async fn read_ahead(&self, inbox: &mut Inbox, origin: &mut OriginSink, lease: &Lease) {
+        while inbox.has_room() {
+            let next = inbox.stream.next().await;
+            let short = match &next {
+                Some(Ok(Frame::Ping(_) | Frame::Pong(_))) => continue,
+                Some(Ok(frame @ Frame::Text(text))) if text.len() <= MAX_HEARTBEAT_BYTES => {
+                    Some(frame.clone())
+                }
+                _ => None,
+            };
+            inbox.ahead.push_back(next);
+            let Some(frame) = short else { continue };
+            let payload = SocketMessage::read(self.socket.clone(), frame, false).await;
+            if !payload.message.is_heartbeat
+                || payload.inspect(|request| self.gate.preview(&request)).verdict != Verdict::Pass
+            {
+                continue;
+            }
+            let admitted = self.gate.admit(self.gate.arrive(), payload, std::future::ready(())).await;
+            inbox.ahead.pop_back();
+            let Admitted::Allowed(proof) = admitted else { return };
+            if !matches!(origin.send(proof, lease).await, Sent::Yes) {
+                return;
             }
         }
     }

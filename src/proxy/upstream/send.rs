@@ -52,7 +52,7 @@ pub fn read(permit: ReadPermit<Exchange>) -> impl Future<Output = Response<Reply
 
 /// Sends a cleared write once, and answers its client.
 pub async fn write(clearance: Clearance<Exchange>, reply: Return) {
-    let format = ResponseFormat::of(&clearance.payload().action());
+    let format = ResponseFormat::of_call(clearance.payload());
     let mut transport = WriteTransport {
         proxy: clearance.payload().proxy.clone(),
         id: Some(clearance.write()).filter(|write| expects_an_answer(write)).map(|write| write.id.clone()),

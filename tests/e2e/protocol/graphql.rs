@@ -196,3 +196,37 @@ async fn a_persisted_query_is_asked_for_its_text() {
         );
     }
 }
+
+#[tokio::test]
+async fn an_id_beside_the_text_is_harmless_only_if_it_names_that_text() {
+    let (origin, gate) = (Origin::new(Wire::Both).await, Gate::rehearse(&reads()).await);
+    let relay = |id: &str, text: &str| post(origin.url("/graphql")).json(json!({"id": id, "query": text}));
+
+    arrives(&gate.client(), &origin, &[relay("Find", READ), relay(&hex::encode(Sha256::digest(READ)), READ)])
+        .await;
+    blocked(
+        &gate.client(),
+        &origin,
+        "rehearse",
+        &[relay("Drop", READ), relay("Drop", DROP), relay("7", READ)],
+    )
+    .await;
+}
+
+#[tokio::test]
+async fn a_description_changes_no_verdict() {
+    let (origin, gate) = (Origin::new(Wire::Both).await, Gate::rehearse(&reads()).await);
+    let described = |kind: &str| {
+        let texts = [
+            format!(r#""Déjà vu" {kind} A {{ a }}"#),
+            format!(
+                r#"query A {{ ...F }} """ }} mutation {{ """ fragment F on Q {{ a }} "é" {kind} B {{ b }}"#
+            ),
+            format!(r#"{kind} A("first" $a: String = "x" "second" $b: ID = "y" $c: ID) {{ a(a: $a) }}"#),
+        ];
+        texts.map(|text| document(&origin, &text))
+    };
+
+    arrives(&gate.client(), &origin, &described("query")).await;
+    blocked(&gate.client(), &origin, "rehearse", &described("mutation")).await;
+}

@@ -154,3 +154,22 @@ async fn a_query_beside_the_payload_or_in_the_url_proves_nothing() {
         link.site.closed().await;
     }
 }
+
+#[tokio::test]
+async fn app_syncs_subscriptions_pass_and_its_mutations_get_its_form_of_error() {
+    let (origin, gate) = (Origin::new(Wire::Both).await, Gate::rehearse(&speaking("graphql-ws")).await);
+    let start = |query: &str| {
+        let (data, authorization) = (json!({"query": query}).to_string(), json!({"x-api-key": "invented"}));
+        json!({"id": "7", "type": "start", "payload": {"data": data, "extensions": {"authorization": authorization}}})
+    };
+    let mut beside = start("subscription { news }");
+    beside["payload"]["query"] = DROP.into();
+    let mut link = open(&gate.client(), &origin).await;
+
+    for (write, payload) in [(start(DROP), json!({"errors": [{}]})), (beside, json!({}))] {
+        arrives_with_no_gate(&origin, write.to_string()).await;
+        link.page.send(write.to_string()).await;
+        has(&link.page.json().await, json!({"id": "7", "type": "error", "payload": payload}));
+    }
+    link.up(start("subscription { news }").to_string()).await;
+}

@@ -1,5 +1,6 @@
 //! WebSockets, gated by message.
 
+mod calls;
 mod graphql;
 mod plain;
 mod socket_io;

@@ -1,0 +1,116 @@
+//! Meteor's DDP: on a bare socket, or in SockJS on a socket or by polling.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json, value::RawValue};
+
+use super::{
+    About, Effect, Frame, Protocol, Reading, Refusal, Request,
+    call::{self, Call},
+};
+
+pub struct Ddp;
+
+impl Protocol for Ddp {
+    fn about(&self) -> &'static About {
+        &About {
+            name: "ddp",
+            socket_name: Some("ddp"),
+            request_hint: "This is SockJS's polling, as Meteor uses it. To let the page subscribe while its methods stay writes",
+            socket_hint: "This looks like Meteor's socket. To let the page subscribe while its methods stay writes",
+            ..About::USUAL
+        }
+    }
+
+    fn read(&self, request: &Request) -> Reading {
+        match sockjs_transport(request).filter(|_| request.is_post()) {
+            Some("xhr" | "xhr_streaming") if !request.action.has_body => Reading::control(),
+            Some("xhr_send") => call::polled(request.utf8().and_then(|text| self.frame(text))),
+            _ => Reading::Absent,
+        }
+    }
+
+    fn recognises_head(&self, request: &Request) -> bool {
+        match request.action.is_websocket() {
+            true => {
+                sockjs_transport(request) == Some("websocket")
+                    || request.action.path == "/websocket" && request.action.query.is_none()
+            }
+            false => matches!(sockjs_transport(request), Some("xhr" | "xhr_streaming" | "xhr_send")),
+        }
+    }
+
+    fn frame<'a>(&self, text: &'a str) -> Option<Frame<'a>> {
+        call::frame(messages(text).iter().map(|message| call(message)))
+    }
+
+    fn reframe(&self, payload: &str) -> Option<String> {
+        Some(json!(call::unframe(payload)?).to_string())
+    }
+
+    /// A client keeps what a method did to its own copy of the data until `updated` comes.
+    fn refusal(&self, message: &str, refusal: &Refusal) -> Option<Vec<String>> {
+        let error = json!({
+            "isClientSafe": true, "errorType": "Meteor.Error", "error": refusal.code,
+            "reason": refusal.sentence, "message": refusal.sentence,
+        });
+        let mut replies = Vec::new();
+        for message in messages(message) {
+            let message: Value = serde_json::from_str(&message).ok()?;
+            let id = message["id"].as_str();
+            match message["msg"].as_str()? {
+                "method" => replies.extend([
+                    json!({"msg": "result", "id": id?, "error": error}),
+                    json!({"msg": "updated", "methods": [id]}),
+                ]),
+                "sub" => replies.push(json!({"msg": "nosub", "id": id, "error": error})),
+                _ => {}
+            }
+        }
+        let replies: Vec<_> = replies.iter().map(Value::to_string).collect();
+        let in_sockjs = message.trim_start().starts_with('[');
+        (!replies.is_empty()).then(|| if in_sockjs { vec![format!("a{}", json!(replies))] } else { replies })
+    }
+}
+
+/// The last segment of `…/sockjs/SERVER/SESSION/TRANSPORT`.
+fn sockjs_transport<'a>(request: &Request<'a>) -> Option<&'a str> {
+    request
+        .segments()
+        .next()
+        .filter(|_| request.segments().nth(3) == Some("sockjs") && request.has_plain_folders())
+}
+
+/// SockJS sends an array of messages, each as a string.
+fn messages(text: &str) -> Vec<String> {
+    serde_json::from_str(text).unwrap_or_else(|_| vec![text.to_owned()])
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+struct Method<'a> {
+    msg: String,
+    method: String,
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    params: Option<&'a RawValue>,
+    #[serde(skip_serializing, rename = "id")]
+    _id: Option<String>,
+    /// The server makes the ids of new documents from it, so it is as new as they are.
+    #[serde(skip_serializing, rename = "randomSeed")]
+    _seed: Option<Value>,
+}
+
+fn call(text: &str) -> Option<Call> {
+    let message: Value = call::parse(text, Value::is_object)?;
+    let (call, keys): (_, &[&str]) = match message["msg"].as_str()? {
+        "ping" | "pong" => (Call::Heartbeat, &["id"]),
+        "connect" => (Call::Control, &["version", "support", "session"]),
+        "sub" => (Call::Control, &["id", "name", "params"]),
+        "unsub" => (Call::Control, &["id"]),
+        "method" => {
+            let method: Method = serde_json::from_str(text).ok()?;
+            return Call::named(&method.method, Effect::Unknown, &method);
+        }
+        _ => return None,
+    };
+    message.as_object()?.keys().all(|key| key == "msg" || keys.contains(&key.as_str())).then_some(call)
+}

@@ -1,0 +1,36 @@
+//! Twirp, under its usual prefix or with its own media type.
+
+use super::{About, Answer, Caller, Protocol, Reading, Refusal, Request, service_path};
+
+pub struct Twirp;
+
+impl Protocol for Twirp {
+    fn about(&self) -> &'static About {
+        &About { name: "twirp", needs_names: true, ..About::USUAL }
+    }
+
+    fn read(&self, request: &Request) -> Reading {
+        service_path::read(request, self.recognises_head(request))
+    }
+
+    fn recognises_head(&self, request: &Request) -> bool {
+        // The media type alone says little, but a service in a package has a dot in its name.
+        let is_packaged = || service_path::method(request).is_some_and(|name| name.contains('.'));
+        request.is_post()
+            && (request.segments().skip(2).any(|segment| segment == "twirp")
+                || request.action.headers.contains_key("twirp-version")
+                || request.media_type() == "application/protobuf" && is_packaged())
+    }
+
+    fn caller(&self, request: &Request) -> Option<Box<dyn Caller>> {
+        self.recognises_head(request).then(|| Box::new(Self) as _)
+    }
+}
+
+impl Caller for Twirp {
+    /// Twirp's own client takes an error with any other key for that of a proxy, and hides its text.
+    fn refusal(&self, refusal: &Refusal) -> Answer {
+        let error = serde_json::json!({"code": service_path::code(refusal).1, "msg": refusal.sentence});
+        Answer::bytes(refusal.status, "application/json", error.to_string())
+    }
+}
