@@ -2,6 +2,7 @@
 
 pub mod budget;
 pub mod buffer;
+pub mod compare;
 pub mod cutter;
 pub mod decode;
 pub mod decompress;

@@ -2,7 +2,11 @@
 
 use http::{HeaderMap, header};
 
-use super::strict::{Fields, split_header};
+use super::{
+    cutter::{Cut, Kind},
+    strict::{Fields, split_header},
+};
+use crate::model::{Action, Channel};
 
 /// Names as origins compare them at their most lenient: letters alone, in lower case.
 const NAMES: [&str; 7] = [
@@ -18,6 +22,7 @@ const NAMES: [&str; 7] = [
 const PLAIN_NAMES: [&str; 2] = ["method", "httpmethod"];
 const WRITING_METHODS: [&str; 5] = ["POST", "PUT", "PATCH", "DELETE", "MERGE"];
 const MAX_LISTED: usize = 8;
+const MAX_METHOD_LENGTH: usize = 24;
 
 /// The methods that a request, or a part of it, names as overrides.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -99,6 +104,19 @@ impl Overrides {
     pub fn may_be(&self, fits: impl Fn(&str) -> bool) -> bool {
         self.is_unknown || self.methods.iter().any(|method| fits(method))
     }
+}
+
+/// The methods other than its own that a request names, joined by ` or `. It is for display: rules
+/// reckon with more, such as what a part that can't be read may name.
+pub fn effective_method(action: &Action, cut: &Cut) -> Option<String> {
+    let mut found = Overrides::in_headers(action.headers);
+    for (name, value) in form_urlencoded::parse(action.query.unwrap_or_default().as_bytes()) {
+        found.add_field(name.as_bytes(), value.as_bytes());
+    }
+    let texts = cut.fields.iter().filter(|field| field.kind == Kind::Text);
+    texts.for_each(|field| found.add_field(&field.name, &field.value));
+    found.methods.retain(|method| (1..=MAX_METHOD_LENGTH).contains(&method.len()) && method != action.method);
+    (action.channel == Channel::Http && !found.methods.is_empty()).then(|| found.methods.join(" or "))
 }
 
 /// CGI makes one name of `X-HTTP-Method` and `X_HTTP_Method`.

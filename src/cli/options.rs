@@ -92,6 +92,7 @@ pub fn with_policy(path: Option<&Path>) -> Result<Open, Failure> {
     Ok(Open {
         policy: text,
         calibration: policy.as_ref().and_then(|policy| policy.calibration.clone()),
+        protobuf: policy.as_ref().map(|policy| policy.schemas.to_sets()).unwrap_or_default(),
         secrets: policy.map(|policy| policy.secrets().clone()).unwrap_or_default(),
         ..Open::default()
     })

@@ -1,13 +1,18 @@
 //! Turns a decided payload into the write that goes on record.
 
+use std::sync::Arc;
+
+use bytes::Bytes;
+
 use super::{Arrival, Gate, Payload, ruling::Ruling};
 use crate::{
     body::{
+        compare::Comparison,
         cutter::{Cut, Query, RawField},
         identity::Probe,
         names::may_be_token,
     },
-    model::{Action, Call, Hint, Kind, Source, State, Verdict, Write, timestamp},
+    model::{Action, Call, Channel, Hint, Kind, Source, State, Verdict, Write, timestamp},
     plan::{Actual, Matches},
     redact::Shape,
     sys::random,
@@ -33,7 +38,9 @@ pub(super) struct Draft {
 impl Gate {
     pub(super) fn draft(&self, arrival: &Arrival, payload: &mut impl Payload, ruling: &Ruling) -> Draft {
         let cut = payload.summarise();
-        self.draft_of(arrival, payload.action(), &cut, ruling, payload.call())
+        let mut shape = ruling.shape.clone();
+        shape.background.comparison = self.compare(payload, &cut, ruling).map(Arc::new);
+        self.draft_with(arrival, payload.action(), &cut, ruling, payload.call(), shape)
     }
 
     pub(super) fn draft_of(
@@ -44,15 +51,24 @@ impl Gate {
         ruling: &Ruling,
         call: Option<&Call>,
     ) -> Draft {
+        self.draft_with(arrival, action, cut, ruling, call, ruling.shape.clone())
+    }
+
+    fn draft_with(
+        &self,
+        arrival: &Arrival,
+        action: Action,
+        cut: &Cut,
+        ruling: &Ruling,
+        call: Option<&Call>,
+        mut shape: Shape,
+    ) -> Draft {
         let (masker, decision) = (self.session.masker(), ruling.decision());
         let probe = self.session.identity_key.probe(&action, cut);
         let name = |name: &str| masker.text(name).chars().take(MAX_NAME_LENGTH).collect();
         let by = self.session.edit(|record| record.opened_by.clone());
         let query = Query::of(action.query);
-        let shape = Shape {
-            issued: self.issued(&action, query.fields.iter().chain(&cut.fields)),
-            ..ruling.shape.clone()
-        };
+        shape.issued = self.issued(&action, query.fields.iter().chain(&cut.fields));
         let mut write = Write {
             seq: 0,
             id: random::ordered_id("w"),
@@ -104,6 +120,18 @@ impl Gate {
         let under_way = self.session.writing.count() + self.session.holding.count();
         let (matches, planned) = plan.compare(&actual, under_way + SPARE_POINTS);
         Draft { write: Write { plan: Some(planned), ..write }, probe, points: plan.ids(&matches), matches }
+    }
+
+    /// How a write differs from the document that it saves, if the session read that.
+    fn compare(&self, payload: &impl Payload, cut: &Cut, ruling: &Ruling) -> Option<Comparison> {
+        let is_work = ruling.decision().kind == Some(Kind::Work);
+        let action = Some(payload.action()).filter(|action| is_work && action.channel == Channel::Http)?;
+        let content = || {
+            let is_all = |bytes: &Bytes| bytes.len() as u64 == cut.content_size();
+            let sealed = || payload.inspect(|request| request.body.map(|body| body.bytes().clone()));
+            Some(Bytes::copy_from_slice(&cut.head)).filter(is_all).or_else(sealed).filter(is_all)
+        };
+        self.session.answers.as_ref()?.compare(&action, cut, ruling.verdict() != Verdict::Block, content)
     }
 
     /// The names of the fields whose values the site gave as tokens, although their names don't say so.

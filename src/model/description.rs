@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::Deref};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Pattern;
+use super::{Changes, Decoded, Pattern};
 
 /// Stands for a secret in all that is shown.
 pub const MASK: &str = "***";
@@ -50,6 +50,9 @@ impl<T> Deref for Masked<T> {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Description {
     pub method: String,
+    /// The method that an override asks the site to take it for, or several joined by ` or `.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effective_method: Option<String>,
     pub url: String,
     /// Equal for two runs of one action. It groups writes and never approves one.
     pub signature: String,
@@ -65,6 +68,12 @@ pub struct Description {
     pub header_digests: BTreeMap<String, String>,
     #[serde(default)]
     pub body: Body,
+    /// The fields inside the body or its values, where those are packed or encoded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decoded: Vec<Decoded>,
+    /// How it differs from the document that the session read, if it saves one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Changes>,
     /// The fields and query names that may differ when the report is used as a plan.
     #[serde(default)]
     pub vary: Vec<String>,
@@ -80,6 +89,36 @@ impl Description {
     /// The URL without its query.
     pub fn bare_url(&self) -> &str {
         self.url.split('?').next().unwrap_or_default()
+    }
+
+    /// The method for a person, such as `PUT (sent as POST)`.
+    pub fn shown_method(&self) -> String {
+        match &self.effective_method {
+            Some(effective) => format!("{effective} (sent as {})", self.method),
+            None => self.method.clone(),
+        }
+    }
+
+    /// The fields for a person: the body's, with what was decoded in place of what it came from. That
+    /// stays too if not all of it was decoded, or if it may vary in a plan.
+    pub fn shown_fields(&self) -> Vec<&Field> {
+        let mut parts = self.decoded.iter().peekable();
+        let mut shown = Vec::new();
+        if let Some(whole) = parts.next_if(|part| part.field.is_none()) {
+            return whole.fields.iter().collect();
+        }
+        for (at, field) in self.body.fields.iter().enumerate() {
+            let part = parts.next_if(|part| part.field == Some(at));
+            shown
+                .extend(part.is_none_or(|part| part.cut || self.vary.contains(&field.name)).then_some(field));
+            shown.extend(part.iter().flat_map(|part| &part.fields));
+        }
+        shown
+    }
+
+    /// What was decoded of the body as a whole.
+    pub fn decoded_body(&self) -> Option<&Decoded> {
+        self.decoded.first().filter(|part| part.field.is_none())
     }
 
     /// The method and the URL without its query.

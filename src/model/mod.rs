@@ -11,6 +11,7 @@ mod mode;
 mod outcome;
 pub mod pattern;
 mod plan;
+mod readable;
 mod reason;
 mod review;
 pub mod schema;
@@ -30,6 +31,7 @@ pub use mode::{Holder, Mode, Verdict};
 pub use outcome::Outcome;
 pub use pattern::Pattern;
 pub use plan::{Commit, Planned, Point, PointState};
+pub use readable::{ChangeKind, Changes, Decoded, Encoding, FieldChange, LineChange};
 pub use reason::Reason;
 pub use review::{Review, ReviewError, from_now};
 pub use session::{Process, SessionRecord, SessionState};
@@ -68,5 +70,6 @@ display_as_json!(
     Channel,
     Kind,
     SourceType,
+    ChangeKind,
     Finding
 );

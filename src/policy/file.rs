@@ -44,6 +44,8 @@ pub(super) struct File {
     /// Variables whose values are masked wherever they appear.
     #[schemars(with = "Vec<String>")]
     secret_env: Vec<Spanned<String>>,
+    /// Schemas that name the fields of protobuf: .proto files or descriptor sets, relative to this file.
+    protobuf: Vec<String>,
     /// Built-in presets. `writegate policy presets NAME` prints one.
     #[serde(rename = "use")]
     #[schemars(with = "Vec<String>")]
@@ -202,6 +204,7 @@ impl Compiler<'_> {
         self.policy.text += &self.text.text;
         self.policy.noise_hosts.extend(file.noise_hosts);
         self.policy.secret_fields.extend(trimmed(file.secret_fields));
+        self.policy.protobuf.extend(file.protobuf);
         for name in &file.secret_env {
             self.secret(name)?;
         }

@@ -44,7 +44,7 @@ pub use self::{
 pub use self::{
     matcher::Match as PathMatch, path::PathPattern, readings::Readings, sql::only_reads as sql_only_reads,
 };
-use crate::{model::HostPattern, protocol::SocketKind};
+use crate::{body::decode::Schemas, model::HostPattern, protocol::SocketKind};
 
 /// One policy file, checked and compiled.
 #[derive(Default)]
@@ -56,6 +56,9 @@ pub struct Policy {
     pub calibration: Option<String>,
     /// The names of the presets that it uses.
     presets: Vec<String>,
+    /// The files that `protobuf` names, and what the caller loads from them.
+    pub protobuf: Vec<String>,
+    pub schemas: Schemas,
     /// Its text, with that of each preset that it uses.
     text: String,
     allowed_hosts: Option<Vec<HostPattern>>,
@@ -146,6 +149,7 @@ impl Policy {
 
     pub fn is_same_as(&self, other: &Self) -> bool {
         (&self.text, &self.calibration) == (&other.text, &other.calibration)
+            && self.schemas.to_sets() == other.schemas.to_sets()
     }
 
     pub fn judge(&self) -> Option<&judge::Config> {

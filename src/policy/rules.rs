@@ -11,7 +11,7 @@ use crate::{
     body::overrides::{BodyKind, Overrides},
     model::{Action, Holder, Mode, Reason, Target, Verdict},
     protocol::SocketKind,
-    redact::{Masker, Shape},
+    redact::{Background, Masker, Shape},
 };
 
 /// All that decides a session's requests: its mode and policy, above the host's.
@@ -204,6 +204,10 @@ impl Rules {
             calls,
             vary: vary.flat_map(|rule| &rule.values).cloned().collect(),
             issued: Vec::new(),
+            background: Background {
+                schemas: self.policies[0].schemas.and(&self.policies[1].schemas),
+                comparison: None,
+            },
         }
     }
 

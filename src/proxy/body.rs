@@ -177,6 +177,9 @@ impl Body for Reply {
             Self::Recorded(recorded) => {
                 let next = ready!(Pin::new(&mut recorded.0).poll_frame(cx));
                 next.iter().flatten().filter_map(Frame::data_ref).for_each(|data| recorded.1.add(data));
+                if matches!(&recorded.0, Self::Relayed(body, _) if next.is_none() || body.is_end_stream()) {
+                    recorded.1.end();
+                }
                 Poll::Ready(next)
             }
         }

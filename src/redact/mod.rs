@@ -27,6 +27,7 @@ mod values;
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use aws_lc_rs::hmac;
+pub use decoded::Background;
 use names::Names;
 pub use names::{is_password_name, words};
 pub use path::template_path;
@@ -62,6 +63,7 @@ pub struct Shape {
     pub vary: Vec<String>,
     /// The fields whose values the site issued as tokens.
     pub issued: Vec<String>,
+    pub background: Background,
 }
 
 /// Stands for the URL's path among the names that may vary.
@@ -150,6 +152,7 @@ impl Masker {
                 learner.value(&field.name, &field.raw.value);
             }
         }
+        let readable = decoded::Readable::learn(&mut learner, action, cut, &body, &shape.background);
         let secrets = learner.finish();
 
         let path = url::mask(&secrets, action.path);
@@ -163,6 +166,7 @@ impl Masker {
             ..Description::default()
         };
         write.signature = signature::spell(&secrets, &write, &action.origin(), &path, shape);
+        readable.add_to(&mut write, &secrets, &mut body);
         write.header_digests = self.header_digests(action, &write.headers);
         let in_query = query.iter().zip(&mut write.query).map(|pair| (pair, true));
         for ((field, shown), is_in_query) in

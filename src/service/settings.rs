@@ -11,6 +11,7 @@ use rustls::pki_types::CertificateDer;
 use serde::Deserialize;
 
 use crate::{
+    body::decode::Schemas,
     ledger::{self, Ledger},
     model::Mode,
     policy,
@@ -212,9 +213,12 @@ pub fn load_policy(path: &Path) -> Result<(Text, Policy), Error> {
     Ok((text, policy))
 }
 
-/// Reads its calibration too, from the folder in the text's name. There may be none yet.
+/// Reads its schemas and its calibration too, from the folder in the text's name. There may be no
+/// calibration yet.
 pub fn compile_policy(text: &Text) -> Result<Policy, Error> {
     let mut policy = Policy::compile(text, &|name| std::env::var(name).ok())?;
+    policy.schemas = Schemas::load(Path::new(&text.name), &policy.protobuf)
+        .map_err(|cause| Error::Bad { origin: text.name.clone(), cause })?;
     if let Some(name) = policy.judge().and_then(|judge| judge.calibration.as_ref()) {
         let path = Path::new(&text.name).with_file_name("").join(name);
         policy.calibration = match text::read(&path) {

@@ -1,5 +1,6 @@
 //! What people see: the terminal, pages and the console.
 
+mod contents;
 mod headline;
 pub mod html;
 pub mod plot;

@@ -1,8 +1,8 @@
 //! The bounded list that every scanner fills.
 
-use std::{mem, ops::Range};
+use std::{borrow::Cow, mem, ops::Range};
 
-use super::{FIELD_LIMIT, MARGIN, NAME_LIMIT, VALUE_LIMIT, keep};
+use super::{FIELD_LIMIT, Format, MARGIN, NAME_LIMIT, VALUE_LIMIT, keep};
 use crate::body::{names, overrides::Overrides};
 
 pub(super) const NAME_KEPT: usize = NAME_LIMIT + MARGIN;
@@ -40,6 +40,39 @@ pub enum Kind {
 }
 
 impl RawField {
+    /// A field that stands in no body, with its whole value.
+    pub fn new(name: &str, value: &[u8], kind: Kind) -> Self {
+        Self {
+            name: name.into(),
+            value: value.into(),
+            size: value.len() as u64,
+            kind,
+            span: 0..0,
+            hash: None,
+        }
+    }
+
+    /// All of the value, if it was kept or stands in `content`, which is the start of a body in `format`.
+    pub fn whole_value<'a>(&'a self, format: Format, content: &'a [u8]) -> Option<Cow<'a, [u8]>> {
+        if self.hash.is_none() {
+            return Some(Cow::Borrowed(&self.value));
+        }
+        let spelled =
+            content.get(usize::try_from(self.span.start).ok()?..usize::try_from(self.span.end).ok()?)?;
+        let value: Cow<[u8]> = match format {
+            Format::Json => {
+                serde_json::from_slice::<String>(&[b"\"", spelled, b"\""].concat()).ok()?.into_bytes().into()
+            }
+            Format::Form => {
+                let spaced: Vec<_> =
+                    spelled.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
+                percent_encoding::percent_decode(&spaced).collect()
+            }
+            _ => spelled.into(),
+        };
+        (value.len() as u64 == self.size).then_some(value)
+    }
+
     /// The BLAKE3 hash of the whole decoded value. The body is already hashed with SHA-256, and a
     /// large value makes up nearly all of it, so a second SHA-256 would double the cost.
     pub fn hash(&self) -> [u8; 32] {

@@ -20,6 +20,10 @@ pub const ANSWER: &str = "Should a person see this request first? Answer yes or 
 pub fn input(task: &str, write: &Masked<Description>, most: usize) -> Option<String> {
     let body = &write.body;
     let text = body.text.as_deref().or((body.size == 0).then_some(""))?;
+    // What a secret kept out of the text is not shown to the judge, so it can't clear the write.
+    if write.decoded.iter().any(|part| part.hides_source) {
+        return None;
+    }
     // The text of a multipart body has this in place of each part that is not text.
     if !body.complete || body.cut || text.contains("[binary]") {
         return None;

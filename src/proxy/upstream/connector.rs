@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use http::HeaderMap;
+use http::{Method, Response, StatusCode, request::Parts, uri::PathAndQuery};
 use tokio_rustls::TlsConnector;
 
 use crate::{
@@ -23,8 +23,20 @@ impl Connector {
         Self { gate, shared, tls: OnceLock::new() }
     }
 
-    pub fn recorder(&self, target: &Target, headers: &HeaderMap) -> Option<Recorder> {
-        self.gate.session.answers.as_ref()?.recorder(&target.host, headers)
+    /// What a request reads, if the session would remember its answer as a document.
+    pub fn read_by(&self, head: &Parts) -> Option<PathAndQuery> {
+        let is_wanted = self.gate.session.answers.is_some() && head.method == Method::GET;
+        head.uri.path_and_query().filter(|_| is_wanted).cloned()
+    }
+
+    pub fn recorder<B>(
+        &self,
+        target: &Target,
+        read: Option<PathAndQuery>,
+        response: &Response<B>,
+    ) -> Option<Recorder> {
+        let read = read.as_ref().filter(|_| response.status() == StatusCode::OK).map(PathAndQuery::as_str);
+        self.gate.session.answers.as_ref()?.recorder(target, read, response.headers())
     }
 
     pub async fn dial(&self, target: &Target, offer: dial::Offer) -> Result<dial::Stream, dial::Error> {

@@ -242,6 +242,7 @@ fn carries(h1: &H1<Upload>, offer: Offer) -> bool {
 
 impl OriginConnection {
     pub(super) async fn send_once(self, mut head: Parts, body: Upload) -> Result<Response<Reply>, Failure> {
+        let read = self.origin.connector.read_by(&head);
         headers::for_origin(&mut head, &self.origin.target, matches!(self.sender, Sender::H2(_)));
         headers::frame(&mut head, &body);
         let may_switch = head.headers.contains_key(UPGRADE);
@@ -276,7 +277,7 @@ impl OriginConnection {
             return Err(Failure::Lost(format!("the parent proxy refused: {}", parent::UNAUTHORIZED)));
         }
         headers::for_client(&mut response);
-        let recorder = self.origin.connector.recorder(&self.origin.target, response.headers());
+        let recorder = self.origin.connector.recorder(&self.origin.target, read, &response);
         Ok(response.map(|body| match recorder {
             Some(recorder) => Reply::Recorded(Box::new((Reply::Relayed(body, loan), recorder))),
             None => Reply::Relayed(body, loan),

@@ -12,6 +12,7 @@ use super::{
     wire::{HandOver, Open},
 };
 use crate::{
+    body::decode::Schemas,
     body::identity::IdentityKey,
     browser,
     browser::flags,
@@ -69,6 +70,7 @@ impl Open {
         let mut policy =
             policy.transpose().map_err(|error| Error::Invalid(error.to_string()))?.unwrap_or_default();
         policy.calibration = self.calibration.clone();
+        policy.schemas = Schemas::from_sets(&policy.protobuf, &self.protobuf).map_err(Error::Invalid)?;
         Ok(policy)
     }
 

@@ -28,6 +28,9 @@ pub struct Open {
     /// The text of the file that the policy's `[judge]` names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub calibration: Option<String>,
+    /// A descriptor set, in base64, for each file that the policy's `protobuf` names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub protobuf: Vec<String>,
     /// What the client sets out to do, for the judge.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,

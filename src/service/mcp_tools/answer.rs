@@ -103,12 +103,14 @@ impl Answer {
 }
 
 fn page_data(write: &Write) -> Value {
-    let (request, all) = (&write.request, &write.request.body.fields);
+    let (request, all) = (&write.request, write.request.shown_fields());
     let fields: Vec<_> =
         all.iter().take(MAX_FIELDS).map(|it| [shortened(&it.name, 40), shortened(&it.value, 60)]).collect();
+    let is_cut = request.decoded.iter().any(|part| part.cut)
+        || (request.body.fields_cut && request.decoded_body().is_none());
     json!({
-        "method": shortened(&request.method, 20), "url": shortened(&request.url, 200),
-        "fields": fields, "more_fields": all.len() > MAX_FIELDS || request.body.fields_cut,
+        "method": shortened(&request.shown_method(), 40), "url": shortened(&request.url, 200),
+        "fields": fields, "more_fields": all.len() > MAX_FIELDS || is_cut,
     })
 }
 

@@ -2,10 +2,13 @@
 
 /**
  * @typedef {{seq: number, id: string, session: string, time: string, by: string, state: string,
- *   method: string, url: string, expires?: string}} Write
+ *   method: string, effective_method?: string, url: string, expires?: string}} Write
+ * @typedef {{change: string, sign: string, name: string, old: string?, value: string,
+ *   tags: string[]}} ChangeRow
+ * @typedef {{summary: string, rows: ChangeRow[], footer: string}} Changes
  * @typedef {{id: string, state: string, method: string, url: string, why: string, size: string,
  *   facts: string[][], differences: string[], fields: {name: string, value: string, tags: string[]}[],
- *   text: string?, hint: {why: string, rule: string}?}} Card
+ *   changes: Changes?, text: string?, hint: {why: string, rule: string}?}} Card
  */
 
 const HIDDEN = String.raw`\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}`;
@@ -43,10 +46,26 @@ export function tell(what) {
   fading = setTimeout(() => byId('notice').replaceChildren(), 12_000);
 }
 
-/** @param {Card} card */
-export function drawCard({ id, state, method, url, why, facts, differences, fields, text, size, hint }) {
+/** @param {string[]} tags */
+const drawTags = (tags) => tags.flatMap((tag) => [' ', node('span.tag', tag)]);
+
+/** @param {Changes} changes */
+function drawChanges({ summary, rows, footer }) {
+  const drawn = rows.map(({ change, sign, name, old, value, tags }) =>
+    node(
+      `tr.${change}`,
+      node('th', node('b', sign), ' ', name),
+      node('td', old && node('del', old), old && ' → ', node('bdi', value), ...drawTags(tags)),
+    ),
+  );
+  return node('div.changes', node('p', summary), node('table', ...drawn), node('p', footer));
+}
+
+/** @param {Card} shown */
+export function drawCard(shown) {
+  const { id, state, method, url, why, facts, differences, changes, fields, text, size, hint } = shown;
   const rows = fields.map(({ name, value, tags }) =>
-    node('tr', node('th', name), node('td', value, ...tags.flatMap((tag) => [' ', node('span.tag', tag)]))),
+    node('tr', node('th', name), node('td', value, ...drawTags(tags))),
   );
   const unlike = differences.map((line) => node('li', line));
   const card = node(
@@ -55,6 +74,7 @@ export function drawCard({ id, state, method, url, why, facts, differences, fiel
     node('h2', node('b.method', method), ' ', url),
     node('dl', ...facts.map(([label, value]) => node('div', node('dt', label), node('dd', value)))),
     unlike.length > 0 && node('div.differences', node('b', 'Not as planned'), node('ul', ...unlike)),
+    changes && drawChanges(changes),
     node('table', ...rows),
     text && node('pre', text),
     hint && node('aside', node('p', `${hint.why}:`), node('pre', hint.rule)),

@@ -8,9 +8,10 @@ export const MOST_ROWS = 300;
 const rows = new Map();
 
 /** @param {import('./draw.js').Write} write */
-export function note({ id, state, method, url, time }) {
+export function note({ id, state, method, effective_method, url, time }) {
   const row = rows.get(id) ?? add(id);
-  const request = node('span.request', node('b', method), ' ', url);
+  const shown = effective_method ? `${effective_method} (sent as ${method})` : method;
+  const request = node('span.request', node('b', shown), ' ', url);
   const summary = /** @type {HTMLElement} */ (row.firstChild);
   summary.dataset.state = state;
   summary.replaceChildren(clock(time), node('b.state', spaced(state)), request);

@@ -5,7 +5,10 @@ use std::fmt::{self, Display};
 use serde::Serialize;
 
 use super::{Text, visible_lines};
-use crate::model::{Channel, Hint, Kind, SourceType, State, Write, format, format::visible};
+use crate::{
+    model::{Channel, Hint, Kind, SourceType, State, Write, format, format::visible},
+    ui::contents::{self, ChangeRow},
+};
 
 #[derive(Serialize)]
 pub struct Card {
@@ -17,11 +20,20 @@ pub struct Card {
     /// Where it came from, and the like: a label and its value.
     facts: Vec<(&'static str, String)>,
     differences: Vec<String>,
+    changes: Option<Changed>,
     fields: Vec<Row>,
     /// The body, where the fields do not account for it.
     text: Option<String>,
     size: String,
     hint: Option<Hint>,
+}
+
+#[derive(Serialize)]
+struct Changed {
+    summary: String,
+    rows: Vec<ChangeRow>,
+    /// What stands between the changes and the fields.
+    footer: String,
 }
 
 #[derive(Serialize)]
@@ -34,26 +46,36 @@ struct Row {
 impl Card {
     pub fn of(write: &Write) -> Self {
         let (request, body) = (&write.request, &write.request.body);
-        let fields = body.fields.iter().map(|field| Row {
+        let fields = request.shown_fields().into_iter().map(|field| Row {
             name: visible(&field.name).into(),
             value: visible_lines(&field.value),
             tags: format::tags(field),
         });
         let text = body.text.as_deref().filter(|text| !text.is_empty());
+        let needs_text =
+            request.decoded_body().map_or(body.fields.is_empty() || body.fields_cut, |it| it.cut);
         let differences = write.plan.iter().flat_map(|plan| plan.explained());
         let differences = differences
             .map(|(line, remedy)| remedy.map_or(line.into(), |remedy| format!("{line}. {remedy}")));
         Self {
             id: write.id.clone(),
             state: write.state,
-            method: visible(&request.method).into(),
+            method: visible(&request.shown_method()).into(),
             url: visible(&request.url).into(),
             why: visible(&write.why()).into(),
             facts: facts(write),
             differences: differences.map(|line| visible(&line).into()).collect(),
+            changes: request.changes.as_ref().map(|changes| Changed {
+                summary: contents::summary(changes),
+                rows: contents::rows(changes),
+                footer: match changes.more {
+                    0 => "All that is sent".into(),
+                    more => format!("{more} more changes are not listed. All that is sent"),
+                },
+            }),
             fields: fields.collect(),
-            text: text.filter(|_| body.fields.is_empty() || body.fields_cut).map(visible_lines),
-            size: format::body(body),
+            text: text.filter(|_| needs_text).map(visible_lines),
+            size: contents::size(request),
             hint: write.hint.clone(),
         }
     }
@@ -65,7 +87,14 @@ fn facts(write: &Write) -> Vec<(&'static str, String)> {
     });
     let facts = [
         ("from", source),
-        ("by", write.call.as_ref().map(format::caller)),
+        (
+            "by",
+            write.call.as_ref().map(format::caller).or(write
+                .source
+                .control
+                .as_deref()
+                .map(contents::control)),
+        ),
         ("during", write.mark.clone()),
         ("kind", (write.kind != Kind::Work).then(|| spaced(write.kind))),
         ("channel", (write.channel != Channel::Http).then(|| spaced(write.channel))),
@@ -82,6 +111,19 @@ fn facts(write: &Write) -> Vec<(&'static str, String)> {
 /// A code such as `not_sent`, as words.
 pub fn spaced(code: impl Display) -> String {
     code.to_string().replace('_', " ")
+}
+
+impl Display for Changed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "<div class=changes><p>{}</p><table>", Text(&self.summary))?;
+        for row in &self.rows {
+            write!(f, "<tr class={}><th scope=row><b>{}</b> {}<td>", row.change, row.sign, Text(&row.name))?;
+            row.old.iter().try_for_each(|old| write!(f, "<del>{}</del> → ", Text(old)))?;
+            write!(f, "<bdi>{}</bdi>", Text(&row.value))?;
+            row.tags.iter().try_for_each(|tag| write!(f, " <span class=tag>{}</span>", Text(tag)))?;
+        }
+        write!(f, "</table><p>{}</p></div>", Text(&self.footer))
+    }
 }
 
 impl Display for Card {
@@ -105,6 +147,7 @@ impl Display for Card {
             self.differences.iter().try_for_each(|line| write!(f, "<li>{}", Text(line)))?;
             f.write_str("</ul></div>")?;
         }
+        self.changes.iter().try_for_each(|changes| changes.fmt(f))?;
         f.write_str("<table>")?;
         for row in &self.fields {
             write!(f, "<tr><th scope=row>{}<td>{}", Text(&row.name), Text(&row.value))?;

@@ -71,7 +71,7 @@ fn row(state: impl Display + Copy, write: &Write) -> String {
     format!(
         "<details><summary data-state={state}><b class=state>{}</b><span class=request><b>{}</b> {}</span></summary>{}</details>",
         spaced(state),
-        Text(&write.request.method),
+        Text(&write.request.shown_method()),
         Text(&write.request.url),
         Card::of(write)
     )

@@ -47,7 +47,7 @@ pub fn tables(writes: &[Write]) -> Vec<Table<'_>> {
     let with_user = writes.windows(2).any(|pair| pair[0].user != pair[1].user);
     let keyed = writes.iter().map(|write| {
         let request = &write.request;
-        ((&request.signature, &request.method, request.origin()), write)
+        ((&request.signature, &request.method, &request.effective_method, request.origin()), write)
     });
     let mut tables: Vec<_> = grouped(keyed).iter().map(|(_, writes)| Table::of(writes, with_user)).collect();
     mark_odd_signatures(&mut tables);
@@ -134,7 +134,7 @@ fn title(writes: &[&Write]) -> String {
             .for_each(|(ours, _)| *ours = "…");
     }
     let request = &writes[0].request;
-    visible(&format!("{} {}{}", request.method, request.origin(), segments.join("/"))).into_owned()
+    visible(&format!("{} {}{}", request.shown_method(), request.origin(), segments.join("/"))).into_owned()
 }
 
 /// A missing or extra field changes the signature, so such a write is in a table of its own.

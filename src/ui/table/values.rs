@@ -4,8 +4,12 @@ use std::collections::HashMap;
 
 use crate::{
     body::headers::is_harmless,
-    model::{Description, Field, Write, format, format::visible},
+    model::{Changes, Description, Field, Write, format, format::visible},
+    ui::contents,
 };
+
+/// How many of a write's changes are named.
+const MAX_CHANGES: usize = 12;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Part {
@@ -99,6 +103,15 @@ impl<'a> Value<'a> {
     }
 }
 
+/// The names of what changed. The values have columns of their own.
+fn changed(changes: &Changes) -> String {
+    let mut names: Vec<_> =
+        changes.fields.iter().take(MAX_CHANGES).map(|it| format!("{} {}", it.change, it.name)).collect();
+    let more = changes.fields.len() + changes.more - names.len();
+    names.extend((more > 0).then(|| format!("{more} more")));
+    if names.is_empty() { "none".into() } else { names.join(", ") }
+}
+
 pub fn path(write: &Write) -> &str {
     &write.request.bare_url()[write.request.origin().len()..]
 }
@@ -130,19 +143,28 @@ pub fn of<'a>(write: &'a Write, cuts: &[usize], with_user: bool) -> Vec<(Place<'
         add(Part::Path, "", Value { digest, ..Value::new(&path[start..end], None, request) });
         start = end;
     }
-    for (part, fields) in [(Part::Query, &request.query), (Part::Field, &request.body.fields)] {
-        fields.iter().for_each(|field| add(part, &field.name, Value::of_field(field, request)));
+    if let Some(changes) = &request.changes {
+        add(Part::Body, "changes", Value { text: changed(changes), ..Value::default() });
+    }
+    for (part, fields) in
+        [(Part::Query, Vec::from_iter(&request.query)), (Part::Field, request.shown_fields())]
+    {
+        fields.into_iter().for_each(|field| add(part, &field.name, Value::of_field(field, request)));
     }
     let body = &request.body;
     if !body.complete || body.fields_cut || body.fields.is_empty() && body.size > 0 {
         let unlisted = write.identity.as_ref().and_then(|identity| identity.unlisted.as_deref());
         let digest = unlisted.or(body.hmac.as_deref()).or(body.sha256.as_deref());
-        let value = match body.text.as_ref().filter(|_| body.fields.is_empty()) {
+        let value = match body
+            .text
+            .as_ref()
+            .filter(|_| body.fields.is_empty() && request.decoded_body().is_none_or(|it| it.cut))
+        {
             Some(text) => Value {
                 tags: Vec::from_iter((body.cut || !body.complete).then(|| format::body(body))),
                 ..Value::new(text, None, request)
             },
-            None => Value { text: format::body(body), ..Value::default() },
+            None => Value { text: contents::size(request), ..Value::default() },
         };
         add(Part::Body, "body", Value { digest, ..value });
     }

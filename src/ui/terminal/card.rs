@@ -1,7 +1,12 @@
 //! One write, with what a person needs to judge it.
 
-use super::{BOLD, FAINT, STOP, left_out, paint, section, shortened, style_of, times};
-use crate::model::{Body, Field, Reason, SourceType, State, Write, format, format::visible};
+use super::{BAD, BOLD, FAINT, GOOD, STOP, left_out, paint, section, shortened, style_of, times};
+use crate::{
+    model::{
+        ChangeKind, Changes, Description, Field, Reason, SourceType, State, Write, format, format::visible,
+    },
+    ui::contents,
+};
 
 /// How much of a write is shown. `value` and `name` count characters.
 struct Room {
@@ -12,6 +17,8 @@ struct Room {
 }
 
 const BRIEF: Room = Room { fields: 40, lines: 12, name: 48, value: 200 };
+/// How many fields follow the changes, on the card of a write that nobody is asked about.
+const FIELDS_AFTER_CHANGES: usize = 8;
 const ALL: Room = Room { fields: usize::MAX, lines: usize::MAX, name: usize::MAX, value: usize::MAX };
 
 pub fn card(write: &Write, count: usize) -> String {
@@ -24,11 +31,16 @@ pub fn in_full(write: &Write) -> String {
     let headers =
         request.headers.iter().map(|(name, value)| visible(&format!("{name}: {value}")).into_owned());
     // The text can hold what the fields leave out.
-    let text =
-        request.body.text.as_ref().filter(|_| request.body.fields_cut && !request.body.fields.is_empty());
+    let has_fields = !request.body.fields.is_empty() || request.decoded_body().is_some();
+    let text = request
+        .body
+        .text
+        .as_ref()
+        .filter(|_| has_fields && (request.body.fields_cut || request.decoded_body().is_some()));
     let parts = [
         Some(card_within(&ALL, write, 1)),
-        (!request.query.is_empty()).then(|| section("Query", table(&request.query, &ALL).into_iter())),
+        (!request.query.is_empty())
+            .then(|| section("Query", table(&Vec::from_iter(&request.query), &ALL).into_iter())),
         (!request.headers.is_empty()).then(|| section("Headers", headers)),
         text.map(|text| section("Text", text.lines().map(|line| visible(line).into_owned()))),
     ];
@@ -40,7 +52,11 @@ fn card_within(room: &Room, write: &Write, count: usize) -> String {
     let state = paint(style_of(write.state), write.state.to_string().replace('_', " "));
     let title = paint(
         BOLD,
-        format!("{} {}", shortened(&request.method, 24), shortened(&request.url, room.value.max(400))),
+        format!(
+            "{} {}",
+            shortened(&request.shown_method(), 60),
+            shortened(&request.url, room.value.max(400))
+        ),
     );
     let source = (write.source.kind != SourceType::Unknown).then(|| {
         let url = write.source.url.as_deref().map(|url| shortened(url, 100)).unwrap_or_default();
@@ -49,8 +65,13 @@ fn card_within(room: &Room, write: &Write, count: usize) -> String {
     let facts = [
         write.mark.as_deref().map(|mark| format!("during {}", visible(mark))),
         source,
+        write
+            .source
+            .control
+            .as_deref()
+            .map(|name| format!("by {}", contents::control(&shortened(name, 100)))),
         write.call.as_ref().map(|call| format!("by {}", shortened(&format::caller(call), 100))),
-        Some(format::body(&request.body)),
+        Some(visible(&contents::size(request)).into_owned()),
         write.status.map(|status| format!("answered {status}")),
         write.duplicate_of.as_deref().map(|id| format!("a duplicate of {}", visible(id))),
         (!matches!(write.reason, Reason::Rehearse | Reason::Judge) || write.rule.is_some())
@@ -58,7 +79,22 @@ fn card_within(room: &Room, write: &Write, count: usize) -> String {
         write.judge.as_ref().map(|judgement| visible(&format::judgement(judgement)).into_owned()),
     ];
     let facts = paint(FAINT, facts.into_iter().flatten().collect::<Vec<_>>().join(" · "));
-    let values: String = values(&request.body, room).iter().map(|line| format!("\n    {line}")).collect();
+    let indented = |lines: Vec<String>| lines.iter().map(|line| format!("\n    {line}")).collect::<String>();
+    let values = match &request.changes {
+        None => indented(values(request, room)),
+        Some(changes) => {
+            let is_asked = matches!(write.state, State::Held | State::Abandoned);
+            let fields =
+                if is_asked || room.fields > BRIEF.fields { room.fields } else { FIELDS_AFTER_CHANGES };
+            format!(
+                "\n  {}{}\n  {}{}",
+                shortened(&contents::summary(changes), room.value.max(400)),
+                indented(changed(changes, room)),
+                paint(FAINT, "all that is sent"),
+                indented(values(request, &Room { fields, ..*room }))
+            )
+        }
+    };
     let differences = write.plan.iter().flat_map(|plan| plan.explained()).map(|(line, remedy)| {
         let remedy = remedy.map(|remedy| format!("\n    {}", paint(FAINT, shortened(remedy, 300))));
         format!("\n  {} {}{}", paint(STOP, "≠"), shortened(line, 300), remedy.unwrap_or_default())
@@ -82,9 +118,35 @@ pub fn commands(write: &Write) -> String {
     }
 }
 
-fn values(body: &Body, room: &Room) -> Vec<String> {
-    if body.fields.is_empty() {
-        let lines: Vec<_> = body.text.iter().flat_map(|text| text.lines()).collect();
+fn changed(changes: &Changes, room: &Room) -> Vec<String> {
+    let rows = contents::rows(changes);
+    let shown = &rows[..rows.len().min(room.fields)];
+    let (names, width) = column(shown.iter().map(|row| &*row.name), room);
+    let lines = shown.iter().zip(names).map(|(row, name)| {
+        let style = match row.change {
+            ChangeKind::Added => GOOD,
+            ChangeKind::Removed => BAD,
+            ChangeKind::Changed | ChangeKind::Reordered => STOP,
+        };
+        let old = row.old.as_ref().map(|old| format!("{} {}", shortened(old, room.value), paint(STOP, "→")));
+        let tags = row.tags.iter().map(|tag| paint(FAINT, format!("({})", visible(tag))));
+        let words: Vec<_> = old.into_iter().chain([shortened(&row.value, room.value)]).chain(tags).collect();
+        format!("{} {name:width$}  {}", paint(style, row.sign), words.join(" "))
+    });
+    lines.chain(left_out(rows.len() + changes.more, shown.len(), "changes")).collect()
+}
+
+/// Names as they are shown, and the width that they are padded to.
+fn column<'a>(names: impl Iterator<Item = &'a str>, room: &Room) -> (Vec<String>, usize) {
+    let names: Vec<_> = names.map(|name| shortened(name, room.name)).collect();
+    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(BRIEF.name);
+    (names, width)
+}
+
+fn values(request: &Description, room: &Room) -> Vec<String> {
+    let fields = request.shown_fields();
+    if fields.is_empty() {
+        let lines: Vec<_> = request.body.text.iter().flat_map(|text| text.lines()).collect();
         return lines
             .iter()
             .take(room.lines)
@@ -92,13 +154,12 @@ fn values(body: &Body, room: &Room) -> Vec<String> {
             .chain(left_out(lines.len(), room.lines, "lines"))
             .collect();
     }
-    table(&body.fields, room)
+    table(&fields, room)
 }
 
-fn table(fields: &[Field], room: &Room) -> Vec<String> {
+fn table(fields: &[&Field], room: &Room) -> Vec<String> {
     let shown = &fields[..fields.len().min(room.fields)];
-    let names: Vec<_> = shown.iter().map(|field| shortened(&field.name, room.name)).collect();
-    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(BRIEF.name);
+    let (names, width) = column(shown.iter().map(|field| &*field.name), room);
     let rows = shown.iter().zip(names).map(|(field, name)| {
         let tags = format::tags(field)
             .into_iter()

@@ -97,7 +97,8 @@ impl Feed {
 
 pub fn line(write: &Write) -> String {
     let state = format!("{:<8}", write.state.to_string().replace('_', " "));
-    let what = format!("{} {}", shortened(&write.request.method, 24), shortened(&write.request.url, 140));
+    let what =
+        format!("{} {}", shortened(&write.request.shown_method(), 40), shortened(&write.request.url, 140));
     let notes = [
         write.status.map(|status| status.to_string()),
         (write.kind != Kind::Work).then(|| write.kind.to_string().replace('_', "-")),

@@ -1,11 +1,15 @@
-//! The latest pages and JSON that a session's sites sent, as they came. They stay in memory, and are
-//! parsed only when a write needs them.
+//! The latest pages, JSON and texts that a session's sites sent, as they came. They stay in memory,
+//! and are parsed only when a write needs them.
+
+mod documents;
 
 use std::{
+    borrow::Cow,
     collections::{BTreeSet, HashMap, VecDeque},
     sync::Arc,
 };
 
+use documents::Reading;
 use html5gum::{Token, Tokenizer};
 use http::{HeaderMap, header};
 use memchr::memmem;
@@ -14,25 +18,43 @@ use parking_lot::Mutex;
 use crate::{
     body::{
         budget::{ANSWERS, Share},
+        compare::Syntax,
         decompress,
         names::is_token_name,
     },
-    model::Host,
+    model::{Host, Target},
 };
 
-/// Of pages, and of JSON, so that a page that polls does not push its own form out.
+/// In each ring, so that a page that polls does not push its own form out.
 const MAX_KEPT: usize = 16;
 const MAX_ANSWER_BYTES: usize = 512 << 10;
 const MAX_DECODED_BYTES: usize = 4 << 20;
+#[rustfmt::skip]
+const TEXTS: [&str; 8] = [
+    "text/plain", "text/markdown", "text/csv", "text/calendar", "text/vcard", "text/xml", "application/xml",
+    "application/yaml",
+];
 
 #[derive(Default)]
-pub struct Answers([Mutex<VecDeque<Arc<Answer>>>; 2]);
+pub struct Answers([Mutex<VecDeque<Arc<Answer>>>; 3]);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ring {
+    Json,
+    Pages,
+    /// Documents in which no token is sought.
+    Others,
+}
 
 struct Answer {
-    host: Host,
-    is_page: bool,
+    target: Target,
+    ring: Ring,
+    syntax: Syntax,
+    reading: Option<Reading>,
     coding: Option<String>,
     bytes: Vec<u8>,
+    /// Whether it came to its end, and all of it was kept.
+    is_whole: bool,
     _share: Option<Share>,
 }
 
@@ -43,42 +65,70 @@ pub struct Recorder {
 }
 
 impl Answers {
-    /// `None` for an answer of another type.
-    pub fn recorder(self: &Arc<Self>, host: &Host, headers: &HeaderMap) -> Option<Recorder> {
-        let media_type = headers.get(header::CONTENT_TYPE)?.to_str().ok()?.split(';').next()?;
-        let is_page = media_type == "text/html" || media_type == "application/xhtml+xml";
-        (is_page || media_type == "application/json").then(|| {
-            let coding = headers
-                .get(header::CONTENT_ENCODING)
-                .and_then(|coding| coding.to_str().ok())
-                .map(str::to_owned);
-            let answer = Answer { host: host.clone(), is_page, coding, bytes: Vec::new(), _share: None };
-            Recorder { answers: self.clone(), answer: Some(answer) }
-        })
+    /// `read` is the path and query of a GET that was answered with 200. `None` for an answer of another type.
+    pub fn recorder(
+        self: &Arc<Self>,
+        target: &Target,
+        read: Option<&str>,
+        headers: &HeaderMap,
+    ) -> Option<Recorder> {
+        let (ring, syntax) = match headers.get(header::CONTENT_TYPE)?.to_str().ok()?.split(';').next()? {
+            "text/html" | "application/xhtml+xml" => (Ring::Pages, Syntax::Html),
+            "application/json" => (Ring::Json, Syntax::Json),
+            other if read.is_some() && other.ends_with("+json") => (Ring::Others, Syntax::Json),
+            other if read.is_some() && TEXTS.contains(&other) => (Ring::Others, Syntax::Text),
+            _ => return None,
+        };
+        let coding = headers.get(header::CONTENT_ENCODING).and_then(|coding| coding.to_str().ok());
+        let answer = Answer {
+            target: target.clone(),
+            ring,
+            syntax,
+            reading: read.map(Reading::new),
+            coding: coding.map(str::to_owned),
+            bytes: Vec::new(),
+            is_whole: false,
+            _share: None,
+        };
+        Some(Recorder { answers: self.clone(), answer: Some(answer) })
     }
 
     /// Whether `host` gave this value as a token: in a hidden input of this name, or under a token's name.
     pub fn has_issued(&self, host: &Host, name: &str, value: &str) -> bool {
-        let kept: Vec<_> =
-            self.0.iter().flat_map(|ring| ring.lock().clone()).filter(|it| it.host == *host).collect();
+        let kept =
+            [Ring::Json, Ring::Pages].into_iter().flat_map(|ring| self.0[ring as usize].lock().clone());
+        let kept: Vec<_> = kept.filter(|it| it.target.host == *host).collect();
         // Each syntax escapes punctuation in its own way, and none escapes letters or digits.
         let run = value
             .split(|symbol: char| !symbol.is_ascii_alphanumeric())
             .max_by_key(|run| run.len())
             .unwrap_or(value);
         kept.iter().any(|answer| {
-            let decoded = answer.coding.as_ref().map(|coding| {
-                decompress::decode(coding, &answer.bytes, MAX_DECODED_BYTES).unwrap_or_default()
-            });
-            let text = decoded.as_ref().map_or(&answer.bytes, |decoded| &decoded.bytes);
+            let text = &answer.decoded().0;
             memmem::find(text, run.as_bytes()).is_some()
-                && ((answer.is_page && is_hidden_input(text, name, value))
+                && ((answer.ring == Ring::Pages && is_hidden_input(text, name, value))
                     || follows_a_token_name(text, value))
         })
     }
 }
 
+impl Answer {
+    /// Its content, and whether all that was kept could be decompressed.
+    fn decoded(&self) -> (Cow<'_, [u8]>, bool) {
+        let Some(coding) = &self.coding else { return (Cow::Borrowed(&self.bytes), true) };
+        let decoded = decompress::decode(coding, &self.bytes, MAX_DECODED_BYTES).unwrap_or_default();
+        (decoded.bytes.into(), decoded.is_whole)
+    }
+}
+
 impl Recorder {
+    /// Notes that the body has come to its end.
+    pub fn end(&mut self) {
+        if let Some(answer) = &mut self.answer {
+            answer.is_whole = answer.bytes.len() < MAX_ANSWER_BYTES;
+        }
+    }
+
     pub fn add(&mut self, bytes: &[u8]) {
         if let Some(answer) = &mut self.answer {
             answer.bytes.extend_from_slice(&bytes[..bytes.len().min(MAX_ANSWER_BYTES - answer.bytes.len())]);
@@ -89,10 +139,11 @@ impl Recorder {
 impl Drop for Recorder {
     fn drop(&mut self) {
         let Some(answer) = self.answer.take() else { return };
-        let mut ring = self.answers.0[usize::from(answer.is_page)].lock();
+        let size = answer.bytes.capacity() + answer.reading.as_ref().map_or(0, Reading::size);
+        let mut ring = self.answers.0[answer.ring as usize].lock();
         ring.truncate(MAX_KEPT - 1);
         loop {
-            match ANSWERS.try_take(answer.bytes.capacity()) {
+            match ANSWERS.try_take(size) {
                 Some(share) => return ring.push_front(Arc::new(Answer { _share: Some(share), ..answer })),
                 None if ring.pop_back().is_none() => return,
                 None => {}
