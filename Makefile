@@ -31,10 +31,13 @@ test-interop: ## run the tests against third-party programs
 
 APPS ?= $(patsubst tests/apps/%/app,%,$(wildcard tests/apps/*/app))
 
-test-apps: ## rehearse and commit on real apps; APPS="…" picks some, and KEEP=DIR keeps the reports
+TABLE ?= docs/apps.md
+
+test-apps: ## test on real apps, and rewrite the results in docs/apps.md; APPS="…" picks some
 	@$(need) rust chromium npm:rigs $(addprefix app:,$(APPS))
 	$(if $(WRITEGATE_BIN),,cargo build --locked)
-	node tests/apps/run.mjs $(if $(KEEP),--keep "$(KEEP)") $(APPS)
+	node tests/apps/run.mjs $(if $(KEEP),--keep "$(KEEP)") $(if $(TABLE),--table "$(TABLE)") \
+	  $(if $(CHECKS),--checks $(CHECKS)) $(APPS)
 
 FUZZ ?= $(notdir $(wildcard tests/fuzz/seeds/*))
 FUZZ_SECONDS ?= 600

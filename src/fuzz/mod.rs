@@ -3,6 +3,7 @@
 mod cdp;
 mod cutter;
 mod decoding;
+mod guesses;
 mod masking;
 mod paths;
 mod protocols;
@@ -13,8 +14,8 @@ mod varying;
 use memchr::memmem;
 
 pub use self::{
-    cdp::cdp, cutter::cutter, decoding::decoding, masking::masking, paths::paths, protocols::protocols,
-    sniff::sniff, sockets::sockets, varying::varying,
+    cdp::cdp, cutter::cutter, decoding::decoding, guesses::guesses, masking::masking, paths::paths,
+    protocols::protocols, sniff::sniff, sockets::sockets, varying::varying,
 };
 
 /// Repeats what stands between two `^^` until it is about as long as one of `sizes`, so that a short

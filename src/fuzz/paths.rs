@@ -25,13 +25,20 @@ pub fn paths(data: &[u8]) {
     }
 
     let Ok(pattern) = PathPattern::try_from(typed.to_owned()) else { return };
+    // The oracle tries each way of filling the wildcards.
+    if typed.matches(['*', '{']).count() > 4 {
+        return;
+    }
     let parts: Vec<_> = pattern.text.split('/').filter(|part| !part.is_empty()).collect();
     match pattern.matches(&readings) {
         Match::No => assert!(!origins.iter().any(|segments| fits(&parts, segments)), "{typed} misses {path}"),
         Match::Maybe => {}
         Match::Yes => {
-            assert!(origins.iter().all(|segments| *segments == origins[0]), "{path} is {origins:?}");
+            // Origins that part a path at `%2F` part the pattern's own there too.
+            let parted = decode_slashes(&pattern.text);
+            let parted: Vec<_> = parted.split('/').filter(|part| !part.is_empty()).collect();
             assert!(fits(&parts, &origins[0]), "{typed} lets {path} through");
+            assert!(origins[1..].iter().all(|segments| fits(&parted, segments)), "{path} is {origins:?}");
         }
     }
     pattern.template(path);
@@ -65,16 +72,31 @@ fn resolve<'a>(segments: impl Iterator<Item = &'a str>) -> Vec<String> {
 fn fits(parts: &[&str], segments: &[String]) -> bool {
     let mut covered = vec![0];
     for &part in parts {
-        let is_wild = part == "*" || part.starts_with('{');
         covered = match (part, covered.first()) {
             ("**", Some(&least)) => (least..=segments.len()).collect(),
             _ => (covered.iter())
-                .filter(|&&at| segments.get(at).is_some_and(|segment| is_wild || *segment == decode(part)))
+                .filter(|&&at| segments.get(at).is_some_and(|segment| fits_segment(part, segment)))
                 .map(|at| at + 1)
                 .collect(),
         };
     }
     covered.contains(&segments.len())
+}
+
+fn fits_segment(part: &str, segment: &str) -> bool {
+    let Some(at) = part.find(['*', '{']) else { return decode(part) == segment };
+    let after = if part[at..].starts_with('*') {
+        &part[at + 1..]
+    } else {
+        part[at..].split_once('}').unwrap_or_default().1
+    };
+    segment.strip_prefix(&decode(&part[..at])).is_some_and(|rest| {
+        (0..=rest.len()).filter_map(|skipped| rest.get(skipped..)).any(|rest| fits_segment(after, rest))
+    })
+}
+
+fn decode_slashes(text: &str) -> String {
+    text.replace("%2F", "/").replace("%2f", "/")
 }
 
 fn decode(text: &str) -> String {

@@ -12,13 +12,7 @@ pub struct ActionCable;
 
 impl Protocol for ActionCable {
     fn about(&self) -> &'static About {
-        &About {
-            name: "actioncable",
-            socket_name: Some("actioncable"),
-            needs_names: true,
-            socket_hint: "This socket speaks Action Cable. To let the page subscribe while its actions stay writes",
-            ..About::USUAL
-        }
+        &About { name: "actioncable", socket_name: Some("actioncable"), needs_names: true, ..About::USUAL }
     }
 
     fn recognises_head(&self, request: &Request) -> bool {

@@ -12,13 +12,7 @@ pub struct Ddp;
 
 impl Protocol for Ddp {
     fn about(&self) -> &'static About {
-        &About {
-            name: "ddp",
-            socket_name: Some("ddp"),
-            request_hint: "This is SockJS's polling, as Meteor uses it. To let the page subscribe while its methods stay writes",
-            socket_hint: "This looks like Meteor's socket. To let the page subscribe while its methods stay writes",
-            ..About::USUAL
-        }
+        &About { name: "ddp", socket_name: Some("ddp"), ..About::USUAL }
     }
 
     fn read(&self, request: &Request) -> Reading {

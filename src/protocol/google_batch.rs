@@ -8,11 +8,7 @@ pub struct GoogleBatch;
 
 impl Protocol for GoogleBatch {
     fn about(&self) -> &'static About {
-        &About {
-            name: "google-batch",
-            request_hint: "This is a batch of reads. To let such batches pass while others stay writes",
-            ..About::USUAL
-        }
+        &About { name: "google-batch", ..About::USUAL }
     }
 
     fn read(&self, request: &Request) -> Reading {

@@ -32,8 +32,6 @@ impl Protocol for Graphql {
             is_assumed: true,
             tells_effects: true,
             needs_names: false,
-            request_hint: "This is a GraphQL query. To let queries pass while mutations stay writes",
-            socket_hint: "This socket speaks GraphQL. To let subscriptions run while mutations stay writes",
         }
     }
 

@@ -22,13 +22,7 @@ pub struct JsonSocket;
 
 impl Protocol for JsonSocket {
     fn about(&self) -> &'static About {
-        &About {
-            name: "json",
-            socket_name: Some("json"),
-            needs_names: true,
-            socket_hint: "If this socket's messages are JSON, to let the page subscribe while all else stays a write",
-            ..About::USUAL
-        }
+        &About { name: "json", socket_name: Some("json"), needs_names: true, ..About::USUAL }
     }
 
     fn frame<'a>(&self, text: &'a str) -> Option<Frame<'a>> {

@@ -116,9 +116,6 @@ pub struct About {
     pub tells_effects: bool,
     /// Whether a `reads` rule that names no calls could never match.
     pub needs_names: bool,
-    /// How a hint introduces the rule for a request, and for a socket.
-    pub request_hint: &'static str,
-    pub socket_hint: &'static str,
 }
 
 impl About {
@@ -130,8 +127,6 @@ impl About {
         is_assumed: false,
         tells_effects: false,
         needs_names: false,
-        request_hint: "",
-        socket_hint: "",
     };
 }
 

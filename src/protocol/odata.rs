@@ -16,11 +16,7 @@ pub struct OData;
 
 impl Protocol for OData {
     fn about(&self) -> &'static About {
-        &About {
-            name: "odata",
-            request_hint: "This is an OData batch of reads. To let such batches pass while others stay writes",
-            ..About::USUAL
-        }
+        &About { name: "odata", ..About::USUAL }
     }
 
     fn read(&self, request: &Request) -> Reading {

@@ -12,13 +12,7 @@ pub struct Phoenix;
 
 impl Protocol for Phoenix {
     fn about(&self) -> &'static About {
-        &About {
-            name: "phoenix",
-            socket_name: Some("phoenix"),
-            request_hint: "This is Phoenix's polling. To let the page join channels while its events stay writes",
-            socket_hint: "This socket speaks Phoenix. To let the page join channels while its events stay writes",
-            ..About::USUAL
-        }
+        &About { name: "phoenix", socket_name: Some("phoenix"), ..About::USUAL }
     }
 
     fn read(&self, request: &Request) -> Reading {

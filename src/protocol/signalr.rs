@@ -23,13 +23,7 @@ pub struct SignalR;
 
 impl Protocol for SignalR {
     fn about(&self) -> &'static About {
-        &About {
-            name: "signalr",
-            socket_name: Some("signalr"),
-            request_hint: "This is SignalR's negotiation or polling. To let the page connect while its calls stay writes",
-            socket_hint: "This socket speaks SignalR. To open it while its calls stay writes",
-            ..About::USUAL
-        }
+        &About { name: "signalr", socket_name: Some("signalr"), ..About::USUAL }
     }
 
     fn read(&self, request: &Request) -> Reading {

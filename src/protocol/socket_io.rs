@@ -13,14 +13,7 @@ pub struct SocketIo;
 
 impl Protocol for SocketIo {
     fn about(&self) -> &'static About {
-        &About {
-            name: "socket.io",
-            socket_name: Some("socket.io"),
-            is_assumed: true,
-            request_hint: "This is Socket.IO's polling. To let the page connect while its events stay writes",
-            socket_hint: "This socket speaks Socket.IO. To open it while its events stay writes",
-            ..About::USUAL
-        }
+        &About { name: "socket.io", socket_name: Some("socket.io"), is_assumed: true, ..About::USUAL }
     }
 
     fn read(&self, request: &Request) -> Reading {

@@ -17,12 +17,7 @@ pub struct Trpc;
 
 impl Protocol for Trpc {
     fn about(&self) -> &'static About {
-        &About {
-            name: "trpc",
-            socket_name: Some("trpc"),
-            socket_hint: "This socket speaks tRPC. To let queries and subscriptions run while mutations stay writes",
-            ..About::USUAL
-        }
+        &About { name: "trpc", socket_name: Some("trpc"), ..About::USUAL }
     }
 
     fn read(&self, request: &Request) -> Reading {

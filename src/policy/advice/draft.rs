@@ -92,7 +92,8 @@ impl Draft {
 
 /// A pattern that fits this text alone.
 pub fn literal(text: &str) -> String {
-    let escape = |symbol: char| if "*?[".contains(symbol) { format!("[{symbol}]") } else { symbol.to_string() };
+    let escape =
+        |symbol: char| if "*?[".contains(symbol) { format!("[{symbol}]") } else { symbol.to_string() };
     text.chars().map(escape).collect()
 }
 

@@ -22,6 +22,7 @@ use crate::{
             exchange::{Exchange, Return},
         },
     },
+    report,
     sys::net::{Failure, dial},
 };
 
@@ -36,6 +37,8 @@ pub fn read(permit: ReadPermit<Exchange>) -> impl Future<Output = Response<Reply
         && head.method.is_safe()
         && intake.is_empty()
         && !head.headers.contains_key(http::header::UPGRADE);
+    // The browser asks for the favicon by itself.
+    let is_missed = head.uri.path() != "/favicon.ico";
     let upload = intake.take_upload().map(|(upload, _)| upload);
     async move {
         let sent = match upload {
@@ -45,7 +48,20 @@ pub fn read(permit: ReadPermit<Exchange>) -> impl Future<Output = Response<Reply
         match sent {
             Ok(response) if is_safe => response,
             Ok(response) => headers::forbid_retry(response),
-            Err(failure) => format.failed(&origin.target, &failure, &proxy.gate.session.masker()),
+            Err(failure) => {
+                let session = &proxy.gate.session;
+                if matches!(&failure, Failure::Unsent(error) if error.reason() == Reason::OriginUnreachable)
+                    && is_missed
+                {
+                    let target = &origin.target;
+                    session.note_gap(&report::unreachable(&format!(
+                        "{}://{}",
+                        target.scheme.as_str(),
+                        target.authority()
+                    )));
+                }
+                format.failed(&origin.target, &failure, &session.masker())
+            }
         }
     }
 }

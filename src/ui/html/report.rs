@@ -1,6 +1,6 @@
 //! A report as one page to share: it has no script, and loads nothing.
 
-use std::fmt::Display;
+use std::{collections::HashMap, fmt::Display};
 
 use super::{Card, Text, card::spaced, document};
 use crate::{
@@ -37,13 +37,44 @@ pub fn report(report: &Report) -> String {
     html += &report.commit.as_ref().map(points).unwrap_or_default();
 
     let (work, rest): (Vec<_>, Vec<_>) = writes.iter().partition(|write| write.is_work());
-    html += &section("The work", work.iter().map(|write| Card::of(write).to_string()).collect(), "");
+    let (background, work): (Vec<_>, Vec<_>) = work.into_iter().partition(|write| write.is_background());
+    let card = |(write, count)| match count {
+        1 => Card::of(write).to_string(),
+        _ => format!("{}<p class=faint>The write above was made {count} times.</p>", Card::of(write)),
+    };
+    html += &section("The work", counted(work).into_iter().map(card).collect(), "");
+    for (title, writes) in [("Caused by no gesture", background), ("Beside the work", rest)] {
+        let rows = counted(writes).into_iter().map(|(write, count)| row(write.state, write, count));
+        html += &section(title, rows.collect(), "card rows");
+    }
+    let doubtful = report
+        .doubtful_reads
+        .iter()
+        .map(|read| format!("{} {}{} · {}", read.method, read.url, times(read.count as usize), read.why));
     html +=
-        &section("Beside the work", rest.iter().map(|write| row(write.state, write)).collect(), "card rows");
+        &section("Sent as reads, though they may be links that write", list(&Vec::from_iter(doubtful)), "");
     let refused = report.refused_reads.iter().map(|(host, count)| format!("{host} ×{count}"));
     html += &section("Reads refused", list(&refused.collect::<Vec<_>>()), "");
     html += &section("Did not run", list(&report.not_run), "");
     document(POLICY, &title, &html)
+}
+
+/// Each write that was not sent stands for those that repeat it exactly. One that left stands alone.
+fn counted(writes: Vec<&Write>) -> Vec<(&Write, usize)> {
+    let (mut shown, mut places) = (Vec::new(), HashMap::new());
+    for write in writes {
+        let exact = write.identity.as_ref().and_then(|it| it.exact.as_ref()).filter(|_| !write.has_left());
+        let at = *places.entry((exact.unwrap_or(&write.id), write.state)).or_insert(shown.len());
+        if at == shown.len() {
+            shown.push((write, 0));
+        }
+        shown[at].1 += 1;
+    }
+    shown
+}
+
+fn times(count: usize) -> String {
+    if count > 1 { format!(" ×{count}") } else { String::new() }
 }
 
 /// Nothing, if it would be empty.
@@ -61,18 +92,19 @@ fn list(lines: &[String]) -> String {
 }
 
 fn points(commit: &Commit) -> String {
-    let rows = commit.points.iter().map(|point| row(point.state, &point.planned));
+    let rows = commit.points.iter().map(|point| row(point.state, &point.planned, 1));
     section("Commit points", rows.collect(), "card rows")
         + &format!("<p class=faint>{}</p>", Text(&commit.rerun))
 }
 
 /// A line that opens to the write's card.
-fn row(state: impl Display + Copy, write: &Write) -> String {
+fn row(state: impl Display + Copy, write: &Write, count: usize) -> String {
     format!(
-        "<details><summary data-state={state}><b class=state>{}</b><span class=request><b>{}</b> {}</span></summary>{}</details>",
+        "<details><summary data-state={state}><b class=state>{}</b><span class=request><b>{}</b> {}{}</span></summary>{}</details>",
         spaced(state),
         Text(&write.request.shown_method()),
         Text(&write.request.url),
+        times(count),
         Card::of(write)
     )
 }

@@ -11,6 +11,12 @@ export const changes = {
   editNewRow: { shows: /\tQuinces\t2\.40$/m, dependsOn: 'the inserted row, and its id' },
 };
 
+export const realWrites = [
+  /[?&]edit=fruit/,
+  /\squery=UPDATE /,
+  /\sdelete=Delete/,
+];
+
 export async function steps({ page, go, see, submit, read, write }) {
   const shop = '/?username=ada&db=shop';
 

@@ -10,6 +10,12 @@ export const changes = {
   useUpload: { shows: /^0\tApples\t.*in bloom/m, dependsOn: 'the upload, whose page the scenario waits for' },
 };
 
+export const realWrites = [
+  /\swpSave=/,
+  /\swpUpload=/,
+  /\swpConfirmB=|[?&]action=delete/,
+];
+
 export async function steps({ page, go, see, submit, read, write }) {
   const dot = Buffer.from(
     'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==',

@@ -11,6 +11,10 @@ export const changes = {
   },
 };
 
+export const realWrites = [
+  /\/(runs\/update|registered-models\/create|model-versions\/create)(\s|$)/,
+];
+
 export async function steps({ page, baseUrl, read, write }) {
   const slow = { timeout: 15000 };
   const dialog = page.getByRole('dialog').last();

@@ -12,6 +12,10 @@ export const changes = {
   },
 };
 
+export const realWrites = [
+  /^MESSAGE |\S+\/_nicegui_ws\/.*(Potting sieve|\*\*\*|args=\[\])/,
+];
+
 export async function steps({ page, baseUrl, read, write }) {
   const click = async (name, text) => {
     await page.getByRole('button', { name, exact: true }).click();

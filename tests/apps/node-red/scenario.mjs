@@ -10,6 +10,11 @@ export const changes = {
   },
 };
 
+export const realWrites = [
+  /^POST \S+\/inject\//,
+  /^POST \S+\/flows(\s|$)/,
+];
+
 export async function steps({ page, baseUrl, read, write }) {
   const node = (n) => page.locator(`g[id="a00000000000000${n}"]`);
   const deploy = async () => {

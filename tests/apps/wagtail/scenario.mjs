@@ -9,6 +9,10 @@ export const changes = {
   publish: { shows: /^Quinces\tQuinces\t1\t/m, dependsOn: 'the saved draft, and its id' },
 };
 
+export const realWrites = [
+  /^POST \S+\/admin\/pages\/(add\/home\/notepage\/3|\d+\/(edit|delete))\/(\s|$)/,
+];
+
 export async function steps({ page, go, see, submit, read, write }) {
   await read('signIn', async () => {
     await go('/admin/login/');

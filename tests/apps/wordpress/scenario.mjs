@@ -13,6 +13,13 @@ export const changes = {
   publish: { shows: /^post\tpublish\tQuinces\t/m, dependsOn: 'the saved draft, and its id' },
 };
 
+export const realWrites = [
+  /^POST \S+posts(\/|%2F)\d+(\?|&|\s)/,
+  /\saction=inline-save/,
+  /[?&]action=trash/,
+  /[?&]bulk_edit=Update/,
+];
+
 export async function steps({ page, go, see, submit, read, write }) {
   await read('signIn', async () => {
     await go('/wp-login.php');

@@ -43,6 +43,8 @@ struct Action {
     method: &'static str,
     upgrade: Option<&'static str>,
     overridden: Override,
+    /// Whether its URL has an anti-forgery token and a word of change.
+    is_link: bool,
     encoding: Encoding,
     size: usize,
     is_h2: bool,
@@ -60,6 +62,8 @@ struct Case {
     has_deny_rule: bool,
     has_allow_rule: bool,
     has_secret_field: bool,
+    /// Whether the run accepts likely rules. None of the actions is likely to be harmless.
+    learns: bool,
     actions: Vec<Action>,
 }
 
@@ -76,6 +80,7 @@ fn action() -> impl Strategy<Value = Action> {
         select(&["GET", "POST", "POST", "POST", "PUT", "DELETE"][..]),
         prop::option::weighted(0.25, select(&["h2c", "websocket", "tcp"][..])),
         overridden,
+        prop::bool::weighted(0.2),
     );
     let body = (
         select(
@@ -95,7 +100,7 @@ fn action() -> impl Strategy<Value = Action> {
     );
     (head, body, any::<bool>(), prop::bool::weighted(0.3), any::<bool>(), 1..=3usize).prop_map(
         |(
-            (area, method, upgrade, overridden),
+            (area, method, upgrade, overridden, is_link),
             (encoding, size),
             is_h2,
             is_answer_lost,
@@ -112,6 +117,7 @@ fn action() -> impl Strategy<Value = Action> {
                 method,
                 upgrade,
                 overridden,
+                is_link,
                 encoding,
                 size,
                 is_h2,
@@ -125,20 +131,20 @@ fn action() -> impl Strategy<Value = Action> {
 
 fn case() -> impl Strategy<Value = Case> {
     let mode = select(&["rehearse", "rehearse", "record", "record", "ask"][..]);
-    let rules = prop::array::uniform4(prop::bool::weighted(0.7));
+    let rules = prop::array::uniform5(prop::bool::weighted(0.7));
     (mode, rules, prop::collection::vec(action(), 8..16)).prop_map(|(mode, rules, actions)| {
-        let [has_reads_rule, has_deny_rule, has_allow_rule, has_secret_field] = rules;
-        Case { mode, has_reads_rule, has_deny_rule, has_allow_rule, has_secret_field, actions }
+        let [has_reads_rule, has_deny_rule, has_allow_rule, has_secret_field, learns] = rules;
+        Case { mode, has_reads_rule, has_deny_rule, has_allow_rule, has_secret_field, learns, actions }
     })
 }
 
 impl Action {
     fn request(&self, url: &str, attempt: usize) -> Request {
-        let url = if let Override::Query(name) = self.overridden {
-            format!("{url}?{name}=DELETE")
-        } else {
-            url.into()
-        };
+        let mut query = Vec::from_iter(self.is_link.then(|| "action=trash&_wpnonce=30b2e0018b".to_owned()));
+        if let Override::Query(name) = self.overridden {
+            query.push(format!("{name}=DELETE"));
+        }
+        let url = if query.is_empty() { url.into() } else { format!("{url}?{}", query.join("&")) };
         let mut request = request(self.method, url);
         if let Override::Header(name) = self.overridden {
             request = request.header(name, "DELETE");
@@ -226,7 +232,7 @@ impl Case {
             && action.area == "search"
             && action.is_plain("POST")
             && !action.is_unreadable();
-        by_rule || (action.is_bare_get() && !action.is_handshake())
+        by_rule || (action.is_bare_get() && !action.is_handshake() && !action.is_link)
     }
 
     /// Whether the policy lets a write go.
@@ -249,7 +255,8 @@ impl Case {
     async fn run(&self) {
         let (origin, home) = (Origin::new(Wire::Both).await, Home::new());
         let options = ["--mode", self.mode, "--ask-timeout", "0", "--keep-going", "--json", "--do", WAIT];
-        let gate = Gate::run(&home, &self.policy(), &options).await;
+        let learning = if self.learns { &["--learn", "learnt.toml", "--accept-likely"][..] } else { &[] };
+        let gate = Gate::run(&home, &self.policy(), &[learning, &options].concat()).await;
         let paths: Vec<_> =
             (0..).zip(&self.actions).map(|(at, action)| format!("/{}/{at}", action.area)).collect();
         for (action, path) in self.actions.iter().zip(&paths) {

@@ -1,7 +1,11 @@
 mod captured;
 mod classify;
 mod commands;
+mod coverage;
+mod learn;
+mod links;
 mod load;
+mod matchers;
 mod overrides;
 mod presets;
 mod rules;

@@ -292,3 +292,28 @@ async fn the_rest_like_this_are_shown_first_and_only_those_shown_are_approved() 
     terminal.exits(3).await;
     assert_eq!(origin.seen().len(), 3);
 }
+
+#[tokio::test]
+async fn a_rule_is_asked_about_once_while_its_request_waits() {
+    let origin = Origin::new(Wire::Both).await;
+    let mut terminal = Terminal::start(Home::new(), "", &["--learn", "learnt.toml", "--do", WAITS]).await;
+    let [search, count] = ["/runs/search", "/runs/count"].map(|path| post(origin.url(path)).json(json!({})));
+    let waiting = [terminal.send(search.clone()), terminal.send(search.clone())];
+    says(&terminal.shows(ASKS).await, "path = \"/runs/search\"");
+    origin.saw_nothing();
+    terminal.types("y\n");
+    for reply in waiting {
+        reply.await.unwrap().ok();
+    }
+    assert_eq!(origin.take().len(), 2);
+
+    let refused = terminal.send(count.clone());
+    says(&terminal.shows(ASKS).await, "path = \"/runs/count\"");
+    terminal.types("n\n");
+    refused.await.unwrap().refused(403, "rehearse");
+    arrives(&terminal.client, &origin, &[search]).await;
+    blocked(&terminal.client, &origin, "rehearse", &[count]).await;
+    terminal.exits(3).await;
+    let rules = terminal.home.read("learnt.toml");
+    assert_eq!(["[[reads]]", "[[writes]]"].map(|kind| rules.matches(kind).count()), [1, 1], "{rules}");
+}

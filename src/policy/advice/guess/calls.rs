@@ -30,7 +30,8 @@ impl Case<'_> {
                         "It speaks {}, and says that it only reads. Writes there stay blocked.",
                         about.name
                     );
-                    return Some(self.prove(at("reads").with("protocol", about.name), evidence));
+                    let by_rule = || self.prove(at("reads").with("protocol", about.name), evidence);
+                    return Some(self.open(protocol).or_else(by_rule));
                 }
                 (_, Some(Effect::Control)) => return Some(self.open(protocol)),
                 (Reading::Clear(calls), _) if calls.is_declared => {
