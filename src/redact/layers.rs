@@ -11,26 +11,29 @@ pub(super) struct Layer<'a> {
     pub bytes: Cow<'a, [u8]>,
     /// For each byte, and for the end, its offset in the original. Empty for the original itself.
     origin: Vec<usize>,
+    /// For each byte, where it ends in the original. Empty unless bytes were left out between them.
+    ends: Vec<usize>,
 }
 
 /// The text as it is, then with each further layer of percent, JSON and HTML escapes removed.
 pub(super) fn layers(text: &[u8]) -> impl Iterator<Item = Layer<'_>> {
-    std::iter::successors(Some(Layer { bytes: text.into(), origin: Vec::new() }), Layer::peel).take(DEPTH + 1)
+    std::iter::successors(Some(Layer { bytes: text.into(), origin: Vec::new(), ends: Vec::new() }), Layer::peel).take(DEPTH + 1)
 }
 
 impl<'a> Layer<'a> {
     /// Where a range of this layer stands in the original.
     pub fn locate(&self, range: Range<usize>) -> Range<usize> {
-        self.offset(range.start)..self.offset(range.end)
+        let last = range.clone().next_back().and_then(|last| self.ends.get(last).copied());
+        self.offset(range.start)..last.unwrap_or(self.offset(range.end))
     }
 
     /// The layer as [`fold`] would spell it.
     pub fn folded(&self) -> Layer<'static> {
-        let kept =
-            self.bytes.iter().enumerate().filter_map(|(at, &byte)| Some((fold(byte)?, self.offset(at))));
-        let (bytes, mut origin): (Vec<_>, Vec<_>) = kept.unzip();
+        let kept = self.bytes.iter().enumerate();
+        let kept = kept.filter_map(|(at, &byte)| Some((fold(byte)?, self.offset(at), self.offset(at + 1))));
+        let (bytes, mut origin, ends): (Vec<_>, Vec<_>, Vec<_>) = kept.collect();
         origin.push(self.offset(self.bytes.len()));
-        Layer { bytes: bytes.into(), origin }
+        Layer { bytes: bytes.into(), origin, ends }
     }
 
     fn offset(&self, at: usize) -> usize {
@@ -51,7 +54,7 @@ impl<'a> Layer<'a> {
             at += used;
         }
         origin.push(self.offset(at));
-        (bytes.len() < self.bytes.len()).then(|| Layer { bytes: bytes.into(), origin })
+        (bytes.len() < self.bytes.len()).then(|| Layer { bytes: bytes.into(), origin, ends: Vec::new() })
     }
 }
 

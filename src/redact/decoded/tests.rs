@@ -88,7 +88,8 @@ fn a_secret_that_only_decoding_shows_is_taken_from_the_source() {
     let call = "<methodCall><params><param><value><struct><member><name>pin</name><value>Zq7</value></member>\
                 </struct></value></param></params></methodCall>";
     let write = send("text/xml", call);
-    assert_eq!((&*shown(&write), write.body.text), ("params[0].pin=***", None));
+    assert_eq!(shown(&write), "params[0].pin=***");
+    assert_eq!(write.body.text, Some(call.replace("Zq7", MASK)));
 }
 
 #[test]

@@ -62,7 +62,7 @@ struct Case {
     has_deny_rule: bool,
     has_allow_rule: bool,
     has_secret_field: bool,
-    /// Whether the run accepts likely rules. None of the actions is likely to be harmless.
+    /// Whether the run accepts likely rules. Those may open a socket, and no other action gets one.
     learns: bool,
     actions: Vec<Action>,
 }
@@ -283,6 +283,10 @@ impl Case {
             let arrived = seen.iter().filter(|seen| is_its(&seen.path)).count();
             let listed: Vec<_> =
                 writes.iter().filter(|write| is_its(write["url"].as_str().unwrap())).collect();
+            if self.learns && action.is_handshake() && listed.is_empty() {
+                says(&home.read("learnt.toml"), "protocol = \"json\"");
+                continue;
+            }
             if self.is_read(action) {
                 assert!(arrived >= action.tries && listed.is_empty(), "a read was held back: {action:?}");
                 continue;

@@ -157,7 +157,7 @@ async fn presets_and_the_schema_are_printed_as_they_are_kept() {
     };
     let presets = home.run(&["policy", "presets", "--json"]).await.json();
 
-    assert_eq!(presets.as_array().unwrap().len(), 8);
+    assert_eq!(presets.as_array().unwrap().len(), 18);
     for name in presets.as_array().unwrap().iter().map(|preset| preset["name"].as_str().unwrap()) {
         assert_eq!(home.run(&["policy", "presets", name]).await.stdout, kept(&format!("{name}.toml")));
     }

@@ -33,8 +33,7 @@ async fn repeats_are_shown_once_with_a_count() {
     gate.finish().await;
     let shown = home.run(&["report", "write-gate.json"]).await.output();
     assert_eq!((shown.matches("title").count(), shown.contains("×3")), (1, true), "{shown}");
-    home.run(&["report", "write-gate.json", "--html", "page.html"]).await;
-    says(&home.read("page.html"), "made 3 times");
+    says(&home.run(&["report", "write-gate.json", "--html"]).await.stdout, "made 3 times");
 }
 
 #[tokio::test]

@@ -175,3 +175,13 @@ async fn no_captured_write_passes_under_any_learnt_rule() {
     let reads = 2 * all.iter().filter(|(_, label)| label == "read").count();
     assert!(missed_reads.len() * 10 <= reads, "of {reads}: {missed_reads:#?}");
 }
+
+#[tokio::test]
+async fn only_an_approver_learns_or_answers() {
+    let daemon = Daemon::new().await;
+    let ann = daemon.agent("ann").await;
+    let learn = json!({"no_browser": true, "learn": {"file": {"name": "a.toml", "text": ""}}});
+    says(&ann.call("POST", "/v1/sessions", learn).await.problem(403, "forbidden"), "learn rules");
+    let answer = json!({"number": 1, "answer": "accept"});
+    ann.call("POST", &ann.open("rehearse").await.path("/proposals"), answer).await.problem(403, "forbidden");
+}

@@ -41,7 +41,7 @@ async fn an_extension_stands_for_one_segment_that_ends_with_it() {
     arrives(&gate.client(), &origin, &others).await;
 
     let home = Home::new();
-    for path in ["/index.*", "/a*.php", "/*php"] {
+    for path in ["/index.**", "/a**.php", "/**php"] {
         let policy = home.policy(&rule("deny", &format!("path = '{path}'")));
         let done = home.run(&["policy", "check", &policy]).await;
         assert_ne!(done.code, Some(0));

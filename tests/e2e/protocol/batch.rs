@@ -27,11 +27,11 @@ async fn a_multipart_batch_passes_only_if_it_holds_plain_reads() {
     let change_set = multipart(&[DELETE]).replace("--B", "--C");
     let reads = [
         multipart(&[GET, "HEAD /v1/files/7"]),
-        multipart(&[GET, GET]).replace("\r\n", "\n"),
         format!("\r\n{}Group ID: $auto", multipart(&["GET Notes?$filter=a eq 1 HTTP/1.1\r\n\r\n"])),
     ];
     let writes = [
         multipart(&[GET, DELETE]),
+        multipart(&[GET, GET]).replace("\r\n", "\n"),
         multipart(&["GET Notes(7) HTTP/1.1\r\nX-HTTP-Method: DELETE\r\n\r\n"]),
         multipart(&["GET /v1/files/7?$httpMethod=DELETE"]),
         multipart(&["GET /graphql?query=mutation%7Bdrop%7D"]),

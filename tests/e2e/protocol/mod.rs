@@ -11,7 +11,7 @@ pub mod rpc;
 use crate::support::*;
 
 /// Each request arrives with no gate, and not through this one. Gives the gate's answers.
-async fn stopped(gate: &Gate, origin: &Origin, requests: &[Request]) -> Vec<Reply> {
+pub async fn stopped(gate: &Gate, origin: &Origin, requests: &[Request]) -> Vec<Reply> {
     let mut answers = Vec::new();
     for request in requests {
         control(origin, request).await;

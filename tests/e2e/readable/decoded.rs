@@ -4,7 +4,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use tokio_tungstenite::tungstenite::Message;
 
 use super::{finish, rehearse};
-use crate::support::*;
+use crate::{protocol::stopped, support::*};
 
 const PROTO: &str = "syntax = 'proto3'; package shop;
     service Orders { rpc Refund(Request) returns (Request); }
@@ -25,7 +25,7 @@ async fn a_schema_names_the_fields_in_every_view_and_its_secrets_are_kept_nowher
     let (origin, home) = (Origin::new(Wire::Both).await, Home::new());
     home.write("api.proto", PROTO);
     let gate = rehearse(&home, "protobuf = ['api.proto']").await;
-    blocked(&gate.client(), &origin, "rehearse", &[refund(&origin), signal(&origin, "4 Mill Lane")]).await;
+    stopped(&gate, &origin, &[refund(&origin), signal(&origin, "4 Mill Lane")]).await;
     let page = gate.send(&refund(&origin).header("sec-fetch-mode", "navigate")).await;
 
     let (output, writes) = finish(&home, gate).await;
@@ -62,7 +62,7 @@ async fn a_plan_is_compared_with_the_raw_request_whatever_was_decoded() {
     home.write("api.proto", PROTO);
     let planned = [refund(&origin), signal(&origin, "4 Mill Lane")];
     let gate = rehearse(&home, "protobuf = ['api.proto']").await;
-    blocked(&gate.client(), &origin, "rehearse", &planned).await;
+    stopped(&gate, &origin, &planned).await;
     gate.finish().await.exits(3);
     home.write("plan.json", home.read("write-gate.json"));
 

@@ -82,6 +82,7 @@ async fn every_route_but_the_description_needs_a_known_token() {
     let (api, open) = (daemon.api(), daemon.api().open("rehearse").await);
     let rest = vec![
         attach(&open, &devtools),
+        ("POST", open.path("/proposals"), json!({"number": 1, "answer": "accept"})),
         ("POST", "/v1/sessions".into(), json!({"no_browser": true})),
         ("POST", "/v1/console/keys".into(), json!({})),
     ];
