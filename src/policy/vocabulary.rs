@@ -125,6 +125,9 @@ pub fn read_in(name: &str) -> Option<ReadWord> {
     match &words[..] {
         [only] if among(READS_OR_NOUNS, only) => found(only, true),
         [.., last] if among(READS, last) => found(last, false),
+        [first, .., last] if among(&["calculate", "compute"], first) && among(READS_OR_NOUNS, last) => {
+            found(last, false)
+        }
         [first, second, ..] if among(GETTERS, first) => {
             let is_a_call = own.contains(char::is_uppercase) || !outer.is_empty() || first == "get";
             let takes = among(&["lock", "next", "started", "token"], second);
@@ -206,6 +209,7 @@ mod tests {
             "menu-quick-search",
             "_mget",
             "topics:get",
+            "compute-facets",
         ] {
             assert!(read_in(name).is_some(), "{name}");
         }
@@ -223,6 +227,7 @@ mod tests {
             "read",
             "fetch",
             "getNextId",
+            "compute-payroll",
             "delete.list",
             "",
         ] {

@@ -51,11 +51,10 @@ pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return)
     let gate = exchange.proxy.gate.clone();
     let (rules, client) = (gate.session.rules().clone(), exchange.head.extensions.remove::<OnUpgrade>());
     let request = Request::new(exchange.action(), None);
-    let kind = rules.socket_protocol(&request);
     let needs_a_look = if rules.mode() == Mode::Off {
         rules.wants_body(&request)
     } else {
-        kind != Some(SocketKind::Unguarded)
+        rules.socket_protocol(&request) != Some(SocketKind::Unguarded)
     };
     let by_message = request.action.is_websocket() && needs_a_look;
     let place = format!("{}{}", request.action.origin(), request.action.path);
@@ -67,6 +66,8 @@ pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return)
     let opened = async {
         let proof = write::admit(exchange, arrival, &mut reply).await?;
         let source = proof.source().clone();
+        // The rule that opens the socket may have been learnt just now.
+        let kind = gate.session.rules().socket_protocol(&Request::new(proof.payload().action(), None));
         match send::handshake(proof, &reply).await? {
             (response, _) if response.status() != StatusCode::SWITCHING_PROTOCOLS => Err(response),
             (response, _) if by_message && response.headers().contains_key(SEC_WEBSOCKET_EXTENSIONS) => {
@@ -75,10 +76,10 @@ pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return)
                     "the origin chose a WebSocket extension that was not offered",
                 ))
             }
-            (response, lease) => Ok((response, lease, source)),
+            (response, lease) => Ok((response, lease, source, kind)),
         }
     };
-    let (mut response, lease, source) = match opened.await {
+    let (mut response, lease, source, kind) = match opened.await {
         Ok(opened) => opened,
         Err(answer) => return drop(reply.send(answer)),
     };

@@ -6,12 +6,13 @@ import { apps } from './trial.mjs';
 export const LEARNT = 'learnt.toml';
 
 /** As the patterns of `realWrites` expect it. */
-function line({ method, url, body }) {
-  return [method, url, ...body.fields.map(({ name, value }) => `${name}=${value}`)].join(' ');
+function line({ method, url, body, source }) {
+  const fields = body.fields.map(({ name, value }) => `${name}=${value}`);
+  return [method, url, ...fields, ...(source.control ? [`by=${source.control}`] : [])].join(' ');
 }
 
 export async function learn(trial) {
-  const { realWrites, heldReads = {} } = trial.scenario;
+  const { realWrites, unlearntReads = {} } = trial.scenario;
   const before = await trial.data('before');
   copyFileSync(join(apps, trial.app, 'signin.toml'), trial.path(LEARNT));
   const broken = await trial.play('learning', LEARNT, ['--learn', LEARNT, '--accept-likely']);
@@ -31,7 +32,8 @@ export async function learn(trial) {
     trial.notes.push(`in the work, and no real write: ${text}`);
   }
   for (const name of broken) {
-    if (heldReads[name]) trial.notes.push(`no rule is learnt for the read ${name}: ${heldReads[name]}`);
+    const reason = unlearntReads[name];
+    if (reason) trial.notes.push(`no rule is learnt for the read ${name}: ${reason}`);
     else trial.faults.push(`the read ${name} is broken while learning`);
   }
   if (!broken.length && others.length * 4 > work.length) {

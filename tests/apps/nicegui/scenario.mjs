@@ -12,9 +12,12 @@ export const changes = {
   },
 };
 
-export const realWrites = [
-  /^MESSAGE |\S+\/_nicegui_ws\/.*(Potting sieve|\*\*\*|args=\[\])/,
-];
+export const unlearntReads = {
+  ...heldReads,
+  search: 'only a running number tells typing in the search box from a change',
+};
+
+export const realWrites = [/\sby=(Add|Delete)/];
 
 export async function steps({ page, baseUrl, read, write }) {
   const click = async (name, text) => {

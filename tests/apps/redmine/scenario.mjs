@@ -8,6 +8,10 @@ export const changes = {
   delete: { lacks: /^issue\tNet the plums\t/m },
 };
 
+export const unlearntReads = {
+  switchTracker: 'it posts the whole form to `issues/new.js`, as a script that creates the issue could',
+};
+
 export const realWrites = [
   /^POST \S+\/projects\/orchard\/issues(\s|$)/,
   /^(POST|PATCH) \S+\/issues\/\d+\?\S*priority_id/,

@@ -12,6 +12,7 @@ fn likely_reads(origin: &Origin) -> Vec<Request> {
     vec![
         post(origin.url("/api/runs/search")).json(json!({"filter": "", "update_time": 1})),
         post(origin.url("/api/flows/count")).json(json!({})),
+        post(origin.url("/api/runs/history")).json(json!({"start": 1, "end": 9, "interval": 2})),
         post(origin.url("/ajax.php")).form("action=query-attachments&post_id=0"),
         post(origin.url("/index.php?action=submit")).form("text=Pears&wpPreview=Show+preview"),
         post(origin.url("/notes.v1.Notes/ListNotes")).header("connect-protocol-version", "1").json(json!({})),
@@ -25,6 +26,8 @@ fn near_misses(origin: &Origin) -> Vec<Request> {
     vec![
         post(origin.url("/api/runs/getOrCreate")).json(json!({})),
         post(origin.url("/api/saved-search")).json(json!({"name": "Mine"})),
+        post(origin.url("/api/shifts/history")).json(json!({"start": 1, "end": 9})),
+        post(origin.url("/api/load-backup")).json(json!({})),
         post(origin.url("/ajax.php")).form("action=delete-post&id=1"),
         post(origin.url("/index.php?action=submit")).form("text=Pears&wpSave=Save"),
         post(origin.url("/index.php?action=submit")).form("text=Pears&wpPreview=Show+preview&wpSave=Save"),

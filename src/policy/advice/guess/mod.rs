@@ -57,7 +57,13 @@ impl Guess {
             Channel::Tool => return case.tool(write.call.as_ref()?),
             _ => None,
         };
-        general.clone().filter(|guess| guess.is_confident).or_else(|| apps::guess(write, &replay)).or(general)
+        let by_app = apps::guess(write, &replay);
+        // What an app's preset knows to be noise is not let through for its name.
+        let is_first = |guess: &Self| {
+            let is_noise = by_app.as_ref().is_some_and(|known| known.kind() == RuleKind::Noise);
+            guess.is_confident && !(is_noise && guess.kind() == RuleKind::Reads)
+        };
+        general.clone().filter(is_first).or(by_app).or(general)
     }
 
     pub fn kind(&self) -> RuleKind {

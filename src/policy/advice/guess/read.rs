@@ -2,6 +2,7 @@
 
 use super::{Case, Guess};
 use crate::{
+    model::Trigger,
     policy::{
         advice::draft::literal,
         signs::{self, Place},
@@ -21,6 +22,13 @@ const DESCRIBES: &[&str] = &["description", "label", "name", "title"];
 /// Fields of a request for part of a list.
 const PAGES: &[&str] = &["cursor", "limit", "max", "offset", "order", "page", "size", "sort"];
 
+/// Of a name, first words that read, unless someone asked to load or show a thing from now on.
+const OPENS: &[&str] = &["load", "show"];
+/// Of a name, last words that stand for figures over time.
+const FIGURES: &[&str] = &["histogram", "history", "stats", "timeseries", "totals"];
+/// Words in the fields that ask for a span of time.
+const SPANS: &[&str] = &["after", "before", "end", "interval", "since", "start", "until"];
+
 impl Case<'_> {
     pub(super) fn safe_method(&self) -> Option<Guess> {
         among(SAFE_METHODS, self.request.action.method).then_some(())?;
@@ -34,6 +42,7 @@ impl Case<'_> {
             .by_sql()
             .or_else(|| self.by_button())
             .or_else(|| self.by_name())
+            .or_else(|| self.by_name_and_circumstance())
             .or_else(|| self.by_export());
         // A form is sent by the control that was used. A script may read after any.
         guess.filter(|_| !(self.is_a_form() && self.control_changes()))
@@ -95,6 +104,33 @@ impl Case<'_> {
         (word == "preview" || !(self.names_a_verb() || is_saved)).then_some(())?;
         let guess = self.prove(self.narrow("reads").cautious(), evidence)?;
         Some(guess.doubted_if(may_be_a_noun && self.may_create()))
+    }
+
+    /// A word that is too weak by itself, with a second sign.
+    fn by_name_and_circumstance(&self) -> Option<Guess> {
+        let places = self.places();
+        let name = words(places.last()?);
+        let (first, last) = (name.first()?, name.last()?);
+        let is_unasked = matches!(self.write.source.trigger, Some(Trigger::Load | Trigger::Idle));
+        let shown = |word: &String| among(&["diff", "preview"], word);
+        let evidence = if among(OPENS, first) && name.len() > 1 && is_unasked {
+            format!("No gesture caused it, and its name starts with \"{first}\".")
+        } else if among(FIGURES, last) && self.asks_for_a_span() && !self.has_field(DESCRIBES) {
+            format!("It asks for \"{last}\" over a span of time.")
+        } else {
+            let word = words(self.control()).into_iter().next().filter(shown)?;
+            places.iter().find(|place| words(place) == [word.as_str()])?;
+            format!("The control \"{}\" sent it to a path with \"{word}\".", self.control())
+        };
+        let speaks_of_change = self.names_a_verb() || name.iter().any(|word| vocabulary::is_change(word));
+        self.prove(self.narrow("reads").cautious(), evidence).filter(|_| !speaks_of_change)
+    }
+
+    /// One such field may be the time of a thing that is recorded, and two its start and its end.
+    fn asks_for_a_span(&self) -> bool {
+        let names = self.request.fields().into_iter().flatten().flat_map(|(name, _)| words(name));
+        let spans: std::collections::BTreeSet<_> = names.filter(|word| among(SPANS, word)).collect();
+        spans.len() > 2 || (!spans.is_empty() && self.has_field(PAGES))
     }
 
     /// Both the control and the URL must say so, since an export can be a job that is kept.
