@@ -217,7 +217,9 @@ impl Inner {
                 Err(refused) => refused,
             };
             match outcome {
-                tool::CallResult::Done(result) => return Outcome::Ran(result),
+                tool::CallResult::Done(result) | tool::CallResult::MadeUp(result, _) => {
+                    return Outcome::Ran(result);
+                }
                 tool::CallResult::Replayed(_, first) => return Outcome::Replayed(first),
                 tool::CallResult::Refused(_, Some(Value::String(error))) => return Outcome::Failed(error),
                 tool::CallResult::Refused(refusal, _) if refusal.state == State::Unknown => {

@@ -27,6 +27,7 @@ mod report;
 #[doc(hidden)]
 pub mod senders;
 mod service;
+mod simulate;
 mod sys;
 mod ui;
 

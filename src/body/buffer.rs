@@ -20,6 +20,12 @@ pub struct Buffer {
     counted: usize,
 }
 
+impl From<Bytes> for Buffer {
+    fn from(memory: Bytes) -> Self {
+        Self { memory, ..Self::default() }
+    }
+}
+
 impl Buffer {
     pub fn length(&self) -> u64 {
         self.file.as_ref().map_or(0, |file| file.length()) + self.memory.len() as u64

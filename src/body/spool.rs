@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io::{self, Read, Seek, Write},
+    ops::Range,
     path::PathBuf,
     pin::Pin,
     sync::{
@@ -79,18 +80,19 @@ impl SpoolFile {
         self.length
     }
 
-    /// After an error the file holds what it held before, and must not be appended to.
+    /// After an error the file holds what it held before.
     pub async fn append(&mut self, bytes: Bytes) -> Result<(), Error> {
         let count = bytes.len() as u64;
-        self.share.bytes += count;
-        if self.share.used.fetch_add(count, Relaxed) + count > self.quota {
+        let mut share = Share { bytes: count, used: self.share.used.clone() };
+        if share.used.fetch_add(count, Relaxed) + count > self.quota {
             return Err(Error::Quota(self.quota));
         }
-        let (file, _turn) = (self.file.clone(), WRITERS.acquire().await);
+        let (file, end, _turn) = (self.file.clone(), self.length, WRITERS.acquire().await);
         budget::blocking(move || {
-            (&*file).seek(io::SeekFrom::End(0)).and_then(|_| (&*file).write_all(&bytes))
+            (&*file).seek(io::SeekFrom::Start(end)).and_then(|_| (&*file).write_all(&bytes))
         })
         .await?;
+        self.share.bytes += std::mem::take(&mut share.bytes);
         self.length += count;
         Ok(())
     }
@@ -139,5 +141,33 @@ impl Spooled {
 impl Drop for Share {
     fn drop(&mut self) {
         self.used.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+/// One spool file for many small things, each of which would otherwise take a descriptor.
+#[derive(Default)]
+pub struct Shelf(tokio::sync::Mutex<Option<SpoolFile>>);
+
+impl Shelf {
+    /// Returns where the bytes stand.
+    pub async fn put(&self, bytes: Bytes, spool: &Spool) -> Result<Range<u64>, Error> {
+        let mut file = self.0.lock().await;
+        let file = match &mut *file {
+            Some(file) => file,
+            empty => empty.insert(spool.create()?),
+        };
+        let start = file.length;
+        file.append(bytes).await.map(|()| start..file.length)
+    }
+
+    pub async fn get(&self, place: Range<u64>) -> io::Result<Bytes> {
+        let shelf = self.0.lock().await;
+        let file = shelf.as_ref().ok_or(io::ErrorKind::UnexpectedEof)?.file.clone();
+        budget::blocking(move || {
+            let mut bytes = vec![0; (place.end - place.start) as usize];
+            (&*file).seek(io::SeekFrom::Start(place.start))?;
+            (&*file).read_exact(&mut bytes).map(|()| bytes.into())
+        })
+        .await
     }
 }

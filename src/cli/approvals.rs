@@ -4,7 +4,7 @@ use super::Done;
 use crate::{
     model::{Reason, State, Write, format::visible},
     service::{
-        daemon::wire::{Decided, Decision, Ids, Resolve},
+        daemon::wire::{Decided, Decision, Ids, Resolve, StagedJob},
         discovery,
         failure::Failure,
     },
@@ -27,7 +27,7 @@ pub struct Which {
     /// The writes' ids, as `writegate pending` shows them
     #[arg(value_name = "ID")]
     ids: Vec<String>,
-    /// All the writes of this session that are waiting now
+    /// All the writes of this session that are waiting now, such as its staged job
     #[arg(long, value_name = "ID")]
     session: Option<String>,
 }
@@ -69,6 +69,9 @@ async fn decide_each(Which { ids, session }: Which, action: &str, output: Output
         (None, [id]) => return decide(id, action, None, output).await,
         (None, _) => discovery::any().await?.post(&format!("/v1/writes/{action}"), &Ids { ids }).await?,
         (Some(id), _) => {
+            if action == "approve" {
+                warn_of_changes(&id).await;
+            }
             discovery::any().await?.post(&discovery::route("sessions", &id, action), &()).await?
         }
     };
@@ -96,6 +99,13 @@ async fn decide_each(Which { ids, session }: Which, action: &str, output: Output
     }
 }
 
+/// Says nothing for a session that has no job, or whose gate is out of reach.
+async fn warn_of_changes(session: &str) {
+    let Ok(gate) = discovery::of_session(session).await else { return };
+    let job = gate.post::<StagedJob>(&discovery::route("sessions", session, "job"), &()).await;
+    job.iter().flat_map(|job| &job.warnings).for_each(|warning| terminal::warn(warning));
+}
+
 pub async fn resolve(Resolution { id, applied, .. }: Resolution, output: Output) -> Done {
     decide(&id, "resolve", Some(Resolve { applied }), output).await
 }
@@ -108,6 +118,12 @@ async fn decide(id: &str, action: &str, body: Option<Resolve>, output: Output) -
 
 fn what_follows(write: &Write) -> &'static str {
     match (write.state, write.reason) {
+        (State::Approved, _) if write.staged => {
+            "Its gate sends it in its turn, once all of its job is decided."
+        }
+        (State::Denied, _) if write.staged && !write.made_up.is_empty() => {
+            "It will not be sent, and nor will a write that needs an id from it."
+        }
         (State::Approved, _) if write.call.is_some() => {
             "The same call will run once, if it is made again within ten minutes. Tell the agent to go on."
         }

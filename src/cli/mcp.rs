@@ -36,6 +36,9 @@ pub struct Arguments {
     /// What becomes of a write that no rule decides
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     mode: Mode,
+    /// Give a blocked call a made-up result, so that the agent goes on to its later calls
+    #[arg(long)]
+    simulate: bool,
     /// A policy: the tools that only read, permits, deny rules
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
@@ -73,6 +76,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     let request = Open {
         mode: arguments.mode,
         no_browser: true,
+        simulate: arguments.simulate,
         task: arguments.task.clone(),
         ask_timeout: Some(arguments.ask_timeout),
         ..options::with_policy(arguments.policy.as_deref())?

@@ -41,7 +41,14 @@ pub struct SessionOptions {
     /// How shared and service workers are watched
     #[arg(long, value_enum, default_value_t)]
     watch: Watch,
-    /// How long a write waits for a person; 0 blocks it at once [default: 120]
+    /// Give a blocked write a made-up success, so that the writes behind it are seen; implies --keep-going
+    #[arg(long)]
+    simulate: bool,
+    /// With --mode ask: give each write a made-up success and keep it, then send the whole job once it is
+    /// approved; implies --keep-going
+    #[arg(long)]
+    stage: bool,
+    /// How long a write waits for a person; 0 blocks it at once [default: 120, or 3600 with --stage]
     #[arg(long, value_name = "SECONDS")]
     ask_timeout: Option<u32>,
     /// A rehearsal's report: in mode ask, each of its writes is sent once without asking
@@ -69,6 +76,8 @@ impl SessionOptions {
             mode: self.mode,
             watch: self.watch,
             task: self.task,
+            simulate: self.simulate,
+            stage: self.stage,
             ask_timeout: self.ask_timeout,
             commit: self.commit.as_deref().map(report_file::read).transpose()?.map(Into::into),
             port: self.port.unwrap_or(0),

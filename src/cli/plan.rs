@@ -23,7 +23,7 @@ pub enum Command {
         /// A rehearsal's report, such as write-gate.json
         plan: PathBuf,
     },
-    /// Remove points from a plan, in place
+    /// Remove points from a plan, with those that need an id from them, in place
     Drop {
         /// A rehearsal's report, such as write-gate.json
         plan: PathBuf,
@@ -95,7 +95,11 @@ fn drop_points(path: &Path, ids: &BTreeSet<String>, output: Output) -> Done {
     output.print(&json!({"dropped": gone, "left": left}), || {
         let gone: BTreeSet<_> = gone.iter().collect();
         let lines = before.iter().filter(|point| gone.contains(&point.id)).map(|point| {
-            let why = if ids.contains(&point.id) { "" } else { ", which only repeats a dropped point" };
+            let why = match point.needs.iter().any(|need| gone.contains(&need.from)) {
+                _ if ids.contains(&point.id) => "",
+                true => ", which needs an id from a dropped point",
+                false => ", which only repeats a dropped point",
+            };
             let line = format!("dropped {} {} {}{why}", point.id, point.request.method, point.request.url);
             format!("{}\n", visible(&line))
         });

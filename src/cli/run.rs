@@ -66,7 +66,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     let (report, signal) = discovery::with_own(settings, async |client| {
         let mut run = Run::open(client, &request, signals, output).await?;
         run.save_provisional(&path).await;
-        run.keep_going = keep_going || rule_file.is_some();
+        run.keep_going = keep_going || rule_file.is_some() || request.simulate || request.stage;
         run.rule_file = rule_file.clone();
         if !no_prompt && request.ask_timeout != Some(0) {
             run.ask_on_the_terminal();

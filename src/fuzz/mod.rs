@@ -1,5 +1,6 @@
 //! What the targets of `tests/fuzz` run. Each takes any bytes, and panics on a finding.
 
+mod answers;
 mod cdp;
 mod cutter;
 mod decoding;
@@ -14,8 +15,8 @@ mod varying;
 use memchr::memmem;
 
 pub use self::{
-    cdp::cdp, cutter::cutter, decoding::decoding, guesses::guesses, masking::masking, paths::paths,
-    protocols::protocols, sniff::sniff, sockets::sockets, varying::varying,
+    answers::answers, cdp::cdp, cutter::cutter, decoding::decoding, guesses::guesses, masking::masking,
+    paths::paths, protocols::protocols, sniff::sniff, sockets::sockets, varying::varying,
 };
 
 /// Repeats what stands between two `^^` until it is about as long as one of `sizes`, so that a short

@@ -3,7 +3,10 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::duplicate::{is_same, may_repeat};
+use super::{
+    Objection,
+    duplicate::{is_same, may_repeat},
+};
 use crate::{
     body::identity::Probe,
     ledger::Claim,
@@ -197,8 +200,11 @@ fn refuse_as_duplicate(mut write: Write, unknown: String) -> Admission {
 }
 
 fn duplicate_of_unknown(state: State, unknown: &str) -> Change {
-    Change {
-        detail: Some(format!("`writegate resolve {unknown}` settles that")),
-        ..Change::new(state, Reason::DuplicateOfUnknown)
-    }
+    let Objection { reason, detail, .. } = repeats_unknown(unknown);
+    Change { detail, ..Change::new(state, reason) }
+}
+
+pub(super) fn repeats_unknown(unknown: &str) -> Objection {
+    let detail = Some(format!("`writegate resolve {unknown}` settles that"));
+    Objection { detail, ..Reason::DuplicateOfUnknown.into() }
 }

@@ -1,6 +1,6 @@
 //! Turns a decided payload into the write that goes on record.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use bytes::Bytes;
 
@@ -12,7 +12,7 @@ use crate::{
         identity::Probe,
         names::may_be_token,
     },
-    model::{Action, Call, Channel, Hint, Kind, Source, State, Verdict, Write, timestamp},
+    model::{Action, Call, Channel, Hint, Kind, Need, Source, State, Verdict, Write, timestamp},
     plan::{Actual, Matches},
     redact::Shape,
     sys::random,
@@ -33,14 +33,35 @@ pub(super) struct Draft {
     /// The commit points that it is.
     pub points: Vec<String>,
     pub matches: Matches,
+    /// The URL of the document that it is shown against, not masked.
+    pub compared: Option<String>,
 }
 
 impl Gate {
     pub(super) fn draft(&self, arrival: &Arrival, payload: &mut impl Payload, ruling: &Ruling) -> Draft {
+        self.draft_and_cut(arrival, payload, ruling).0
+    }
+
+    pub(super) fn draft_and_cut(
+        &self,
+        arrival: &Arrival,
+        payload: &mut impl Payload,
+        ruling: &Ruling,
+    ) -> (Draft, Cut) {
         let cut = payload.summarise();
         let mut shape = ruling.shape.clone();
         shape.background.comparison = self.compare(payload, &cut, ruling).map(Arc::new);
-        self.draft_with(arrival, payload.action(), &cut, ruling, payload.call(), shape)
+        (self.draft_with(arrival, payload.action(), &cut, ruling, payload.call(), shape), cut)
+    }
+
+    /// The made-up ids that a write holds. `in_body` are those that a search of all of its body found.
+    pub(super) fn needs(&self, action: &Action, cut: &Cut, in_body: &BTreeSet<String>) -> Vec<Need> {
+        let mut needs = self.made_up_ids().map(|ids| ids.needs(action, cut, in_body)).unwrap_or_default();
+        let places = needs.iter_mut().flat_map(|need| &mut need.places);
+        places.for_each(|name| {
+            *name = self.session.masker().text(name).chars().take(MAX_NAME_LENGTH).collect()
+        });
+        needs
     }
 
     pub(super) fn draft_of(
@@ -100,6 +121,10 @@ impl Gate {
             duplicate_of: None,
             retry_of: None,
             judge: None,
+            simulated: false,
+            staged: false,
+            made_up: Vec::new(),
+            needs: self.needs(&action, cut, &BTreeSet::new()),
             call: call.map(|call| Call {
                 tool: name(&call.tool),
                 caller: name(&call.caller),
@@ -112,14 +137,16 @@ impl Gate {
         if write.kind == Kind::SignIn && write.state != State::Blocked {
             self.config.users.note_sign_in(&action, cut, &write.request, &masker);
         }
+        let compared = shape.background.comparison.as_ref().map(|it| it.read.clone());
         let may_be_planned = write.is_work() && matches!(decision.verdict, Verdict::Judge | Verdict::Ask);
         let Some(plan) = self.config.plan.as_ref().filter(|_| may_be_planned) else {
-            return Draft { write, probe, points: Vec::new(), matches: Matches::default() };
+            return Draft { write, probe, points: Vec::new(), matches: Matches::default(), compared };
         };
         let actual = Actual { action, query: &query, cut, write: &write, shape: &shape, masker: &masker };
         let under_way = self.session.writing.count() + self.session.holding.count();
         let (matches, planned) = plan.compare(&actual, under_way + SPARE_POINTS);
-        Draft { write: Write { plan: Some(planned), ..write }, probe, points: plan.ids(&matches), matches }
+        let (write, points) = (Write { plan: Some(planned), ..write }, plan.ids(&matches));
+        Draft { write, probe, points, matches, compared }
     }
 
     /// How a write differs from the document that it saves, if the session read that.

@@ -9,6 +9,7 @@ mod draft;
 mod duplicate;
 mod hold;
 mod intent;
+mod job;
 mod journal;
 pub mod judge;
 mod learn;
@@ -17,6 +18,7 @@ mod proof;
 mod refusals;
 mod ruling;
 pub mod session;
+mod simulation;
 #[cfg(test)]
 mod tests;
 mod unanswered;
@@ -34,16 +36,19 @@ use futures_util::future::maybe_done;
 
 use self::{
     draft::Draft,
+    job::Job,
     journal::Journal,
     judge::Judge,
     ruling::Ruling,
     session::{Busy, Session},
 };
 pub use self::{
+    job::{Kept, Listener, Turn},
     learn::{AnswerError, Learner},
     payload::{Objection, Payload, Purpose, Sender},
     proof::{Clearance, Proof, ReadPermit, SendOutcome, Transport},
     refusals::is_idempotency_key,
+    simulation::{MadeUp, Simulated},
     unanswered::expects_an_answer,
     user::Users,
 };
@@ -53,6 +58,7 @@ use crate::{
     model::{Action, Reason, Source, State, Verdict, Write},
     plan::Plan,
     policy::{Decision, Request},
+    simulate::Simulation,
 };
 
 /// One session's gate.
@@ -62,6 +68,8 @@ pub struct Gate {
     config: GateConfig,
     arrivals: AtomicU64,
     journal: Journal,
+    simulation: Option<Simulation>,
+    job: Option<Job>,
 }
 
 /// What a session was opened with, beside its rules.
@@ -75,6 +83,15 @@ pub struct GateConfig {
     pub plan: Option<Plan>,
     pub users: Users,
     pub learner: Option<Learner>,
+    pub simulated: Option<Simulated>,
+    pub staging: Option<Staging>,
+}
+
+/// A session that stages its writes.
+#[derive(Clone, Copy)]
+pub struct Staging {
+    /// Whether its driver will say when the work has ended.
+    pub is_driven: bool,
 }
 
 /// A possible write that has reached the gate. While it lives, the session's report waits for it.
@@ -89,13 +106,18 @@ pub enum Admitted<P> {
     Allowed(Proof<P>),
     /// It is on record as not sent: blocked, held for a retry, or replayed.
     Refused(Box<Write>),
+    /// It is simulated or staged, or it reads what such a write made.
+    MadeUp(Box<MadeUp>),
     /// It is no write, so it is not on record. The text is the cause.
     RefusedRead(Reason, Option<String>),
 }
 
 impl Gate {
     pub fn new(session: Session, ledger: Ledger, config: GateConfig) -> Arc<Self> {
-        Arc::new(Self { session, ledger, config, arrivals: AtomicU64::new(0), journal: Journal::default() })
+        let simulation = config.simulated.map(|_| Simulation::default());
+        let job = config.staging.map(|staging| Job::new(staging.is_driven));
+        let (arrivals, journal) = (AtomicU64::new(0), Journal::default());
+        Arc::new(Self { session, ledger, config, arrivals, journal, simulation, job })
     }
 
     pub fn arrive(&self) -> Arrival {
@@ -127,12 +149,23 @@ impl Gate {
             || payload.is_handshake()
             || turns_on_body()
             || payload.objection(&decision, rules.mode()).is_some()
+            || self.is_in_head(&request.action, Verdict::Pass)
         {
             return Err(payload);
         }
         self.note_hashes(&request, &decision);
         self.note_doubt(&request, &rules);
+        self.note_stale(&payload);
         Ok(ReadPermit::new(payload, decision.reason, Source::default()))
+    }
+
+    /// For a request of the gate's own, which has no body. It is no activity of the session's client.
+    pub fn permit_own_read<P: Payload>(&self, payload: P) -> Option<ReadPermit<P>> {
+        let action = payload.action();
+        let reason = self.preview(&Request::new(action, None)).reason;
+        let is_a_read =
+            reason == Reason::Read && !action.has_body && !self.is_in_head(&action, Verdict::Pass);
+        is_a_read.then(|| ReadPermit::new(payload, reason, Source::default()))
     }
 
     /// Takes a payload through the gate, which may take as long as a person does. `gone` ends if
@@ -145,10 +178,23 @@ impl Gate {
     ) -> Admitted<P> {
         let (payload, ruling) = self.rule(payload).await;
         let mut gone = std::pin::pin!(maybe_done(gone));
-        let (arrival, mut payload, mut ruling) = match self.config.learner {
+        let (arrival, payload, ruling) = match self.config.learner {
             Some(_) => Box::pin(self.learn_from(arrival, payload, ruling, gone.as_mut())).await,
             None => (arrival, payload, ruling),
         };
+        match self.simulation {
+            Some(_) => Box::pin(self.admit_in_simulation(arrival, payload, ruling, gone)).await,
+            None => self.admit_ruled(arrival, payload, ruling, gone).await,
+        }
+    }
+
+    async fn admit_ruled<P: Payload>(
+        self: &Arc<Self>,
+        arrival: Arrival,
+        mut payload: P,
+        mut ruling: Ruling,
+        gone: impl Future<Output = ()>,
+    ) -> Admitted<P> {
         let purpose = match ruling.verdict() {
             Verdict::Pass => {
                 return Admitted::Allowed(Proof::Read(ReadPermit::new(
@@ -170,11 +216,18 @@ impl Gate {
             return Admitted::RefusedRead(ruling.decision().reason, ruling.cause());
         }
         let gate = self.clone();
-        let ((payload, ruling, arrival, mut draft), slot) = budget::offload(payload.size(), move || {
-            let draft = gate.draft(&arrival, &mut payload, &ruling);
-            (payload, ruling, arrival, draft)
-        })
-        .await;
+        let ((payload, ruling, arrival, mut draft, answer), slot) =
+            budget::offload(payload.size(), move || {
+                let mut draft = gate.draft(&arrival, &mut payload, &ruling);
+                let answer = gate.simulates(&draft.write).then(|| gate.make_up(&payload, &mut draft.write));
+                (payload, ruling, arrival, draft, answer.flatten())
+            })
+            .await;
+        if let Some(answer) = answer {
+            drop(payload);
+            let write = self.keep(Write { simulated: true, ..draft.write }, arrival.order).await;
+            return Admitted::MadeUp(Box::new(MadeUp { write: Some(write), answer }));
+        }
         if draft.write.state == State::Blocked {
             let write = self.note_blocked(draft.write, &payload.action(), arrival.order);
             // The slot is kept, so that large descriptions do not pile up in front of the ledger.

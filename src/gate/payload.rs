@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Kept;
 use crate::{
     body::cutter::Cut,
     ledger::Claim,
@@ -30,6 +31,12 @@ pub trait Payload: Send + Sync + 'static {
     /// Of as much of the body as has been read.
     fn summarise(&mut self) -> Cut;
 
+    /// Gives `take` the bytes of the body as they would be sent. Blocks if they are on disk.
+    fn each_chunk(&self, take: &mut dyn FnMut(&[u8])) -> std::io::Result<()> {
+        self.inspect(|request| request.body.into_iter().for_each(|body| take(body.bytes())));
+        Ok(())
+    }
+
     /// A cause, known to the adapter alone, for refusing it whatever the policy says.
     fn objection(&self, decision: &Decision, mode: Mode) -> Option<Objection>;
 
@@ -43,9 +50,17 @@ pub trait Payload: Send + Sync + 'static {
         false
     }
 
-    /// Called once, after the verdict and before it is summarised.
+    /// Called after the verdict and before it is summarised.
     fn prepare(&mut self, _purpose: Purpose) -> impl Future<Output = Result<(), Objection>> + Send {
         async { Ok(()) }
+    }
+
+    /// Puts it away whole, to be sent with its job.
+    fn keep(self) -> impl Future<Output = Result<Box<dyn Kept>, Objection>> + Send
+    where
+        Self: Sized,
+    {
+        async { Err(Reason::NobodyToAsk.into()) }
     }
 
     /// The summary of a body that was still on its way when it was cleared.

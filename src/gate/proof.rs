@@ -66,6 +66,8 @@ pub trait Transport<P> {
 pub enum SendOutcome {
     /// With the status of the answer, where there is one.
     Sent(Option<u16>),
+    /// It was sent with its job, and the answer says that it failed. The text is the cause.
+    Refused(Option<u16>, String),
     /// A tool ran. Its result is kept, sealed, for the duplicates of the call.
     Ran(Option<String>),
     /// A tool ran, and reported an error. Its words are not kept, since they may quote a secret.
@@ -173,6 +175,11 @@ impl Intent {
         let masked = |detail: String| self.gate.session.masker().text(&detail);
         let change = match outcome {
             SendOutcome::Sent(status) => Change { status, ..Change::new(State::Sent, self.write.reason) },
+            SendOutcome::Refused(status, cause) => Change {
+                status,
+                detail: Some(masked(cause)),
+                ..Change::new(State::Sent, Reason::SiteRefused)
+            },
             SendOutcome::Ran(result) => {
                 result.into_iter().for_each(|sealed| self.gate.ledger.keep_result(&self.write.id, sealed));
                 Change::new(State::Sent, self.write.reason)

@@ -122,6 +122,26 @@ impl Gate {
         ruling
     }
 
+    /// For a staged write, which an approval sends whoever has the browser.
+    pub(super) fn rule_as_guard(&self, payload: &impl Payload, source: Source) -> Ruling {
+        payload.inspect(|request| {
+            let (rules, now) = (self.session.rules().clone(), self.session.turn.now());
+            let epoch = if now.is_over() { now } else { Epoch::default() };
+            let decision = decide(&rules, &request, epoch);
+            let mut ruling = Ruling { decision, shape: Shape::default(), rules, epoch, source, detail: None };
+            ruling.shape = self.shape_of(&request, &ruling.rules);
+            ruling
+        })
+    }
+
+    /// What an unread body might hold changes verdicts, but must not change a signature.
+    fn shape_of(&self, request: &Request, rules: &Rules) -> Shape {
+        let mut unread = Request::new(request.action, None);
+        unread.scanned = Some(Overrides::default());
+        let shown = if request.body.is_none() && request.tool.is_none() { &unread } else { request };
+        rules.shape(shown, &self.session.masker())
+    }
+
     /// Also returns what holds if the watcher says that the request is noise.
     fn rule_on(&self, mut request: Request) -> (Ruling, Option<AsNoise>) {
         let mut ruling = Ruling::new(&self.session, &request, Source::default());
@@ -129,11 +149,7 @@ impl Gate {
         if !ruling.is_a_write() {
             return (ruling, None);
         }
-        // What an unread body might hold changes verdicts, but must not change a signature.
-        let mut unread = Request::new(request.action, None);
-        unread.scanned = Some(Overrides::default());
-        let shown = if request.body.is_none() && request.tool.is_none() { &unread } else { &request };
-        ruling.shape = ruling.rules.shape(shown, &self.session.masker());
+        ruling.shape = self.shape_of(&request, &ruling.rules);
         if matches!(request.link(), Link::Writes(_)) && ruling.decision.rule.is_none() {
             ruling.detail = request.link().cause();
         }

@@ -133,6 +133,8 @@ impl World {
         let rules = Rules::new(Mode::Off, Arc::default(), Mode::Ask, Arc::default());
         let config = GateConfig {
             learner: None,
+            simulated: None,
+            staging: None,
             max_blocked: 1000,
             ask_timeout: ASK_TIMEOUT,
             judge: None,

@@ -29,9 +29,13 @@ impl Ledger {
 
     /// The writes that wait for an approver, oldest first.
     pub async fn pending(&self) -> Result<Vec<Write>, Error> {
-        let sql =
-            "SELECT json FROM writes WHERE expires > ? AND state IN ('held', 'abandoned') ORDER BY rowid + 0";
-        self.read(move |tx| tx.all(sql, params![timestamp(SystemTime::now())])).await
+        let sql = "SELECT id FROM writes WHERE expires > ? AND state IN ('held', 'abandoned', 'staged')
+                   ORDER BY rowid + 0";
+        self.read(move |tx| {
+            let now = timestamp(SystemTime::now());
+            tx.rows(sql, params![now], |row| Ok(tx.write(&row.get::<String>(0)?)?.abridged()))
+        })
+        .await
     }
 
     pub async fn unknown(&self) -> Result<Vec<Write>, Error> {

@@ -4,6 +4,7 @@ mod calls;
 mod copy;
 mod database;
 mod instances;
+mod jobs;
 mod lookup;
 mod postgres;
 pub mod receipt;
@@ -18,6 +19,7 @@ mod writes;
 pub use self::{
     calls::Claim,
     instances::Instance,
+    jobs::JobStanding,
     receipts::Pruned,
     registry::Grant,
     stats::Stats,

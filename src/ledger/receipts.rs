@@ -170,7 +170,7 @@ impl Tx<'_> {
     fn prune(&self, after: i64, before: &str, now: &str) -> Result<Pruned, Error> {
         let sql = "SELECT r.seq, r.write_id FROM receipts r JOIN writes w ON w.id = r.write_id
                    WHERE r.seq > ? AND r.seq <= ? AND r.payload IS NOT NULL
-                   AND w.state NOT IN ('held', 'sending', 'unknown')
+                   AND w.state NOT IN ('held', 'staged', 'sending', 'unknown')
                    AND coalesce(w.expires <= ?, w.state <> 'approved')";
         let ended: Vec<(i64, String)> =
             self.rows(sql, params![after, after + STRIDE, now], |row| Ok((row.get(0)?, row.get(1)?)))?;

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::{Error, Ledger, database::params, store::Tx};
 use crate::{
-    model::{Change, Reason, SessionRecord, SessionState, State, Write, timestamp},
+    model::{Change, Reason, SessionRecord, SessionState, State, timestamp},
     sys::random,
 };
 
@@ -81,12 +81,20 @@ impl Tx<'_> {
             return Ok(());
         }
         // The session has ended, so nothing else will settle its open writes.
-        let sql = "SELECT json FROM writes WHERE session = ? AND state IN ('sending', 'held', 'approved')";
+        let sql =
+            "SELECT id FROM writes WHERE session = ? AND state IN ('sending', 'held', 'approved', 'staged')
+                   ORDER BY arrival";
         let reason =
             if session.state == SessionState::Closed { Reason::SessionEnded } else { Reason::GateDied };
-        for write in self.all::<Write>(sql, params![session.id])? {
-            let unknown = (write.state == State::Sending).then(|| Change::new(State::Unknown, reason));
-            if let Some(change) = unknown.or_else(|| write.abandoned()) {
+        for id in self.rows(sql, params![session.id], |row| row.get::<String>(0))? {
+            let write = self.write(&id)?;
+            let change = match write.state {
+                State::Sending => Some(Change::new(State::Unknown, reason)),
+                // Its request is gone with its gate, and its approval serves no other.
+                _ if write.staged => Some(Change::new(State::NotSent, Reason::SessionEnded)),
+                _ => write.abandoned(),
+            };
+            if let Some(change) = change {
                 self.advance(write, change)?;
             }
         }

@@ -16,7 +16,13 @@ impl Ledger {
         self.transact(move |tx| {
             let write = tx.write(&id)?;
             match write.reviewed(review, approver) {
-                Ok(change) => tx.advance(write, change),
+                Ok(change) => {
+                    let write = tx.advance(write, change)?;
+                    if write.staged && write.state == State::Denied {
+                        tx.deny_dependants(&write)?;
+                    }
+                    Ok(write)
+                }
                 Err(ReviewError::TooLate) => Err(Error::TooLate(id)),
                 Err(ReviewError::WrongState(wanted)) => {
                     Err(Error::WrongState { id, state: write.state, wanted })
@@ -159,6 +165,15 @@ impl Tx<'_> {
 
     pub fn advance(&self, write: Write, change: Change) -> Result<Write, Error> {
         self.step(write, change, RequestChange::Unchanged)
+    }
+
+    /// For a staged write whose request now has real ids, and so is found by another identity.
+    pub fn advance_revised(&self, write: Write, change: Change) -> Result<Write, Error> {
+        let identity = write.identity.as_ref();
+        let (repeat, head) = (identity.and_then(|it| it.repeat.clone()), identity.map(|it| it.head.clone()));
+        let sql = "UPDATE writes SET place = ?, fingerprint = ?, head = ? WHERE id = ?";
+        self.execute(sql, params![write.request.place(), repeat, head, write.id])?;
+        self.step(write, change, RequestChange::New)
     }
 
     /// The only way in which a write changes state.

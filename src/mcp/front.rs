@@ -163,7 +163,7 @@ impl Front {
                 results::ran(connection.call_tool(call, arguments, context, self.withdrawn(context)).await)
             })
         };
-        results::of(tool::invoke(clearance, ready).await)
+        results::of(tool::invoke(clearance, ready).await, None)
     }
 }
 
@@ -217,7 +217,10 @@ impl ServerHandler for Front {
         {
             Ok(Proof::Read(permit)) => self.read(permit, request, &context).await,
             Ok(Proof::Write(clearance)) => Ok(self.write(clearance, request, &context).await.into()),
-            Err(result) => Ok(results::of(result).into()),
+            Err(result) => {
+                Ok(results::of(result, self.adapter.upstream.output_schemas.lock().get(&*request.name))
+                    .into())
+            }
         }
     }
 
@@ -240,6 +243,10 @@ impl ServerHandler for Front {
             .iter()
             .filter(|tool| tool.annotations.as_ref().is_some_and(|it| it.read_only_hint == Some(true)));
         self.adapter.upstream.read_only.lock().extend(hinted.map(|tool| tool.name.to_string()));
+        let schema = |tool: &Tool| {
+            Some((tool.name.to_string(), Value::Object(JsonObject::clone(tool.output_schema.as_ref()?))))
+        };
+        self.adapter.upstream.output_schemas.lock().extend(list.tools.iter().filter_map(schema));
         Ok(list)
     }
 

@@ -2,6 +2,7 @@
 //! every tool call between them goes through `tool`.
 
 mod connection;
+mod fit;
 mod front;
 pub mod hook;
 mod listen;

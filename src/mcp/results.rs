@@ -1,14 +1,15 @@
 //! A tool's result, between MCP's form and the gate's.
 
 use rmcp::model::{CallToolResult, ContentBlock, ServerResult};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     connection,
     tool::{CallResult, Ran, Refusal},
 };
 
-pub fn of(outcome: CallResult) -> CallToolResult {
+/// `schema` is that of the tool's output, which a made-up result must fit.
+pub fn of(outcome: CallResult, schema: Option<&Value>) -> CallToolResult {
     let read = |result: Option<Value>| serde_json::from_value::<CallToolResult>(result?).ok();
     match outcome {
         CallResult::Done(result) => read(Some(result)).unwrap_or_default(),
@@ -16,6 +17,17 @@ pub fn of(outcome: CallResult) -> CallToolResult {
             read(first).map_or_else(|| refused(&mark, None), |first| marked(first, &mark))
         }
         CallResult::Refused(refusal, report) => refused(&refusal, read(report)),
+        CallResult::MadeUp(result, id) => {
+            let mut result = match schema {
+                Some(schema) => CallToolResult::structured(super::fit::fitted(&result, schema)),
+                None => CallToolResult::success(vec![ContentBlock::text(result.to_string())]),
+            };
+            result
+                .meta
+                .get_or_insert_default()
+                .insert("writegate".into(), json!({"id": id, "simulated": true}));
+            result
+        }
     }
 }
 

@@ -1,6 +1,13 @@
 //! The real server: started or dialled when it is needed, and again when it has gone.
 
-use std::{collections::HashSet, ffi::OsString, path::Path, process::Stdio, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    ffi::OsString,
+    path::Path,
+    process::Stdio,
+    sync::Arc,
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use rmcp::{
@@ -79,6 +86,8 @@ pub struct Upstream {
     watched: Mutex<HashSet<String>>,
     /// The tools that it has listed as read-only.
     pub(super) read_only: Mutex<HashSet<String>>,
+    /// Of the tools that have been listed with one.
+    pub(super) output_schemas: Mutex<HashMap<String, serde_json::Value>>,
 }
 
 impl Upstream {
@@ -92,6 +101,7 @@ impl Upstream {
             notices: broadcast::Sender::new(256),
             watched: Mutex::default(),
             read_only: Mutex::default(),
+            output_schemas: Mutex::default(),
         }
     }
 

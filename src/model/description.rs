@@ -9,6 +9,7 @@ use super::{Changes, Decoded, Pattern};
 
 /// Stands for a secret in all that is shown.
 pub const MASK: &str = "***";
+const SHORT_TEXT: usize = 2048;
 
 /// Proof that a value went through the masker. The ledger takes a request in no other form.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -35,6 +36,14 @@ impl Masked<Description> {
             list.extend(more);
             list.sort();
             list.dedup();
+        }
+    }
+
+    /// Keeps only the start of the body's text.
+    pub fn shorten_text(&mut self) {
+        let body = &mut self.0.body;
+        if let Some(text) = body.text.as_mut().filter(|text| text.len() > SHORT_TEXT) {
+            (*text, body.cut) = (text[..text.floor_char_boundary(SHORT_TEXT)].to_owned(), true);
         }
     }
 }

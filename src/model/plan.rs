@@ -61,7 +61,7 @@ impl Write {
     }
 
     pub fn took_effect(&self) -> bool {
-        self.state == State::Sent || self.applied == Some(true)
+        (self.state == State::Sent && !self.was_refused()) || self.applied == Some(true)
     }
 
     /// The point that it is, whether the plan or a person lets it go.

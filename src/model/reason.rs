@@ -58,6 +58,13 @@ pub enum Reason {
     Judge,
     SocketClosed,
     RetryGone,
+    Staged,
+    JobEnded,
+    JobTooLarge,
+    JobStopped,
+    SiteRefused,
+    MadeUpId,
+    IdNotReplaceable,
 }
 
 impl Reason {
@@ -118,6 +125,13 @@ impl Reason {
             Self::Judge => "the judge found it harmless",
             Self::Duplicate => "the same call has run already",
             Self::RetryGone => "its client left while it waited for the answer to its first try",
+            Self::Staged => "it is kept until its job is approved",
+            Self::JobEnded => "its job takes no more writes",
+            Self::JobTooLarge => "its job has as many writes or made-up ids as the gate keeps",
+            Self::JobStopped => "its job was stopped",
+            Self::SiteRefused => "it was sent, and the site did not accept it",
+            Self::MadeUpId => "it holds an id that the gate made up",
+            Self::IdNotReplaceable => "it holds a made-up id, and the real one could not be put in its place",
         }
     }
 }

@@ -37,19 +37,19 @@ impl Write {
                 Change { applied: Some(applied), ..Change::new(State::Resolved, Reason::Resolved) }
             }
             Review::Deny => Change::new(State::Denied, Reason::Denied),
-            Review::Approve if self.is_held_on_its_connection() => {
+            Review::Approve if self.is_held_on_its_connection() || self.staged => {
                 Change::new(State::Approved, Reason::Approved)
             }
             Review::Approve => for_retry(State::Approved, Reason::ApprovedForRetry),
         };
+        use State::{Abandoned, Approved, Denied, Held, Resolved, Staged, Unknown};
         match (self.state, change.state) {
-            (State::Held | State::Abandoned, State::Approved | State::Denied) if !self.is_pending() => {
+            (Held | Abandoned | Staged, Approved | Denied) if !self.is_pending() => {
                 return Err(ReviewError::TooLate);
             }
-            (State::Held | State::Abandoned, State::Approved | State::Denied)
-            | (State::Unknown, State::Resolved) => {}
-            // An approval for a retry can be taken back until it is used.
-            (State::Approved, State::Denied) if self.reason == Reason::ApprovedForRetry => {}
+            (Held | Abandoned | Staged, Approved | Denied) | (Unknown, Resolved) => {}
+            // An approval for a retry, or of a staged write, can be taken back until it is used.
+            (Approved, Denied) if self.reason == Reason::ApprovedForRetry || self.staged => {}
             (_, wanted) => return Err(ReviewError::WrongState(wanted)),
         }
         Ok(Change { approver: Some(approver), ..change })

@@ -74,6 +74,18 @@ pub struct SessionRecord {
     /// The presets that it opened with.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub presets: Vec<String>,
+    /// Whether its writes get made-up answers, and whether they are kept to be sent.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub simulate: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stage: bool,
+    /// How many reads the gate answered itself, since they held a made-up id.
+    pub made_up_reads: u64,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub job_warnings: Vec<String>,
+    /// The real id for each made-up one that the rest of a stopped job held.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub real_ids: BTreeMap<String, String>,
     /// What went wrong, apart from writes that were not sent.
     pub trouble: Vec<(Outcome, String)>,
     pub not_run: Vec<String>,

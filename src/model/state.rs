@@ -21,6 +21,8 @@ pub enum State {
     Replayed,
     /// It went round the gate.
     Unseen,
+    /// It is kept, to be sent with its job once that is approved.
+    Staged,
 }
 
 impl State {
@@ -30,6 +32,8 @@ impl State {
         matches!(
             (self, next),
             (Held, Approved | Denied | Expired | Abandoned | NotSent)
+                // It stays as it is when its expiry is set anew.
+                | (Staged, Approved | Denied | Expired | NotSent | Staged)
                 // Both stay as they are when the client goes, or a retry takes the write's place.
                 | (Abandoned, Approved | Denied | Abandoned)
                 | (Approved, Sending | NotSent | Denied | Approved | Abandoned | Expired)
@@ -52,7 +56,7 @@ mod tests {
     #[test]
     fn nothing_leads_back_to_sending() {
         for state in [Blocked, Denied, Expired, Sending, Sent, NotSent, Unknown, Resolved, Replayed, Unseen] {
-            for next in [Held, Approved, Sending] {
+            for next in [Held, Staged, Approved, Sending] {
                 assert!(!state.may_become(next), "{state} may become {next}");
             }
         }

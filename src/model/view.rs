@@ -10,7 +10,7 @@ use super::{Holder, Mode, Proposal, SessionState, Write};
 /// What this release can do, for a client that needs one of them.
 pub const CAPABILITIES: &[&str] = &[
     "off", "record", "auto", "ask", "rehearse", "commit", "receipts", "console", "watcher", "attach",
-    "person", "marks", "events", "jail", "mcp", "hooks", "fleet", "metrics", "learn",
+    "person", "marks", "events", "jail", "mcp", "hooks", "fleet", "metrics", "learn", "simulate", "stage",
 ];
 
 /// A session that has just opened.
@@ -61,4 +61,13 @@ pub struct View {
     /// The rules that the gate has drafted, in a session that learns.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub proposals: Vec<Proposal>,
+    /// Whether its writes get made-up answers.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub simulate: bool,
+    /// Whether they are also kept, to be sent as one job.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stage: bool,
+    /// Of documents that the job read and then wrote, and that have changed on the site.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub job_warnings: Vec<String>,
 }

@@ -1,7 +1,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Description, Identity, Judgement, Masked, Planned, Reason, State, timestamp};
+use super::{Description, Identity, Judgement, MadeUpId, Masked, Need, Planned, Reason, State, timestamp};
 
 /// One write, with its secrets masked, as the ledger holds it and reports show it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -71,6 +71,18 @@ pub struct Write {
     /// In mode auto.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub judge: Option<Judgement>,
+    /// Whether it was blocked, and its client was told that it had succeeded.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub simulated: bool,
+    /// Whether its client was told that it had succeeded, and it was kept to be sent with its job.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub staged: bool,
+    /// The ids in its made-up answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub made_up: Vec<MadeUpId>,
+    /// The made-up ids that it held when it arrived.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs: Vec<Need>,
 }
 
 /// Who was signed in when a write was made. A commit point holds for that user alone.
@@ -135,7 +147,7 @@ impl Write {
     pub fn is_pending(&self) -> bool {
         let in_time =
             self.expires.as_ref().is_some_and(|expires| *expires > timestamp(std::time::SystemTime::now()));
-        in_time && matches!(self.state, State::Held | State::Abandoned)
+        in_time && matches!(self.state, State::Held | State::Abandoned | State::Staged)
     }
 
     /// Whether it is between its arrival and its outcome.

@@ -1,8 +1,12 @@
 //! Compares a raw request with a commit point, so that how it would be masked today plays no part.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    borrow::Cow,
+    collections::{BTreeMap, BTreeSet, HashMap},
+};
 
 use super::{
+    links::Links,
     long,
     parts::differing_parts,
     vary::{Bindings, Matcher, Variation},
@@ -14,6 +18,7 @@ use crate::{
     },
     model::{Action, Field, MASK, Write},
     redact::{Masker, PATH, Shape},
+    simulate::{Context, RealId},
 };
 
 const MAX_DIFFERENCES: usize = 20;
@@ -23,6 +28,7 @@ const SHOWN: usize = 80;
 const REHEARSE: &str = "If that is meant, approve this write, or rehearse again.";
 const LEARN: &str = "If it is new in each run, rehearse once more and run `writegate plan learn`, or name it in a [[vary]] rule.";
 const KEEP_FORM: &str = "It may vary, but only to a value of the same form: a time near now, or one id wherever it stands. If this is meant, approve it.";
+const UNLINKED: &str = "Check that the id in this write is the right one, and approve it.";
 const SIGN_IN: &str = "Sign in as the plan's user, or rehearse again as this one.";
 
 /// A write that has arrived: as it was sent, and as it is shown.
@@ -49,9 +55,19 @@ impl Comparison {
         }
     }
 
-    pub fn of(actual: &Actual, point: &Write, earlier: &Bindings) -> Self {
+    pub fn of(actual: &Actual, point: &Write, earlier: &Bindings, real: &HashMap<String, RealId>) -> Self {
         let matcher = Matcher::new(Variation::of(point, Some(actual.shape)), actual.write, earlier);
-        let mut comparer = Comparer { actual, point, matcher, found: Vec::new() };
+        let links = Links { needs: &point.needs, real };
+        let unmet = links.unmet().map(|need| {
+            (
+                format!(
+                    "it needs the real id for {}, which the site has not given for {}",
+                    need.id, need.from
+                ),
+                UNLINKED,
+            )
+        });
+        let mut comparer = Comparer { actual, point, matcher, links, found: unmet.collect() };
         if point.request.body.complete && actual.cut.complete {
             comparer.user();
             comparer.url();
@@ -69,6 +85,7 @@ struct Comparer<'a> {
     actual: &'a Actual<'a>,
     point: &'a Write,
     matcher: Matcher<'a>,
+    links: Links<'a>,
     found: Vec<(String, &'static str)>,
 }
 
@@ -90,15 +107,16 @@ impl Comparer<'_> {
         if planned.method != action.method {
             self.differs("method", "", Some(&planned.method), Some(&shown.method));
         }
+        let path = self.links.text(planned.path(), Context::Url);
         let is_same_path = match &planned.path_digest {
             Some(digest) => *digest == self.actual.masker.path_digest(action.path),
-            None if self.matcher.variation.is_named(PATH) => {
-                self.matcher.named_text(planned.path(), action.path)
+            None if self.matcher.variation.is_named(PATH) && matches!(path, Cow::Borrowed(_)) => {
+                self.matcher.named_text(&path, action.path)
             }
-            None => self.matcher.text(planned.path(), action.path),
+            None => self.matcher.text(&path, action.path),
         };
         if !is_same_path || ![&*action.origin(), shown.origin()].contains(&planned.origin()) {
-            self.differs("URL", PATH, Some(planned.bare_url()), Some(shown.bare_url()));
+            self.differs("URL", PATH, Some(&format!("{}{path}", planned.origin())), Some(shown.bare_url()));
         }
         // A nameless field at the end of a long query stands for the rest of it.
         let (listed, rest) = planned.query.split_at(planned.query.len().min(FIELD_LIMIT));
@@ -114,7 +132,8 @@ impl Comparer<'_> {
         let names = planned.headers.keys().map(String::as_str).filter(|name| !headers::is_harmless(name));
         for name in names.chain(raw.keys().copied()).collect::<BTreeSet<_>>() {
             let is_same = planned.headers.get(name).zip(raw.get(name)).is_some_and(|(value, raw)| {
-                let is_named = self.matcher.variation.is_named(name);
+                let value = self.links.text(value, Context::Plain);
+                let is_named = self.matcher.variation.is_named(name) && matches!(value, Cow::Borrowed(_));
                 let value =
                     String::from_utf8_lossy(&headers::comparable(name, value.as_bytes())).into_owned();
                 match (planned.header_digests.get(name), str::from_utf8(raw)) {
@@ -159,6 +178,10 @@ impl Comparer<'_> {
 
     /// Only the plan and the policy say what may vary, so that a page can't hide a change under such a name.
     fn fields(&mut self, part: &str, planned: &[Field], raw: &[RawField], shown: &[Field]) {
+        let is_literal = |at: usize| shown.get(at).is_some_and(|field| field.literal);
+        let linked =
+            |(at, field)| self.links.field(field, is_literal(at)).map_or(Cow::Borrowed(field), Cow::Owned);
+        let planned: Vec<_> = planned.iter().enumerate().map(linked).collect();
         let (planned, actual): (Vec<_>, Vec<_>) = (planned.iter().collect(), raw.iter().zip(shown).collect());
         if self.are_same(&planned, &actual) {
             return;
@@ -176,7 +199,7 @@ impl Comparer<'_> {
                 let skip = values.map_or(0, common_start);
                 let text = difference(
                     &format!("{part} {name}"),
-                    spell(planned, skip),
+                    spell(planned.into_iter().map(|field| &**field), skip),
                     spell(actual.into_iter().map(|(_, shown)| shown), skip),
                 );
                 self.found.push((text, self.remedy(name, values)));
@@ -187,9 +210,16 @@ impl Comparer<'_> {
         }
     }
 
-    fn are_same(&mut self, planned: &[&Field], actual: &[(&RawField, &Field)]) -> bool {
+    fn are_same(&mut self, planned: &[&Cow<Field>], actual: &[(&RawField, &Field)]) -> bool {
         planned.len() == actual.len()
             && planned.iter().zip(actual).all(|(planned, (raw, shown))| {
+                // A real id stands where the made-up one did, whatever may vary there.
+                if let Cow::Owned(linked) = planned {
+                    let is_same = |(name, value)| {
+                        self.matcher.text(&linked.name, name) && self.matcher.text(&linked.value, value)
+                    };
+                    return linked.literal == shown.literal && raw.as_text().is_some_and(is_same);
+                }
                 // An id that varies is bound even where it has stayed the same.
                 let variation = &self.matcher.variation;
                 let holds_an_id = planned.digest.is_none()

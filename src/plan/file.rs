@@ -11,7 +11,7 @@ use crate::{
 const DROPPED: &str = " dropped from this plan";
 
 /// Gives each point to `edit`, and puts what it returns in the point's place. `None` drops the point,
-/// and with it each unsent write that only repeats it. Returns the ids of the points that are gone.
+/// and with it each unsent write that only repeats it, or needs an id from it. Returns the ids of the points that are gone.
 pub fn rewrite(report: &mut Report, mut edit: impl FnMut(Write) -> Option<Write>) -> Vec<String> {
     let (before, told) = (ids(report), retell(report));
     let known: HashSet<_> = before.iter().collect();
@@ -55,9 +55,12 @@ fn apply(report: &mut Report, mut edit: impl FnMut(Write) -> Option<Write>) {
     report.writes = writes;
 }
 
-/// The ids of what a write repeats.
+/// The ids of what a write repeats, or needs an id from.
 fn originals(write: &Write) -> impl Iterator<Item = &String> {
-    [write.duplicate_of.as_ref(), write.retry_of.as_ref(), write.point()].into_iter().flatten()
+    [write.duplicate_of.as_ref(), write.retry_of.as_ref(), write.point()]
+        .into_iter()
+        .flatten()
+        .chain(write.needs.iter().map(|need| &need.from))
 }
 
 /// The words that follow from a report's writes and points alone.

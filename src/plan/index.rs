@@ -39,7 +39,10 @@ impl Index {
             let (shown, variation) = (&point.request, Variation::of(point, None));
             let is_fixed = |field: &Field| {
                 let is_shown = |text: &str| {
-                    !text.contains(MASK) && !text.contains('\u{fffd}') && !variation.stands_in(text)
+                    !text.contains(MASK)
+                        && !text.contains('\u{fffd}')
+                        && !variation.stands_in(text)
+                        && !variation.is_linked(text)
                 };
                 !field.masked
                     && !variation.is_named(&field.name)

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use serde::Serialize;
 
 use super::{
+    allocated, links,
     long::whole_fields,
     parts::differing_parts,
     vary::{Variation, differs_in_tokens_alone},
@@ -29,6 +30,12 @@ pub struct Lesson {
     masked_names: Vec<String>,
     #[serde(skip)]
     values: Vec<String>,
+    /// The numbers that the site handed out in each rehearsal.
+    #[serde(skip)]
+    allocated: Vec<(String, String)>,
+    /// The names that vary by those alone. A rule for them would let any number pass.
+    #[serde(skip)]
+    numbered: BTreeSet<String>,
 }
 
 #[derive(Serialize)]
@@ -42,6 +49,7 @@ pub struct Learnt {
 /// Points are paired by their signatures, in order. A pair that also differs in real data may be
 /// two different actions, so nothing is learnt of it.
 pub fn learn(points: &mut [Write], other: &[Write]) -> Learnt {
+    let (other, mut allocated) = (links::with_ids_of(points, other), Vec::new());
     let mut others = HashMap::<_, VecDeque<_>>::new();
     other.iter().for_each(|write| others.entry(&write.request.signature).or_default().push_back(write));
     let (mut lessons, mut rules) = (Vec::new(), BTreeMap::<String, (Write, BTreeSet<String>)>::new());
@@ -49,7 +57,11 @@ pub fn learn(points: &mut [Write], other: &[Write]) -> Learnt {
         let mut lesson =
             Lesson { point: point.id.clone(), place: point.request.place(), ..Lesson::default() };
         match others.get_mut(&point.request.signature).and_then(VecDeque::pop_front) {
-            Some(other) => lesson.compare(point, other),
+            Some(other) => {
+                allocated.extend(allocated::in_urls(point, other).map(|(a, b)| (a.to_owned(), b.to_owned())));
+                lesson.allocated = allocated.clone();
+                lesson.compare(point, other);
+            }
             None => lesson.differs.push("the other rehearsal has no such write".into()),
         }
         if !lesson.differs.is_empty() {
@@ -63,13 +75,15 @@ pub fn learn(points: &mut [Write], other: &[Write]) -> Learnt {
             let rule = rules
                 .entry(point.request.signature.clone())
                 .or_insert_with(|| (point.clone(), BTreeSet::new()));
-            rule.1.extend(lesson.varies.iter().map(general));
+            rule.1.extend(lesson.varies.difference(&lesson.numbered).map(general));
             point.request.let_vary(lesson.masked_names.clone(), lesson.values.clone());
         }
         lessons.push(lesson);
     }
-    let rules =
-        rules.into_values().filter_map(|(write, names)| advice::vary_rule(&write, Vec::from_iter(names)));
+    let rules = rules
+        .into_values()
+        .filter(|(_, names)| !names.is_empty())
+        .filter_map(|(write, names)| advice::vary_rule(&write, Vec::from_iter(names)));
     Learnt {
         points: lessons,
         rules: rules.collect::<BTreeSet<_>>().into_iter().collect::<Vec<_>>().join("\n"),
@@ -132,7 +146,11 @@ impl Lesson {
     }
 
     fn text(&mut self, name: &str, a: &str, b: &str) {
-        match differing_parts(a, b) {
+        let is_allocated = |pair: &(&str, &str)| self.allocated.iter().any(|(a, b)| (&**a, &**b) == *pair);
+        let numbers =
+            allocated::numbers(a, b).filter(|pairs| !pairs.is_empty() && pairs.iter().all(is_allocated));
+        self.numbered.extend(numbers.as_ref().map(|_| name.into()));
+        match numbers.or_else(|| differing_parts(a, b)) {
             Some(parts) if parts.is_empty() => {}
             Some(parts) => {
                 self.varies.insert(name.into());

@@ -1,14 +1,19 @@
 //! A rehearsal's report as a plan: the writes in it are the commit points of a later run.
 
+mod allocated;
 mod compare;
 mod file;
 mod index;
 mod learn;
+mod links;
 mod long;
 mod parts;
 mod vary;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 
@@ -21,8 +26,9 @@ pub use self::{
 };
 use self::{compare::Comparison, index::Index, vary::Bindings};
 use crate::{
-    model::{Planned, PointState, Reason, State, Write},
+    model::{MadeUpId, Planned, PointState, Reason, State, Write},
     report::Report,
+    simulate::RealId,
 };
 
 /// How many points a write that is not planned is compared with, to find the nearest.
@@ -72,12 +78,16 @@ pub struct Plan {
     index: Index,
     /// The ids of the spent points that the ledger does not have as used. None may be offered to it.
     withheld: BTreeSet<String>,
+    /// By point, the ids that later points need.
+    sources: HashMap<String, Vec<MadeUpId>>,
     progress: Mutex<Progress>,
 }
 
 struct Progress {
     is_used: Vec<bool>,
     bindings: Bindings,
+    /// By made-up id.
+    real: HashMap<String, RealId>,
 }
 
 /// The points that a write is, each with the ids that it would bind.
@@ -92,7 +102,8 @@ impl Plan {
         Self {
             index: Index::of(points.iter().chain(spent.iter())),
             withheld: spent.iter().map(|point| point.id.clone()).filter(|id| !used.contains(id)).collect(),
-            progress: Mutex::new(Progress { is_used, bindings: Bindings::default() }),
+            sources: links::sources(points.iter()),
+            progress: Mutex::new(Progress { is_used, bindings: Bindings::default(), real: HashMap::new() }),
             points,
             spent,
         }
@@ -106,7 +117,8 @@ impl Plan {
     /// are wanted as there are writes under way, since each of those may take one first.
     pub fn compare(&self, actual: &Actual, wanted: usize) -> (Matches, Planned) {
         let progress = self.progress.lock();
-        let compare = |number| (number, Comparison::of(actual, self.point(number), &progress.bindings));
+        let compare =
+            |number| (number, Comparison::of(actual, self.point(number), &progress.bindings, &progress.real));
         let find = |numbers: &mut dyn Iterator<Item = usize>, most| {
             let equal = numbers.map(compare).filter(|(_, comparison)| comparison.differences.is_empty());
             Vec::from_iter(equal.take(most).map(|(number, comparison)| (number, comparison.bindings)))
@@ -143,6 +155,15 @@ impl Plan {
     pub fn ids(&self, matches: &Matches) -> Vec<String> {
         let ids = matches.0.iter().map(|(number, _)| &self.point(*number).id);
         ids.filter(|id| !self.withheld.contains(*id)).cloned().collect()
+    }
+
+    /// The made-up ids from this point's answer that later points hold.
+    pub fn ids_from(&self, point: &str) -> Option<Vec<MadeUpId>> {
+        self.sources.get(point).cloned()
+    }
+
+    pub fn note_real(&self, made_up: &str, real: RealId) {
+        self.progress.lock().real.insert(made_up.into(), real);
     }
 
     /// The ledger has given a write this point, so its ids hold for the rest of the session.

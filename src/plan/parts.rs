@@ -32,7 +32,7 @@ pub fn differing_parts<'a>(a: &'a str, b: &'a str) -> Option<Vec<(&'a str, &'a s
 }
 
 /// Splits both texts into pieces, and returns the pairs that differ. `None` if they don't line up.
-fn in_step<'a>(
+pub(super) fn in_step<'a>(
     mut a: &'a str,
     mut b: &'a str,
     belongs: impl Fn(u8) -> bool,

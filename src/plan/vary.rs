@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::parts::differing_parts;
+use super::{allocated::is_from_a_new_page, parts::differing_parts};
 use crate::{
     body::{
         cutter::RawField,
@@ -81,7 +81,15 @@ impl<'a> Variation<'a> {
     }
 
     pub fn may_change_path(&self, path: &str) -> bool {
-        self.is_named(PATH) || self.stands_in(path)
+        self.is_named(PATH) || self.stands_in(path) || self.is_linked(path)
+    }
+
+    /// Whether a made-up id may stand in the text. Each ends in nine digits, which no encoding changes.
+    pub fn is_linked(&self, text: &str) -> bool {
+        self.point
+            .needs
+            .iter()
+            .any(|need| need.id.get(need.id.len().saturating_sub(9)..).is_some_and(|end| text.contains(end)))
     }
 
     fn is_a_token(&self, field: &Field) -> bool {
@@ -201,6 +209,16 @@ impl<'a> Matcher<'a> {
                 planned == actual
                     || (planned.len().abs_diff(actual.len()) <= 2 || planned.contains('.'))
                         && self.is_near(seconds_of(planned), actual)
+            }
+            // A number that a site hands out must be a later one, and come from a page for a new thing.
+            Pattern::Number
+                if planned.parse::<u64>().is_ok()
+                    && self.variation.point.request.vary_values.iter().any(|it| it == planned) =>
+            {
+                let is_later = actual.parse::<u64>().ok() >= planned.parse().ok();
+                let is_known =
+                    self.earlier.actual_of.contains_key(planned) || is_from_a_new_page(self.actual);
+                is_later && is_known && self.bind(planned, actual)
             }
             pattern => pattern.admits(actual) && (is_token || self.bind(planned, actual)),
         }

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
-    Error, Matcher, PRESETS, Policy, Rule, Section, Text, judge,
+    AnswerRule, Error, Matcher, PRESETS, Policy, Rule, Section, Text, judge,
     names::{Names, one_or_more},
     path::PathPattern,
     permit,
@@ -21,7 +21,7 @@ use crate::{
 type Entries = Vec<Spanned<RuleTable>>;
 
 /// The keys that only some kinds of rule may have.
-pub(super) const SPECIAL_KEYS: [(&str, &[Section]); 7] = [
+pub(super) const SPECIAL_KEYS: [(&str, &[Section]); 10] = [
     ("secret_env", &[Section::SignIn]),
     ("protocol", &[Section::Reads, Section::Sockets]),
     ("values", &[Section::Signatures]),
@@ -29,6 +29,9 @@ pub(super) const SPECIAL_KEYS: [(&str, &[Section]); 7] = [
     ("replay", &[Section::Writes]),
     ("sql", &[Section::Reads]),
     ("cautious", &[Section::Reads, Section::SignIn, Section::Allow]),
+    ("status", &[Section::Answers]),
+    ("json", &[Section::Answers]),
+    ("set_headers", &[Section::Answers]),
 ];
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -83,6 +86,9 @@ pub(super) struct File {
     /// What may differ between a rehearsal and its commit.
     #[schemars(with = "Vec<RuleTable>")]
     vary: Entries,
+    /// What a simulated or staged write is told, in place of the gate's own made-up answer.
+    #[schemars(with = "Vec<RuleTable>")]
+    answers: Entries,
     /// Once there is one, every MCP tool call needs one.
     #[schemars(with = "Vec<permit::PermitTable>")]
     permits: Vec<Spanned<permit::PermitTable>>,
@@ -140,6 +146,15 @@ struct RuleTable {
     /// Only on reads, sign_in and allow rules. If true, no request passes that shows a sign of another change.
     #[schemars(with = "Option<bool>")]
     cautious: Option<Spanned<bool>>,
+    /// Only on answers rules. From 200 to 399.
+    #[schemars(with = "Option<u16>")]
+    status: Option<Spanned<u16>>,
+    /// Only on answers rules. The answer's body, or a call's result. "{{id}}" stands for a made-up id.
+    #[schemars(with = "Option<serde_json::Value>")]
+    json: Option<Spanned<toml::Value>>,
+    /// Only on answers rules. The answer's headers, in which "{{id}}" stands for the same id.
+    #[schemars(with = "Option<BTreeMap<String, String>>")]
+    set_headers: Option<Spanned<BTreeMap<String, String>>>,
 }
 
 /// A header's name, in lower case.
@@ -220,6 +235,7 @@ impl Compiler<'_> {
             file.allow,
             file.protected,
             file.vary,
+            file.answers,
         ];
         for (section, entries) in Section::ALL.into_iter().zip(sections) {
             for entry in entries {
@@ -283,6 +299,12 @@ impl Compiler<'_> {
                 ),
             ));
         }
+        let answer = (section == Section::Answers).then(|| {
+            let json = entry.json.map(|json| as_json(json.into_inner()));
+            let headers = entry.set_headers.map(Spanned::into_inner).unwrap_or_default();
+            AnswerRule::new(entry.status.map(Spanned::into_inner), json, headers, !entry.calls.0.is_empty())
+        });
+        let answer = answer.transpose().map_err(|cause| self.text.error(span.clone(), cause))?;
         let matcher = Matcher {
             secret: entry.secret_env.as_ref().map(|name| self.secret(name)).transpose()?,
             host: entry.host,
@@ -305,7 +327,8 @@ impl Compiler<'_> {
             entry.values.or(entry.names).map(|values| trimmed(values.into_inner())).unwrap_or_default();
         let replays = entry.replay.is_none_or(Spanned::into_inner);
         let is_open_to_agents = self.preset == Some("analytics");
-        Ok(Rule { section, label: self.label(&span), matcher, socket, values, replays, is_open_to_agents })
+        let label = self.label(&span);
+        Ok(Rule { section, label, matcher, socket, values, replays, is_open_to_agents, answer })
     }
 
     /// A page can read the label in a refusal, so it leaves out the folders.
@@ -325,6 +348,9 @@ impl Compiler<'_> {
             entry.replay.as_ref().map(Spanned::span),
             entry.sql.as_ref().map(Spanned::span),
             entry.cautious.as_ref().map(Spanned::span),
+            entry.status.as_ref().map(Spanned::span),
+            entry.json.as_ref().map(Spanned::span),
+            entry.set_headers.as_ref().map(Spanned::span),
         ];
         for ((key, sections), found) in SPECIAL_KEYS.into_iter().zip(spans) {
             if let Some(found) = found.filter(|_| !sections.contains(&section)) {
@@ -400,6 +426,16 @@ impl Compiler<'_> {
         }
         self.policy.secrets.insert(name.to_owned(), value.clone());
         Ok(value)
+    }
+}
+
+/// JSON has no dates, so one becomes its text.
+fn as_json(value: toml::Value) -> serde_json::Value {
+    match value {
+        toml::Value::Datetime(date) => date.to_string().into(),
+        toml::Value::Array(items) => items.into_iter().map(as_json).collect(),
+        toml::Value::Table(keys) => keys.into_iter().map(|(key, value)| (key, as_json(value))).collect(),
+        plain => serde_json::json!(plain),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Classifies, describes and decides a request. It is pure: no I/O and no clock.
 
 pub mod advice;
+mod answer;
 mod builtin;
 mod decide;
 mod file;
@@ -23,12 +24,13 @@ mod sql;
 mod text;
 mod tool;
 mod values;
-mod vocabulary;
+pub mod vocabulary;
 
 use std::{collections::BTreeMap, sync::Arc};
 
 use self::matcher::{Match, Matcher};
 pub use self::{
+    answer::AnswerRule,
     builtin::{is_browser_host, is_report},
     decide::Decision,
     link::Link,
@@ -84,6 +86,8 @@ struct Rule {
     replays: bool,
     /// True in the preset `analytics`, whose reads go to no site of the user's.
     is_open_to_agents: bool,
+    /// Of an `answers` rule.
+    answer: Option<AnswerRule>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -99,10 +103,11 @@ enum Section {
     Allow,
     Protected,
     Vary,
+    Answers,
 }
 
 impl Section {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::SignIn,
         Self::Writes,
         Self::Reads,
@@ -114,6 +119,7 @@ impl Section {
         Self::Allow,
         Self::Protected,
         Self::Vary,
+        Self::Answers,
     ];
 
     fn name(self) -> &'static str {
@@ -129,6 +135,7 @@ impl Section {
             "allow",
             "protected",
             "vary",
+            "answers",
         ][self as usize]
     }
 

@@ -3,7 +3,7 @@
 use std::{net::IpAddr, path::Path, sync::Arc};
 
 use super::{
-    Link, Match, Policy, Request, Rule, Section, builtin,
+    AnswerRule, Link, Match, Policy, Request, Rule, Section, builtin,
     decide::{Decision, Layer, allow},
     protected::OwnFiles,
 };
@@ -149,6 +149,12 @@ impl Rules {
         self.mode != Mode::Off
             && matches!(request.link(), Link::Doubtful(_))
             && self.layer(request).loosening(Section::Reads).next().is_none()
+    }
+
+    /// The first `answers` rule that matches.
+    pub fn answer(&self, request: &Request) -> Option<&AnswerRule> {
+        let mut rules = self.policies.iter().flat_map(|policy| policy.section(Section::Answers));
+        rules.find(|rule| rule.matcher.matches(request) == Match::Yes)?.answer.as_ref()
     }
 
     pub fn allows(&self, target: &Target) -> bool {

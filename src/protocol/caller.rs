@@ -31,3 +31,24 @@ impl Answer {
         Self { status, content_type, content: Content::Bytes(bytes.into()) }
     }
 }
+
+/// A made-up answer that says that all went well.
+pub struct Success {
+    pub status: StatusCode,
+    pub content_type: &'static str,
+    pub body: Vec<u8>,
+}
+
+impl Success {
+    pub(super) fn of(content_type: &'static str, body: impl Into<Vec<u8>>) -> Self {
+        Self { status: StatusCode::OK, content_type, body: body.into() }
+    }
+
+    pub fn json(json: &Value) -> Self {
+        Self::of("application/json", json.to_string())
+    }
+
+    pub fn empty() -> Self {
+        Self { status: StatusCode::NO_CONTENT, ..Self::of("text/plain", "") }
+    }
+}

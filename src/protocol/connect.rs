@@ -1,9 +1,9 @@
 //! Connect. Its GETs are reads like any other.
 
 use http::StatusCode;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{About, Answer, Caller, Protocol, Reading, Refusal, Request, service_path};
+use super::{About, Answer, Caller, Invent, Protocol, Reading, Refusal, Request, Success, service_path};
 
 /// The flag of a stream's last frame.
 const END_OF_STREAM: u8 = 2;
@@ -29,6 +29,22 @@ impl Protocol for Connect {
 
     fn caller(&self, request: &Request) -> Option<Box<dyn Caller>> {
         self.recognises_head(request).then(|| Box::new(Stream(stream_type(request))) as _)
+    }
+
+    fn success(&self, request: &Request, invent: &mut dyn Invent) -> Option<Success> {
+        self.recognises_head(request).then(|| match (stream_type(request), request.json()) {
+            (Some(media_type), _) => {
+                let first = service_path::first_frame(request, media_type.ends_with("json"), invent);
+                Success::of(media_type, [first, service_path::envelope(END_OF_STREAM, "{}")].concat())
+            }
+            (None, Some(message)) => Success::json(&service_path::result(request, message, invent)),
+            (None, None) => Success::of("application/proto", ""),
+        })
+    }
+
+    fn results(&self, media_type: &str, answer: &[u8]) -> Option<Value> {
+        let json = |(_, frame)| serde_json::from_slice::<Value>(frame).unwrap_or_default();
+        STREAMS.contains(&media_type).then(|| service_path::frames(answer).map(json).collect())
     }
 }
 

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    About, Effect, Frame, Protocol, Reading, Refusal, Request,
+    About, Effect, Frame, Invent, Protocol, Reading, Refusal, Request,
     call::{self, Call},
+    invent::by_key,
 };
 
 pub struct Ddp;
@@ -47,23 +48,43 @@ impl Protocol for Ddp {
             "isClientSafe": true, "errorType": "Meteor.Error", "error": refusal.code,
             "reason": refusal.sentence, "message": refusal.sentence,
         });
-        let mut replies = Vec::new();
-        for message in messages(message) {
-            let message: Value = serde_json::from_str(&message).ok()?;
-            let id = message["id"].as_str();
-            match message["msg"].as_str()? {
-                "method" => replies.extend([
-                    json!({"msg": "result", "id": id?, "error": error}),
-                    json!({"msg": "updated", "methods": [id]}),
-                ]),
-                "sub" => replies.push(json!({"msg": "nosub", "id": id, "error": error})),
-                _ => {}
-            }
-        }
-        let replies: Vec<_> = replies.iter().map(Value::to_string).collect();
-        let in_sockjs = message.trim_start().starts_with('[');
-        (!replies.is_empty()).then(|| if in_sockjs { vec![format!("a{}", json!(replies))] } else { replies })
+        reply_to(message, |message| match message["msg"].as_str() {
+            Some("method") => method_ends(message, "error", error.clone()),
+            Some("sub") => vec![json!({"msg": "nosub", "id": message["id"], "error": error})],
+            _ => Vec::new(),
+        })
     }
+
+    fn acknowledge(&self, message: &str, invent: &mut dyn Invent) -> Option<Vec<String>> {
+        reply_to(message, |message| match (message["msg"].as_str(), message["method"].as_str()) {
+            (Some("method"), Some(name)) => {
+                method_ends(message, "result", invent.result(name, &message["params"]))
+            }
+            (Some("sub"), _) => vec![json!({"msg": "ready", "subs": [message["id"]]})],
+            _ => Vec::new(),
+        })
+    }
+
+    fn replies(&self, reply: &str) -> Vec<(String, Value)> {
+        let messages = messages(reply.strip_prefix('a').unwrap_or(reply));
+        let all = messages.iter().flat_map(|message| by_key(message, "id"));
+        all.filter(|(_, message)| message["msg"] == "result").collect()
+    }
+}
+
+/// Empty for a method that has no id, and so awaits nothing.
+fn method_ends(method: &Value, key: &str, outcome: Value) -> Vec<Value> {
+    let ends =
+        |id| [json!({"msg": "result", "id": id, key: outcome}), json!({"msg": "updated", "methods": [id]})];
+    method["id"].as_str().map(ends).into_iter().flatten().collect()
+}
+
+fn reply_to(text: &str, mut reply: impl FnMut(&Value) -> Vec<Value>) -> Option<Vec<String>> {
+    let all: Vec<Value> =
+        messages(text).iter().map(|it| serde_json::from_str(it).ok()).collect::<Option<_>>()?;
+    let replies: Vec<_> = all.iter().flat_map(&mut reply).map(|reply| reply.to_string()).collect();
+    let in_sockjs = text.trim_start().starts_with('[');
+    (!replies.is_empty()).then(|| if in_sockjs { vec![format!("a{}", json!(replies))] } else { replies })
 }
 
 /// The last segment of `…/sockjs/SERVER/SESSION/TRANSPORT`.

@@ -1,6 +1,11 @@
 //! JSON-RPC, over HTTP and on any socket that carries JSON.
 
-use super::{About, Calls, Effect, Protocol, Reading, Request};
+use serde_json::{Value, json};
+
+use super::{
+    About, Calls, Effect, Invent, Protocol, Reading, Request, Success,
+    invent::{each, like},
+};
 use crate::body::strict::{Fields, SealedBody, fold};
 
 pub struct JsonRpc;
@@ -31,4 +36,33 @@ impl Protocol for JsonRpc {
             }
         }
     }
+
+    fn success(&self, request: &Request, invent: &mut dyn Invent) -> Option<Success> {
+        let calls = request.json()?;
+        // Any JSON can have a `method`, as a payment has.
+        let is_a_call = |call: &Value| {
+            let has = |key| call.get(key).is_some();
+            call["method"].is_string() && (has("jsonrpc") || (has("params") && has("id")))
+        };
+        each(calls).first().filter(|_| each(calls).iter().all(is_a_call))?;
+        Some(answers(calls, invent).map_or_else(Success::empty, |answers| Success::json(&answers)))
+    }
+
+    /// A server may answer the calls of a batch in any order.
+    fn results(&self, _: &str, answer: &[u8]) -> Option<Value> {
+        let mut answers: Vec<Value> = serde_json::from_slice(answer).ok()?;
+        answers.iter().all(|answer| answer.get("jsonrpc").is_some()).then_some(())?;
+        answers.sort_by_cached_key(|answer| (answer["id"].to_string().len(), answer["id"].to_string()));
+        Some(answers.into())
+    }
+}
+
+/// `None` if all the calls are notifications.
+pub(super) fn answers(calls: &Value, invent: &mut dyn Invent) -> Option<Value> {
+    let answer = |call: &Value| {
+        let result = invent.result(call["method"].as_str()?, &call["params"]);
+        Some(json!({"jsonrpc": "2.0", "id": call.get("id")?, "result": result}))
+    };
+    let answers: Vec<_> = each(calls).iter().filter_map(answer).collect();
+    (!answers.is_empty()).then(|| like(calls, answers))?
 }

@@ -3,7 +3,12 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{About, Calls, Effect, Frame, Protocol, Refusal, call::MAX_CALLS};
+use super::{
+    About, Calls, Effect, Frame, Invent, Protocol, Refusal,
+    call::MAX_CALLS,
+    invent::{each, like},
+    json_rpc,
+};
 use crate::body::strict::json;
 
 // All keys are spelled as `word` gives them.
@@ -46,7 +51,7 @@ impl Protocol for JsonSocket {
     /// Only a message with an id can be answered: as JSON-RPC does if it says so, else as most others do.
     fn refusal(&self, message: &str, Refusal { sentence, .. }: &Refusal) -> Option<Vec<String>> {
         let reply = |message: &Map<String, Value>| {
-            let (key, id) = message.iter().find(|(key, _)| IDS.contains(&&*word(key)))?;
+            let (key, id) = number_of(message)?;
             Some(match message.get("jsonrpc") {
                 Some(version) => {
                     json!({"jsonrpc": version, key: id, "error": {"code": -32000, "message": sentence}})
@@ -62,11 +67,38 @@ impl Protocol for JsonSocket {
             replies.first()?.to_string()
         }])
     }
+
+    fn acknowledge(&self, message: &str, invent: &mut dyn Invent) -> Option<Vec<String>> {
+        let json = json::parse(message.as_bytes())?;
+        if each(&json).iter().all(|message| message.get("jsonrpc").is_some()) {
+            return Some(vec![json_rpc::answers(&json, invent)?.to_string()]);
+        }
+        let reply = |message: &Map<String, Value>| {
+            let wrapped = message.iter().find(|(key, _)| WRAPPERS.contains(&&*word(key)));
+            let arguments = wrapped.map_or_else(|| message.clone().into(), |(_, inner)| inner.clone());
+            let result = invent.result(&names(message).unwrap_or_default().join("."), &arguments);
+            let (key, id) = number_of(message)?;
+            Some(json!({key: id, "type": "result", "ok": true, "success": true, "result": result}))
+        };
+        let replies: Vec<_> = messages(&json)?.into_iter().filter_map(reply).collect();
+        (!replies.is_empty()).then(|| Some(vec![like(&json, replies)?.to_string()]))?
+    }
+
+    fn replies(&self, reply: &str) -> Vec<(String, Value)> {
+        let json = serde_json::from_str(reply).unwrap_or_default();
+        let numbered = |reply: &Value| Some((number_of(reply.as_object()?)?.1.to_string(), reply.clone()));
+        each(&json).iter().filter_map(numbered).collect()
+    }
+}
+
+/// The key that numbers a message, with its value.
+fn number_of(message: &Map<String, Value>) -> Option<(&String, &Value)> {
+    message.iter().find(|(key, _)| IDS.contains(&&*word(key)))
 }
 
 /// An object, or an array of them.
 fn messages(json: &Value) -> Option<Vec<&Map<String, Value>>> {
-    let all = json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice);
+    let all = each(json);
     (1..=MAX_CALLS).contains(&all.len()).then(|| all.iter().map(Value::as_object).collect())?
 }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 
-use super::{Calls, ProtocolId, Refusal};
+use super::{Calls, Invent, ProtocolId, Refusal, invent::Blank};
 use crate::body::strict::{LIMIT, SealedBody};
 
 /// How a `sockets` rule has a socket gated. Loosest first.
@@ -84,5 +84,23 @@ impl Message {
     /// The protocol's own way of telling the client that this was not sent, if it has one.
     pub fn refusal(&self, error: &Refusal) -> Option<Vec<String>> {
         self.protocol.filter(|_| self.is_understood)?.refusal(str::from_utf8(&self.whole).ok()?, error)
+    }
+
+    /// The protocol's own way of telling the client that this succeeded. Empty if it awaits no reply.
+    pub fn acknowledge(&self, invent: &mut dyn Invent) -> Vec<String> {
+        let protocol = self.protocol.filter(|_| self.is_understood);
+        let replies = protocol.zip(str::from_utf8(&self.whole).ok());
+        replies.and_then(|(protocol, text)| protocol.acknowledge(text, invent)).unwrap_or_default()
+    }
+
+    /// The results in `replies`, each under the number of its call.
+    pub fn results_in(&self, replies: &[String]) -> Vec<(String, serde_json::Value)> {
+        let each = |protocol: ProtocolId| replies.iter().flat_map(move |reply| protocol.replies(reply));
+        self.protocol.into_iter().flat_map(each).collect()
+    }
+
+    /// The numbers under which its calls will be answered, in order.
+    pub fn awaited(&self) -> Vec<String> {
+        self.results_in(&self.acknowledge(&mut Blank)).into_iter().map(|(number, _)| number).collect()
     }
 }

@@ -5,10 +5,12 @@ mod batch;
 mod call;
 mod caller;
 mod connect;
+mod dash;
 mod ddp;
 mod google_batch;
 mod graphql;
 mod grpc_web;
+mod invent;
 mod json_rpc;
 mod json_socket;
 mod message;
@@ -30,7 +32,8 @@ use serde_json::Value;
 #[cfg(fuzzing)]
 pub use self::socket_io::{Packet, packet, payload};
 pub use self::{
-    caller::{Answer, Caller, Content},
+    caller::{Answer, Caller, Content, Success},
+    invent::Invent,
     message::{Frame, Message, SocketKind},
     request::Request,
 };
@@ -94,10 +97,37 @@ pub trait Protocol: Sync {
         None
     }
 
+    /// A made-up success. `None` if the request is not of this protocol.
+    fn success(&self, _request: &Request, _invent: &mut dyn Invent) -> Option<Success> {
+        None
+    }
+
+    /// The results in an answer, as JSON with each in the same place from one run to the next. `None` if
+    /// the answer is not of this protocol, or is such JSON already.
+    fn results(&self, _media_type: &str, _answer: &[u8]) -> Option<Value> {
+        None
+    }
+
+    /// The replies that tell a client that its message succeeded. Empty if it awaits none.
+    fn acknowledge(&self, _message: &str, _invent: &mut dyn Invent) -> Option<Vec<String>> {
+        None
+    }
+
+    /// The results in a message from a server, each under the number of the call that it answers.
+    fn replies(&self, _reply: &str) -> Vec<(String, Value)> {
+        Vec::new()
+    }
+
     /// The answer to [`Reading::HashOnly`] that makes the client send the text.
     fn request_for_text(&self) -> Option<Value> {
         None
     }
+}
+
+/// What an HTTP answer says, as JSON. `Null` if that can't be told.
+pub fn results(media_type: &str, answer: &[u8]) -> Value {
+    let own = ALL.iter().find_map(|protocol| protocol.results(media_type, answer));
+    own.or_else(|| serde_json::from_slice(answer).ok()).unwrap_or_default()
 }
 
 pub struct About {

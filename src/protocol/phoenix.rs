@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    About, Effect, Frame, Protocol, Reading, Refusal, Request,
+    About, Effect, Frame, Invent, Protocol, Reading, Refusal, Request,
     call::{self, Call},
 };
 
@@ -33,17 +33,36 @@ impl Protocol for Phoenix {
     }
 
     fn refusal(&self, message: &str, refusal: &Refusal) -> Option<Vec<String>> {
-        let Push { join_ref, reference, topic, .. } =
-            Push::parse(message).filter(|push| !push.reference.is_null())?;
-        let payload = json!({"status": "error", "response": {"reason": refusal.sentence}});
-        let reply = match message.trim_start().starts_with('[') {
-            true => json!([join_ref, reference, topic, "phx_reply", payload]),
-            false => {
-                json!({"join_ref": join_ref, "ref": reference, "topic": topic, "event": "phx_reply", "payload": payload})
-            }
-        };
-        Some(vec![reply.to_string()])
+        reply_to(message, json!({"status": "error", "response": {"reason": refusal.sentence}}))
     }
+
+    /// LiveView takes a response for a change to its page.
+    fn acknowledge(&self, message: &str, invent: &mut dyn Invent) -> Option<Vec<String>> {
+        let Push { topic, event, payload, .. } = Push::parse(message)?;
+        let is_a_call = !topic.starts_with("lv:") && !event.starts_with("phx_");
+        let payload = serde_json::from_str(payload.get()).ok()?;
+        let response = if is_a_call { invent.result(&event, &payload) } else { json!({}) };
+        reply_to(message, json!({"status": "ok", "response": response}))
+    }
+
+    fn replies(&self, reply: &str) -> Vec<(String, Value)> {
+        let push = Push::parse(reply).filter(|push| push.event == "phx_reply");
+        let result =
+            |push: Push| Some((push.reference.to_string(), serde_json::from_str(push.payload.get()).ok()?));
+        Vec::from_iter(push.and_then(result))
+    }
+}
+
+fn reply_to(message: &str, payload: Value) -> Option<Vec<String>> {
+    let Push { join_ref, reference, topic, .. } =
+        Push::parse(message).filter(|push| !push.reference.is_null())?;
+    let reply = match message.trim_start().starts_with('[') {
+        true => json!([join_ref, reference, topic, "phx_reply", payload]),
+        false => {
+            json!({"join_ref": join_ref, "ref": reference, "topic": topic, "event": "phx_reply", "payload": payload})
+        }
+    };
+    Some(vec![reply.to_string()])
 }
 
 /// In version 2 an array in this order, and in version 1 an object.

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::{ALL, CallKey, Caller, Calls, Message, ProtocolId, Reading};
+use super::{ALL, CallKey, Caller, Calls, Invent, Message, ProtocolId, Reading, Success, dash};
 use crate::{
     body::strict::{self, Fields, SealedBody},
     model::{Action, Channel},
@@ -119,6 +119,16 @@ impl<'a> Request<'a> {
     /// What an answer must fit, if the request is of a protocol that has answers of its own.
     pub fn caller(&self) -> Option<Box<dyn Caller>> {
         self.is_post().then(|| ProtocolId::all().find_map(|protocol| protocol.caller(self)))?
+    }
+
+    /// A made-up success, if the request is of a protocol that has answers of its own.
+    pub fn success(&self, invent: &mut dyn Invent) -> Option<Success> {
+        let own = ProtocolId::all().find_map(|protocol| protocol.success(self, invent));
+        own.or_else(|| dash::success(self, invent))
+    }
+
+    pub fn json(&self) -> Option<&'a serde_json::Value> {
+        self.body.filter(|_| self.action.has_body)?.json()
     }
 
     pub(super) fn is_post(&self) -> bool {

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    About, Effect, Frame, Protocol, Reading, Refusal, Request,
+    About, Effect, Frame, Invent, Protocol, Reading, Refusal, Request,
     call::{self, Call},
+    invent::by_key,
 };
 
 /// Each record ends with this.
@@ -70,6 +71,24 @@ impl Protocol for SignalR {
         };
         let calls = records(message)?.flatten().filter(|record| record.target.is_some());
         calls.map(|call| call.invocation_id.map(reply)).collect()
+    }
+
+    fn acknowledge(&self, message: &str, invent: &mut dyn Invent) -> Option<Vec<String>> {
+        let reply = |call: Record| {
+            let arguments = serde_json::from_str(call.arguments?.get()).ok()?;
+            let result = invent.result(&call.target?, &arguments);
+            let mut completion = json!({"type": COMPLETION, "invocationId": call.invocation_id?});
+            if call.kind == Some(INVOCATION) {
+                completion["result"] = result;
+            }
+            Some(format!("{completion}{END}"))
+        };
+        Some(records(message)?.flatten().filter_map(reply).collect())
+    }
+
+    fn replies(&self, reply: &str) -> Vec<(String, Value)> {
+        let records = reply.split(END).flat_map(|record| by_key(record, "invocationId"));
+        records.filter(|(_, record)| record["type"] == COMPLETION).collect()
     }
 }
 

@@ -1,9 +1,9 @@
 //! Socket.IO, on a socket or by polling.
 
 use http::HeaderName;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{About, Calls, Effect, Frame, Protocol, Reading, Refusal, Request};
+use super::{About, Calls, Effect, Frame, Invent, Protocol, Reading, Refusal, Request, Success};
 use crate::{
     body::strict::{SealedBody, json},
     model::Channel,
@@ -73,6 +73,26 @@ impl Protocol for SocketIo {
         let Packet::Event(Event { namespace, ack, .. }) = packet(message) else { return None };
         (!ack.is_empty())
             .then(|| vec![format!("43{namespace}{ack}{}", json!([{"error": sentence, "message": sentence}]))])
+    }
+
+    /// An acknowledgement would have to come in the answer to another request, so there is none.
+    fn success(&self, request: &Request, _: &mut dyn Invent) -> Option<Success> {
+        (request.is_post() && self.recognises_head(request)).then(|| Success::of("text/plain", "ok"))
+    }
+
+    fn acknowledge(&self, message: &str, invent: &mut dyn Invent) -> Option<Vec<String>> {
+        let Packet::Event(Event { namespace, ack, data, name }) = packet(message) else { return None };
+        let result =
+            invent.result(&name, &serde_json::from_str::<Vec<Value>>(data).ok()?.split_off(1).into());
+        (!ack.is_empty()).then(|| vec![format!("43{namespace}{ack}{}", json!([result]))])
+    }
+
+    fn replies(&self, reply: &str) -> Vec<(String, Value)> {
+        let ack = || {
+            let (number, data) = reply.split_at(reply.strip_prefix("43").and(reply.find('['))?);
+            Some((number.to_owned(), serde_json::from_str(data).ok()?))
+        };
+        Vec::from_iter(ack())
     }
 }
 

@@ -1,13 +1,16 @@
 //! tRPC. Over HTTP the path names the procedures, and a POST may be a query or a mutation. On a
 //! socket each call says which it is.
 
+use std::collections::HashMap;
+
 use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 
 use super::{
-    About, Answer, Caller, Effect, Frame, Protocol, Reading, Refusal, Request,
+    About, Answer, Caller, Effect, Frame, Invent, Protocol, Reading, Refusal, Request, Success,
     call::{self, Call},
+    invent::by_key,
 };
 
 /// A longer batch gets one error for all of its calls, which clients also take.
@@ -50,15 +53,94 @@ impl Protocol for Trpc {
 
     fn caller(&self, request: &Request) -> Option<Box<dyn Caller>> {
         // The client of a streamed batch expects a single error.
-        let is_streamed = ["trpc-accept", "accept"]
-            .iter()
-            .any(|name| request.action.header(name) == Some("application/jsonl"));
+        let is_streamed = is_streamed(request);
         self.recognises_head(request).then(|| {
             let count = procedures(request).map(|names| names.len());
             Box::new(Batch(count.filter(|&count| is_batch(request) && !is_streamed && count <= MAX_ERRORS)))
                 as _
         })
     }
+
+    fn success(&self, request: &Request, invent: &mut dyn Invent) -> Option<Success> {
+        let in_query = request.parameter("input").filter(|_| request.action.method == "GET");
+        let in_query = in_query.and_then(|input| serde_json::from_str(input).ok());
+        let names = procedures(request).filter(|_| in_query.is_some() || self.recognises_head(request))?;
+        let input = in_query.as_ref().or(request.json()).unwrap_or(&Value::Null);
+        if !is_batch(request) {
+            return Some(Success::json(&json!({"result": {"data": result(names.first()?, input, invent)}})));
+        }
+        let data = |(at, name): (usize, &String)| result(name, &input[at.to_string()], invent);
+        let data: Vec<_> = names.iter().enumerate().map(data).collect();
+        if !is_streamed(request) {
+            return Some(Success::json(&data.iter().map(|data| json!({"result": {"data": data}})).collect()));
+        }
+        // A stream may give all its values in its first line. There the transformer has the whole line.
+        let whole = |(at, data): (usize, &Value)| {
+            (at.to_string(), json!([[{"result": {"data": transformed(data).unwrap_or(data)}}]]))
+        };
+        let head: Value = data.iter().enumerate().map(whole).collect();
+        let head =
+            if data.iter().any(|data| transformed(data).is_some()) { json!({"json": head}) } else { head };
+        Some(Success::of("application/json", format!("{head}\n")))
+    }
+
+    fn results(&self, _: &str, answer: &[u8]) -> Option<Value> {
+        let lines = serde_json::Deserializer::from_slice(answer).into_iter::<Value>().map_while(Result::ok);
+        let lines: Vec<_> = lines.map(|line| transformed(&line).cloned().unwrap_or(line)).collect();
+        let (head, chunks) = lines.split_first()?;
+        let head = head.as_object().filter(|head| head.get("0").is_some_and(|first| first[0].is_array()))?;
+        let mut chunks = chunks.iter().filter_map(|chunk| Some((chunk[0].as_u64()?, chunk))).collect();
+        Some(head.values().map(|value| streamed(value, &mut chunks, 0)).collect())
+    }
+
+    fn acknowledge(&self, message: &str, invent: &mut dyn Invent) -> Option<Vec<String>> {
+        let reply = |call: SocketMessage| {
+            let params: Value = serde_json::from_str(call.params?.get()).ok()?;
+            let data = result(
+                params["path"].as_str().filter(|_| call.method != "subscription")?,
+                &params["input"],
+                invent,
+            );
+            Some(json!({"id": call.id?, "result": {"type": "data", "data": data}}).to_string())
+        };
+        Some(messages(message)?.into_iter().filter_map(reply).collect())
+    }
+
+    fn replies(&self, reply: &str) -> Vec<(String, Value)> {
+        by_key(reply, "id")
+    }
+}
+
+/// What the superjson transformer has wrapped.
+fn transformed(value: &Value) -> Option<&Value> {
+    value.as_object().filter(|keys| keys.keys().all(|key| key == "json" || key == "meta"))?.get("json")
+}
+
+fn result(procedure: &str, input: &Value, invent: &mut dyn Invent) -> Value {
+    match transformed(input) {
+        Some(input) => json!({"json": invent.result(procedure, input)}),
+        None => invent.result(procedure, input),
+    }
+}
+
+/// A value of a stream is `[[VALUE], [KEY, KIND, CHUNK]…]`, and a chunk is `[NUMBER, FAILED, VALUE]`.
+fn streamed(value: &Value, chunks: &mut HashMap<u64, &Value>, depth: usize) -> Value {
+    let mut whole = value[0][0].clone();
+    for later in value.as_array().into_iter().flatten().skip(1).filter(|_| depth < 4) {
+        let Some(chunk) = later[2].as_u64().and_then(|number| chunks.remove(&number)) else { continue };
+        match (chunk[1] == 0, later[0].as_str().zip(whole.as_object_mut())) {
+            (false, _) => whole = json!({"error": chunk[2]}),
+            (true, Some((key, keys))) => {
+                drop(keys.insert(key.into(), streamed(&chunk[2], chunks, depth + 1)))
+            }
+            (true, None) => whole = streamed(&chunk[2], chunks, depth + 1),
+        }
+    }
+    whole
+}
+
+fn is_streamed(request: &Request) -> bool {
+    ["trpc-accept", "accept"].iter().any(|name| request.action.header(name) == Some("application/jsonl"))
 }
 
 fn is_batch(request: &Request) -> bool {

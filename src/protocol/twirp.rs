@@ -1,6 +1,6 @@
 //! Twirp, under its usual prefix or with its own media type.
 
-use super::{About, Answer, Caller, Protocol, Reading, Refusal, Request, service_path};
+use super::{About, Answer, Caller, Invent, Protocol, Reading, Refusal, Request, Success, service_path};
 
 pub struct Twirp;
 
@@ -24,6 +24,13 @@ impl Protocol for Twirp {
 
     fn caller(&self, request: &Request) -> Option<Box<dyn Caller>> {
         self.recognises_head(request).then(|| Box::new(Self) as _)
+    }
+
+    fn success(&self, request: &Request, invent: &mut dyn Invent) -> Option<Success> {
+        self.recognises_head(request).then(|| match request.json() {
+            Some(message) => Success::json(&service_path::result(request, message, invent)),
+            None => Success::of("application/protobuf", ""),
+        })
     }
 }
 

@@ -144,6 +144,8 @@ pub enum Reply {
     Broken(Option<BoxError>),
     /// Another, of which the session keeps a copy.
     Recorded(Box<(Reply, Recorder)>),
+    /// Another, of which these frames have been read already.
+    Ahead(Box<(VecDeque<Frame<Bytes>>, Reply)>),
 }
 
 impl Reply {
@@ -153,6 +155,34 @@ impl Reply {
 
     pub fn text(text: impl Into<Bytes>) -> Self {
         Self::Own(Some(text.into()))
+    }
+
+    /// Reads it until it ends or passes `limit`, and leaves it whole for its client. `None` if it broke
+    /// off or took too long.
+    pub async fn read_ahead(&mut self, limit: usize, patience: Duration) -> Option<Vec<u8>> {
+        let (mut frames, mut bytes) = (VecDeque::new(), Vec::new());
+        let reading = async {
+            while bytes.len() <= limit {
+                match self.frame().await {
+                    Some(Ok(frame)) => {
+                        bytes.extend(frame.data_ref().into_iter().flatten());
+                        frames.push_back(frame);
+                    }
+                    Some(Err(error)) => return Err(error),
+                    None => *self = Self::empty(),
+                }
+                if matches!(self, Self::Own(None)) {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        let read = tokio::time::timeout(patience, reading).await;
+        let is_sound = matches!(read, Ok(Ok(())));
+        let rest = std::mem::replace(self, Self::empty());
+        let rest = read.ok().and_then(Result::err).map_or(rest, |error| Self::Broken(Some(error)));
+        *self = Self::Ahead(Box::new((frames, rest)));
+        is_sound.then_some(bytes)
     }
 }
 
@@ -182,6 +212,10 @@ impl Body for Reply {
                 }
                 Poll::Ready(next)
             }
+            Self::Ahead(ahead) => match ahead.0.pop_front() {
+                Some(frame) => Poll::Ready(Some(Ok(frame))),
+                None => Pin::new(&mut ahead.1).poll_frame(cx),
+            },
         }
     }
 
@@ -191,6 +225,7 @@ impl Body for Reply {
             Self::Relayed(body, _) => body.is_end_stream(),
             Self::Broken(_) => false,
             Self::Recorded(recorded) => recorded.0.is_end_stream(),
+            Self::Ahead(ahead) => ahead.0.is_empty() && ahead.1.is_end_stream(),
         }
     }
 
@@ -198,7 +233,7 @@ impl Body for Reply {
         match self {
             Self::Own(bytes) => SizeHint::with_exact(bytes.as_ref().map_or(0, |bytes| bytes.len() as u64)),
             Self::Relayed(body, _) => body.size_hint(),
-            Self::Broken(_) => SizeHint::default(),
+            Self::Broken(_) | Self::Ahead(_) => SizeHint::default(),
             Self::Recorded(recorded) => recorded.0.size_hint(),
         }
     }

@@ -30,6 +30,7 @@ use self::{
     upstream::{missed::MissedAnswers, pool::Pool},
 };
 use crate::{
+    body::spool::{Shelf, Spool},
     gate::Gate,
     proxy::server::accept,
     sys::{
@@ -43,7 +44,7 @@ pub struct Shared {
     pub leaves: Leaves,
     pub dialer: Arc<Dialer>,
     pub workers: Workers,
-    pub spool: crate::body::spool::Spool,
+    pub spool: Spool,
     /// How many connections the clients of one session may hold.
     pub max_connections: u64,
 }
@@ -55,6 +56,8 @@ pub struct Proxy {
     shared: Arc<Shared>,
     pool: Pool,
     missed: MissedAnswers,
+    /// Holds the requests and messages that are staged.
+    shelf: Shelf,
     connection_limit: ConnectionLimit,
     /// Cancelled to free the port and drop every connection.
     closed: CancellationToken,
@@ -86,6 +89,7 @@ impl Proxy {
             canaries: Canaries::new(port.address.port()),
             pool: Pool::new(gate.clone(), shared.clone()),
             missed: MissedAnswers::default(),
+            shelf: Shelf::default(),
             connection_limit: ConnectionLimit::new(shared.max_connections),
             gate,
             shared,

@@ -17,7 +17,11 @@ pub(super) struct Layer<'a> {
 
 /// The text as it is, then with each further layer of percent, JSON and HTML escapes removed.
 pub(super) fn layers(text: &[u8]) -> impl Iterator<Item = Layer<'_>> {
-    std::iter::successors(Some(Layer { bytes: text.into(), origin: Vec::new(), ends: Vec::new() }), Layer::peel).take(DEPTH + 1)
+    std::iter::successors(
+        Some(Layer { bytes: text.into(), origin: Vec::new(), ends: Vec::new() }),
+        Layer::peel,
+    )
+    .take(DEPTH + 1)
 }
 
 impl<'a> Layer<'a> {

@@ -30,7 +30,7 @@ use aws_lc_rs::hmac;
 pub use decoded::Background;
 use names::Names;
 pub use names::{is_password_name, words};
-pub use path::template_path;
+pub use path::{is_id, template_path};
 use secrets::Learner;
 use values::Values;
 

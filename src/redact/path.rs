@@ -32,7 +32,7 @@ fn template_segment(segment: &str) -> String {
     }
 }
 
-pub(super) fn is_id(segment: &str) -> bool {
+pub fn is_id(segment: &str) -> bool {
     let text = percent_encoding::percent_decode_str(segment).decode_utf8_lossy();
     // `1.1` and `2.0` are versions of an API.
     let version = matches!(text.as_bytes(), [_, b'.', _]);

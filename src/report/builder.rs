@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Coverage, Report, WriteList, gaps::Gaps, summary::Summary};
+use super::{Coverage, Report, WriteList, gaps::Gaps, job::JobBuilder, summary::Summary};
 use crate::{
     model::{Commit, Mode, Outcome, Point, PointState, SessionRecord, Write},
     policy::advice::App,
@@ -14,6 +14,7 @@ pub struct ReportBuilder {
     seq: u64,
     summary: Summary,
     gaps: Gaps,
+    job: JobBuilder,
     /// The presets of the apps that made its writes.
     presets: BTreeSet<&'static str>,
     /// For each commit point whose write has left: that write's id, and whether it took effect.
@@ -28,6 +29,7 @@ impl ReportBuilder {
         self.writes.push(write);
         self.summary.add(write);
         self.gaps.add(write);
+        self.job.add(write);
         self.presets.extend(App::of(write).map(|app| app.preset));
         self.seq = self.seq.max(write.seq);
         if write.has_left() {
@@ -47,7 +49,9 @@ impl ReportBuilder {
         self.presets.retain(|preset| !session.presets.iter().any(|used| used == preset));
         let commit = session.plan.as_ref().map(|plan| self.commit(plan, &session));
         let mut parts = self.summary.stopped();
-        let is_all_through = parts.is_empty() && !self.summary.has_background();
+        let job = std::mem::take(&mut self.job).finish(&mut session);
+        let is_all_through =
+            parts.is_empty() && !self.summary.has_background() && job.as_ref().is_none_or(|job| job.complete);
         let of_writes = if is_all_through { Outcome::Succeeded } else { Outcome::PartiallySucceeded };
         parts.extend(session.trouble.iter().map(|(_, words)| words.clone()));
         parts.extend(match &session.not_run[..] {
@@ -57,6 +61,7 @@ impl ReportBuilder {
         });
         parts.extend(self.summary.tallies());
         parts.extend(commit.as_ref().map(progress));
+        parts.extend(self.summary.has_simulated().then(|| "the answers were made up".into()));
         let summary = match (session.mode, session.gaps.is_empty()) {
             _ if !parts.is_empty() => parts.join("; "),
             (Mode::Off, _) => "the gate was off, so writes were sent and not recorded".into(),
@@ -78,6 +83,8 @@ impl ReportBuilder {
             proposals: session.proposals,
             coverage: Coverage { complete: session.gaps.is_empty(), notes: session.gaps },
             commit,
+            job,
+            made_up_reads: session.made_up_reads,
         }
     }
 

@@ -57,7 +57,7 @@ impl Gaps {
     /// Noise that is posted again and again is a heartbeat. Noise that is put again is a save.
     fn count_try(&mut self, write: &Write) -> Option<usize> {
         let (key, first) = match (&write.retry_of, write.kind) {
-            _ if write.state != State::Blocked => return None,
+            _ if write.state != State::Blocked || write.simulated => return None,
             (Some(first_try), _) => (first_try, 1),
             (None, Kind::Noise) if write.request.method != "POST" && write.request.query.is_empty() => {
                 (write.identity.as_ref()?.exact.as_ref()?, 0)

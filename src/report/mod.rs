@@ -2,6 +2,7 @@
 
 mod builder;
 mod gaps;
+mod job;
 mod list;
 mod summary;
 
@@ -9,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{builder::ReportBuilder, gaps::unreachable, list::WriteList};
-use crate::model::{Commit, DoubtfulRead, Mode, Outcome, Proposal};
+use crate::model::{Commit, DoubtfulRead, Job, Mode, Outcome, Proposal};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Report {
@@ -42,6 +43,12 @@ pub struct Report {
     pub coverage: Coverage,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<Commit>,
+    /// Of a session that stages its writes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<Job>,
+    /// How many reads the gate answered itself, since they held a made-up id.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub made_up_reads: u64,
 }
 
 /// What the report can't vouch for.
@@ -53,4 +60,8 @@ pub struct Coverage {
 
 impl Report {
     pub const VERSION: u32 = 1;
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }

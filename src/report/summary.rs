@@ -5,9 +5,15 @@ use crate::model::{Channel, Kind, Reason, State, Write};
 /// What is counted, with the noun and the words for it.
 type Tally = (fn(&Write) -> bool, &'static str, &'static str);
 
-const TALLIES: [Tally; 12] = [
+const TALLIES: [Tally; 14] = [
     (|write| write.is_work() && write.is_background(), "background write", "not sent"),
-    (|write| write.state == State::Sent && write.kind != Kind::SignIn, "write", "sent"),
+    (
+        |write| write.state == State::Sent && write.kind != Kind::SignIn && !write.was_refused(),
+        "write",
+        "sent",
+    ),
+    (Write::was_refused, "write", "refused by the site"),
+    (|write| write.state == State::Staged, "write", "staged"),
     (Write::is_under_way, "write", "under way"),
     (|write| write.state == State::Replayed, "call", "replayed"),
     (|write| write.state == State::Resolved, "write", "resolved"),
@@ -45,11 +51,13 @@ pub(super) struct Summary {
     more_unsent: usize,
     more_unknown: usize,
     retries: usize,
+    has_simulated: bool,
     counts: [usize; TALLIES.len()],
 }
 
 impl Summary {
     pub fn add(&mut self, write: &Write) {
+        self.has_simulated |= write.simulated && write.is_work();
         // A refusal is never only counted while the line would say that all the work got through.
         let is_told = self.first_stopped.is_some() || (write.is_background() && self.has_background());
         if write.retry_of.is_some() && (is_told || !write.stops_a_run()) {
@@ -65,6 +73,7 @@ impl Summary {
             || write.is_background()
             || is_done
             || write.is_under_way()
+            || write.state == State::Staged
             || write.reason == Reason::Retried
         {
             return;
@@ -83,6 +92,10 @@ impl Summary {
     /// Whether work that no gesture caused was blocked. It is the first of the tallies.
     pub fn has_background(&self) -> bool {
         self.counts[0] > 0
+    }
+
+    pub fn has_simulated(&self) -> bool {
+        self.has_simulated
     }
 
     /// The other work that did not get through. Empty if all did.

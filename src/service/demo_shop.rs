@@ -1,9 +1,9 @@
 //! A shop small enough to embed, which really does change when a write reaches it.
 
-use std::{collections::BTreeMap, io, sync::Arc};
+use std::{io, sync::Arc};
 
 use axum::{
-    Form, Router,
+    Form, Json, Router,
     extract::{Path, Request, State},
     middleware::{self, Next},
     response::{Html, IntoResponse, Redirect, Response},
@@ -11,46 +11,80 @@ use axum::{
 };
 use http::{StatusCode, header};
 use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
-use crate::{
-    sys::random,
-    ui::{html, html::Text},
-};
+use crate::{sys::random, ui::html};
 
-type Fields = Form<BTreeMap<String, String>>;
+const FIRST_ORDER: usize = 41;
+/// Each button makes one write, with the id that the shop gave for the order.
+const DESK: &str = "<h1>Orders</h1>
+    <p><input id=customer> <button id=create>New order</button>
+    <p><input id=item> <input id=quantity type=number> <button id=add>Add line</button>
+    <p><button id=place>Confirm order</button><p id=said></p>
+    <script>
+    let order, count = 0;
+    async function send(url, data) {
+      const headers = {'content-type': 'application/json'};
+      const answer = await fetch(url, {method: 'POST', headers, body: JSON.stringify(data)});
+      if (!answer.ok) throw new Error(said.textContent = await answer.text());
+      return answer.json().finally(() => said.textContent = `${++count} saved`);
+    }
+    create.onclick = async () => order = await send('/api/orders', {customer: customer.value});
+    add.onclick = () => send(`/api/orders/${order.id}/lines`, {item: item.value, quantity: +quantity.value});
+    place.onclick = () => send(`/api/orders/${order.id}/confirm`, {notify: true});
+    </script>";
 
 pub struct Shop {
     pub url: String,
     pub password: String,
-    /// Stands for both the session cookie and the anti-forgery token.
-    token: String,
+    cookie: String,
     books: Mutex<Books>,
 }
 
+#[derive(Default)]
 struct Books {
-    /// Name and price, by number.
-    products: BTreeMap<u32, (String, String)>,
-    is_refunded: bool,
+    orders: Vec<Order>,
     writes: usize,
 }
+
+#[derive(Deserialize)]
+struct Order {
+    customer: String,
+    #[serde(skip)]
+    lines: Vec<Line>,
+    #[serde(skip)]
+    is_confirmed: bool,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    item: String,
+    quantity: u32,
+}
+
+#[derive(Deserialize)]
+struct SignIn {
+    password: String,
+}
+
+type Answer = Result<Json<Value>, StatusCode>;
 
 impl Shop {
     pub async fn open() -> io::Result<Arc<Self>> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let products = [("Storm lantern", "24.00"), ("Copper kettle", "38.50"), ("Hemp rope", "12.00")];
-        let products = (1..).zip(products.map(|(name, price)| (name.into(), price.into()))).collect();
         let shop = Arc::new(Self {
             url: format!("http://shop.localhost:{}/", listener.local_addr()?.port()),
             password: random::id("pw"),
-            token: random::id("t"),
-            books: Mutex::new(Books { products, is_refunded: false, writes: 0 }),
+            cookie: random::id("t"),
+            books: Mutex::default(),
         });
         let router = Router::new()
-            .route("/", get(list))
-            .route("/products/{id}", get(product).post(save).delete(delete))
-            .route("/orders/41", get(order))
-            .route("/orders/41/refund", post(refund))
+            .route("/", get(async || Html(html::page("Sample shop", DESK))))
+            .route("/api/orders", post(create))
+            .route("/api/orders/{id}/lines", post(add_line))
+            .route("/api/orders/{id}/confirm", post(confirm))
             .layer(middleware::from_fn_with_state(shop.clone(), signed_in))
             .route("/sign-in", post(sign_in))
             .with_state(shop.clone());
@@ -58,12 +92,14 @@ impl Shop {
         Ok(shop)
     }
 
+    /// A line for each order.
     pub fn contents(&self) -> Vec<String> {
-        let books = self.books.lock();
-        let products = books.products.values().map(|(name, price)| format!("{name:<15}{price}"));
-        products
-            .chain([format!("{:<15}{}", "Order 41", if books.is_refunded { "refunded" } else { "paid" })])
-            .collect()
+        let describe = |(order, id): (&Order, usize)| {
+            let lines = order.lines.iter().map(|line| format!(", {} × {}", line.quantity, line.item));
+            let state = if order.is_confirmed { "confirmed" } else { "a draft" };
+            format!("Order {id} for {}{}: {state}", order.customer, lines.collect::<String>())
+        };
+        self.books.lock().orders.iter().zip(FIRST_ORDER..).map(describe).collect()
     }
 
     /// How many writes have reached it, sign-ins aside.
@@ -71,24 +107,17 @@ impl Shop {
         self.books.lock().writes
     }
 
-    /// A page whose `send` makes a JSON request and shows the answer.
-    fn page(&self, title: &str, body: &str) -> Html<String> {
-        let script = format!(
-            "const send = async (method, url, data) => said.textContent = (await (await fetch(url, \
-             {{method, headers: {{'content-type': 'application/json', 'x-csrf-token': '{}'}}, body: JSON.stringify(data)}})).json()).message",
-            self.token
-        );
-        Html(html::page(
-            title,
-            &format!("<h1>{}</h1>{body}<p id=said></p><script>{script}</script>", Text(title)),
-        ))
+    fn change(&self, id: usize, change: impl FnOnce(&mut Order) -> Value) -> Answer {
+        let mut books = self.books.lock();
+        let order = id.checked_sub(FIRST_ORDER).and_then(|at| books.orders.get_mut(at));
+        order.map(change).map(Json).ok_or(StatusCode::NOT_FOUND)
     }
 }
 
 async fn signed_in(State(shop): State<Arc<Shop>>, request: Request, next: Next) -> Response {
     shop.books.lock().writes += usize::from(!request.method().is_safe());
     let cookies = request.headers().get(header::COOKIE).and_then(|value| value.to_str().ok());
-    if cookies.is_some_and(|cookies| cookies.contains(&shop.token)) {
+    if cookies.is_some_and(|cookies| cookies.contains(&shop.cookie)) {
         return next.run(request).await;
     }
     let form = "<form method=post action=/sign-in><input id=user name=user> \
@@ -96,49 +125,29 @@ async fn signed_in(State(shop): State<Arc<Shop>>, request: Request, next: Next) 
     Html(html::page("Sample shop", form)).into_response()
 }
 
-async fn sign_in(State(shop): State<Arc<Shop>>, Form(fields): Fields) -> Response {
-    if fields.get("password") != Some(&shop.password) {
+async fn sign_in(State(shop): State<Arc<Shop>>, Form(form): Form<SignIn>) -> Response {
+    if form.password != shop.password {
         return StatusCode::UNAUTHORIZED.into_response();
     }
-    ([(header::SET_COOKIE, format!("session={}; HttpOnly", shop.token))], Redirect::to("/")).into_response()
+    ([(header::SET_COOKIE, format!("session={}; HttpOnly", shop.cookie))], Redirect::to("/")).into_response()
 }
 
-async fn list(State(shop): State<Arc<Shop>>) -> Html<String> {
-    shop.page("Products", &format!("<pre>{}</pre>", Text(&shop.contents().join("\n"))))
+async fn create(State(shop): State<Arc<Shop>>, Json(order): Json<Order>) -> Json<Value> {
+    let orders = &mut shop.books.lock().orders;
+    orders.push(order);
+    Json(json!({"id": FIRST_ORDER + orders.len() - 1}))
 }
 
-async fn product(State(shop): State<Arc<Shop>>, Path(id): Path<u32>) -> Result<Html<String>, StatusCode> {
-    let (name, price) = shop.books.lock().products.get(&id).cloned().ok_or(StatusCode::NOT_FOUND)?;
-    let form = format!(
-        "<form method=post><input type=hidden name=csrf value={}><input name=name value='{}'> \
-         <input id=price name=price value='{}'> <button id=save>Save</button></form>\
-         <p><button id=discard onclick=\"send('DELETE', location)\">Delete</button>",
-        shop.token,
-        Text(&name),
-        Text(&price)
-    );
-    Ok(shop.page(&name, &form))
+async fn add_line(State(shop): State<Arc<Shop>>, Path(id): Path<usize>, Json(line): Json<Line>) -> Answer {
+    shop.change(id, |order| {
+        order.lines.push(line);
+        json!({"id": order.lines.len()})
+    })
 }
 
-async fn save(State(shop): State<Arc<Shop>>, Path(id): Path<u32>, Form(mut fields): Fields) -> Redirect {
-    shop.books
-        .lock()
-        .products
-        .extend(fields.remove("name").zip(fields.remove("price")).map(|product| (id, product)));
-    Redirect::to("/")
-}
-
-async fn delete(State(shop): State<Arc<Shop>>, Path(id): Path<u32>) -> &'static str {
-    shop.books.lock().products.remove(&id);
-    r#"{"message": "Deleted"}"#
-}
-
-async fn order(State(shop): State<Arc<Shop>>) -> Html<String> {
-    let refund = "send('POST', '/orders/41/refund', {amount: 62.5, reason: 'Arrived dented', notify: {customer: true}})";
-    shop.page("Order 41", &format!("<button id=refund onclick=\"{refund}\">Refund</button>"))
-}
-
-async fn refund(State(shop): State<Arc<Shop>>) -> &'static str {
-    shop.books.lock().is_refunded = true;
-    r#"{"message": "Refunded"}"#
+async fn confirm(State(shop): State<Arc<Shop>>, Path(id): Path<usize>) -> Answer {
+    shop.change(id, |order| {
+        order.is_confirmed = true;
+        json!({"id": id})
+    })
 }

@@ -98,3 +98,22 @@ fn rows_of(field: &FieldChange) -> Vec<ChangeRow> {
 fn or_empty(value: &str) -> String {
     if value.is_empty() { "(empty)" } else { value }.into()
 }
+
+/// Where a write holds a made-up id.
+pub fn need(need: &crate::model::Need) -> String {
+    let places =
+        need.places.iter().map(|place| if place == crate::redact::PATH { "the path" } else { place });
+    match Vec::from_iter(places).join(", ") {
+        none if none.is_empty() => format!("needs {}", need.id),
+        places => format!("needs {} in {places}", need.id),
+    }
+}
+
+/// What a write's made-up answer gave, unless the write has been sent since.
+pub fn made_up(write: &crate::model::Write) -> Option<String> {
+    let ids = Vec::from_iter(write.made_up.iter().take(3).map(|made_up| &*made_up.id)).join(", ");
+    let more = if write.made_up.len() > 3 { " and more" } else { "" };
+    (write.simulated || (write.staged && !write.has_left())).then(|| {
+        if ids.is_empty() { "a made-up answer".into() } else { format!("a made-up answer with {ids}{more}") }
+    })
+}

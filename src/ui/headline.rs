@@ -9,8 +9,10 @@ use crate::{
 pub enum Headline {
     /// A rehearsal that blocked its work, as it should.
     Rehearsed,
-    /// A commit that did not reach all its points.
+    /// A commit that did not reach all its points, or a job of which not all was applied.
     Incomplete,
+    /// A job of which nothing was sent.
+    NotApplied,
     Plain(Outcome),
 }
 
@@ -23,6 +25,12 @@ impl Headline {
             {
                 Self::Incomplete
             }
+            Outcome::PartiallySucceeded
+                if report.job.as_ref().is_some_and(|job| job.applied.is_empty() && job.failed.is_empty()) =>
+            {
+                Self::NotApplied
+            }
+            Outcome::PartiallySucceeded if report.job.is_some() => Self::Incomplete,
             Outcome::PartiallySucceeded if report.mode == Mode::Rehearse && only_blocked(report) => {
                 Self::Rehearsed
             }
@@ -34,6 +42,7 @@ impl Headline {
         match self {
             Self::Rehearsed => "rehearsed".into(),
             Self::Incomplete => "incomplete".into(),
+            Self::NotApplied => "not applied".into(),
             Self::Plain(outcome) => outcome.to_string().replace('_', " "),
         }
     }

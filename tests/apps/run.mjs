@@ -6,34 +6,35 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import { commit } from './lib/commit.mjs';
+import { simulate, stage } from './lib/job.mjs';
 import { learn } from './lib/learn.mjs';
-import { startServer } from './lib/server.mjs';
+import { freePorts, startServer } from './lib/server.mjs';
 import { record } from './lib/table.mjs';
 import { apps, isIn, Trial } from './lib/trial.mjs';
 
 const interrupt = new AbortController();
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => interrupt.abort());
 
-const CHECKS = {
-  learn,
-  async commit(trial) {
-    const policy = join(apps, trial.app, 'policy.toml');
-    if (fs.existsSync(policy)) await commit(trial, policy);
-  },
-};
+/** `simulate` and `stage` use the policy that `learn` leaves. */
+const CHECKS = { learn, simulate, stage, commit };
 
 async function check(trial, names) {
   const { changes, seeded = /./ } = trial.scenario;
-  trial.server = await startServer(join(apps, trial.app, 'app'), trial.path('app.log'));
-  try {
-    await trial.server.ready(seeded, interrupt.signal);
-    const fresh = await trial.data('before');
-    for (const [name, change] of Object.entries(changes)) {
-      if (isIn(fresh, change)) throw new Error(`the fresh data already has the change ${name}`);
+  // A learnt rule names its port, so each server has the same.
+  const ports = await freePorts();
+  const hasPolicy = fs.existsSync(join(apps, trial.app, 'policy.toml'));
+  for (const name of names.filter((name) => name !== 'commit' || hasPolicy)) {
+    trial.server = await startServer(join(apps, trial.app, 'app'), ports, trial.path('app.log'));
+    try {
+      await trial.server.ready(seeded, interrupt.signal);
+      const fresh = await trial.data('before');
+      for (const [change, pattern] of Object.entries(changes)) {
+        if (isIn(fresh, pattern)) throw new Error(`the fresh data already has the change ${change}`);
+      }
+      await CHECKS[name](trial, fresh);
+    } finally {
+      await trial.server.stop();
     }
-    for (const name of names) await CHECKS[name](trial);
-  } finally {
-    await trial.server.stop();
   }
   trial.faults.push(...trial.leaks().map((file) => `${file} shows a secret`));
 }

@@ -6,6 +6,7 @@ mod browser;
 mod cli;
 mod embed;
 mod gate;
+mod job;
 mod layers;
 mod ledger;
 mod mcp;

@@ -72,6 +72,11 @@ impl SealedBody {
         &self.bytes
     }
 
+    /// `None` if it came compressed, and could not be decoded whole.
+    pub fn unpacked(&self) -> Option<&Bytes> {
+        self.is_decoded.then_some(&self.bytes)
+    }
+
     /// The body as UTF-8 text of no other format.
     pub fn text(&self) -> Option<&str> {
         let (media_type, parameters) = split_header(self.content_type.as_deref()?)?;

@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::{
     activity::{Activity, Busy},
-    answers::{Answers, Recorder},
+    answers::{Answers, Document, Recorder},
     messages::MessageSightings,
     sightings::{Sighting, Sightings},
     turn::{Epoch, Lease, Turn},
@@ -31,6 +31,7 @@ use crate::{
 
 /// Pages can cause any number of notes, so their number is limited.
 const MAX_NOTES: usize = 100;
+const MAX_STALE_READS: usize = 5;
 
 pub struct Session {
     pub id: String,
@@ -167,6 +168,20 @@ impl Session {
         let gaps = &mut self.record.lock().gaps;
         if gaps.len() < MAX_NOTES && !gaps.contains(&gap) {
             gaps.push(gap);
+        }
+    }
+
+    /// Notes a read whose answer lacks a simulated or staged write. Only the first few are named, so that
+    /// they leave room for other notes.
+    pub fn note_stale_read(&self, place: &str) {
+        const LACKS: &str = "can't show the earlier writes, which the site never got";
+        let named = self.record.lock().gaps.iter().filter(|gap| gap.ends_with(LACKS)).count();
+        match named {
+            ..MAX_STALE_READS => self.note_gap(&format!("the answer to {place} {LACKS}")),
+            MAX_STALE_READS => {
+                self.note_gap(&format!("the answers to other reads may be among those that {LACKS}"))
+            }
+            _ => {}
         }
     }
 

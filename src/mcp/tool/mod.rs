@@ -42,6 +42,8 @@ pub enum CallResult {
     Replayed(Refusal, Option<Value>),
     /// With the tool's own report of an error, if it made one.
     Refused(Refusal, Option<Value>),
+    /// A made-up result, with the id of the write unless the call only reads.
+    MadeUp(Value, Option<String>),
 }
 
 pub fn check_deny_rules(rules: &Rules, tool: &str, arguments: &Arguments) -> Result<(), Objection> {
@@ -83,6 +85,10 @@ impl Tools {
                 Err(CallResult::Replayed(Refusal::of(*write), result))
             }
             Admitted::Refused(write) => Err(CallResult::Refused(Refusal::of(*write), None)),
+            Admitted::MadeUp(made_up) => {
+                let result = serde_json::from_slice(&made_up.answer.body).unwrap_or_default();
+                Err(CallResult::MadeUp(result, made_up.write.map(|write| write.id)))
+            }
             Admitted::RefusedRead(reason, cause) => {
                 Err(CallResult::Refused(Refusal::unrecorded(reason, cause), None))
             }

@@ -88,7 +88,8 @@ impl App {
         APPS.iter().find(|app| app.preset == name)
     }
 
-    fn rules(&self) -> Option<&'static Rules> {
+    /// Those of its preset.
+    pub fn rules(&self) -> Option<&'static Rules> {
         static COMPILED: [OnceLock<Option<Rules>>; APPS.len()] = [const { OnceLock::new() }; APPS.len()];
         let compile = || {
             let text = Text::new("presets", &format!("use = [{:?}]", self.preset));

@@ -123,9 +123,13 @@ mod tests {
                 if section == "vary" {
                     rule.insert("names".into(), vec!["a"].into());
                 }
+                if section == "answers" {
+                    rule.insert("status".into(), 200.into());
+                }
                 rule.entry(&key).or_insert(match key.as_str() {
                     "path" => "/a".into(),
-                    "query" | "headers" | "fields" => toml::toml! { a = "b" }.into(),
+                    "status" => 200.into(),
+                    "query" | "headers" | "set_headers" | "fields" => toml::toml! { a = "b" }.into(),
                     "without" | "values" | "names" => vec!["a"].into(),
                     "replay" | "cautious" => false.into(),
                     _ => "graphql".into(),

@@ -15,6 +15,7 @@ use crate::{
     ui::html,
 };
 
+pub(super) const OWN_PAGES: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 const DENIED: &str = "http_request_denied";
 /// A larger body is not parsed for the sake of its answer, so a batch of this size is refused as a whole.
 const MAX_ANSWERED_BY_PART: u64 = 64 << 10;
@@ -59,9 +60,11 @@ fn with_bytes(status: StatusCode, content_type: &'static str, body: Bytes) -> Re
 
 /// What must be remembered of a request to answer it in a form that its sender can read.
 pub struct ResponseFormat {
-    is_navigation: bool,
-    origin: Option<HeaderValue>,
+    pub(super) is_navigation: bool,
+    pub(super) origin: Option<HeaderValue>,
     caller: Option<Box<dyn Caller>>,
+    /// Of the request's headers, those that only a made-up answer needs.
+    pub(super) context: Vec<(HeaderName, HeaderValue)>,
 }
 
 struct Refusal<'a> {
@@ -80,6 +83,7 @@ impl ResponseFormat {
             is_navigation: action.is_navigation(),
             origin: action.headers.get(header::ORIGIN).cloned(),
             caller: None,
+            context: Vec::new(),
         }
     }
 
@@ -157,7 +161,7 @@ impl ResponseFormat {
     fn answer(&self, refusal: Refusal) -> Response<Reply> {
         let Refusal { status, error, reason, title, sentence, write } = refusal;
         let mut response = if self.is_navigation {
-            build(status, "text/html; charset=utf-8", html::notice(title, &sentence, write))
+            build(status, "text/html; charset=utf-8", html::notice(title, &sentence, write, None))
         } else {
             let body = match reason {
                 Reason::PersistedQuery => {
@@ -185,7 +189,7 @@ impl ResponseFormat {
                 .extend(HeaderValue::from_bytes(value).map(|value| (HeaderName::from_static(name), value)));
         };
         set("proxy-status", format!("writegate; error={error}").as_bytes());
-        set("content-security-policy", b"default-src 'none'; style-src 'unsafe-inline'; img-src data:");
+        set("content-security-policy", OWN_PAGES.as_bytes());
         if let Some(write) = write {
             set("writegate-id", write.id.as_bytes());
         }

@@ -8,10 +8,14 @@ use tokio::sync::oneshot;
 use super::{intake::Intake, streams::Stream};
 use crate::{
     body::cutter::Cut,
-    gate::{Objection, Payload, Purpose, Sender},
+    gate::{Kept, Objection, Payload, Purpose, Sender},
     model::{Action, Channel, Mode, Reason, Verdict},
     policy::{Decision, Request},
-    proxy::{Proxy, body::Reply, upstream::origin::Origin},
+    proxy::{
+        Proxy,
+        body::Reply,
+        upstream::{origin::Origin, staged::StagedRequest},
+    },
 };
 
 /// The channel for the response. The client may have disconnected.
@@ -73,6 +77,10 @@ impl Payload for Exchange {
         self.intake.summarise(&self.head.headers)
     }
 
+    fn each_chunk(&self, take: &mut dyn FnMut(&[u8])) -> std::io::Result<()> {
+        self.intake.buffer().each_chunk(take)
+    }
+
     fn objection(&self, decision: &Decision, _: Mode) -> Option<Objection> {
         let reason = match self.fault {
             Some(fault) => fault,
@@ -95,6 +103,10 @@ impl Payload for Exchange {
 
     async fn prepare(&mut self, purpose: Purpose) -> Result<(), Objection> {
         self.intake.prepare(purpose, &self.head.headers, &self.proxy).await
+    }
+
+    async fn keep(self) -> Result<Box<dyn Kept>, Objection> {
+        Ok(Box::new(StagedRequest::of(self).await?))
     }
 
     async fn completed(&mut self) -> Option<Cut> {

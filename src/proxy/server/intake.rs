@@ -54,8 +54,16 @@ enum Rest {
 
 impl Intake {
     pub fn new(body: Incoming) -> Self {
-        let rest = if body.is_end_stream() { Rest::Ended } else { Rest::Unread(body) };
-        Self { read: Buffer::default(), length: 0, trailers: None, rest, error: None, summariser: None }
+        let mut intake = Self::empty();
+        if !body.is_end_stream() {
+            intake.rest = Rest::Unread(body);
+        }
+        intake
+    }
+
+    pub fn empty() -> Self {
+        let (read, rest) = (Buffer::default(), Rest::Ended);
+        Self { read, length: 0, trailers: None, rest, error: None, summariser: None }
     }
 
     /// Reads until the body ends or is too large for a rule. `patient` waits out a pause as well.
@@ -162,6 +170,16 @@ impl Intake {
 
     fn declared(&self) -> Option<u64> {
         if let Rest::Unread(body) = &self.rest { body.size_hint().exact() } else { None }
+    }
+
+    /// What has been read.
+    pub fn buffer(&self) -> &Buffer {
+        &self.read
+    }
+
+    /// Puts another body in the place of a whole one.
+    pub fn replace(&mut self, bytes: Bytes) {
+        (self.length, self.read) = (bytes.len() as u64, bytes.into());
     }
 
     pub fn broke_off(&self) -> bool {

@@ -6,6 +6,7 @@ pub mod canary;
 pub mod connection_limit;
 pub mod exchange;
 pub mod intake;
+mod made_up;
 pub mod route;
 pub mod serve;
 pub mod shutdown;

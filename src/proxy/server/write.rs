@@ -60,17 +60,18 @@ pub async fn admit(
     decide(exchange, arrival, reply).await.map_err(|(refusal, _)| refusal)
 }
 
-/// A refusal comes with its write, if that is on record.
+/// The gate's own answer comes with the write, if that was refused and is on record.
 async fn decide(
     exchange: Exchange,
     arrival: Arrival,
     reply: &mut Return,
 ) -> Result<Proof<Exchange>, (Response<Reply>, Option<Box<Write>>)> {
     let (gate, origin) = (exchange.proxy.gate.clone(), exchange.origin.clone());
-    let format = ResponseFormat::of_call(&exchange);
+    let format = ResponseFormat::of_call(&exchange).with_context_of(&exchange);
     match gate.admit(arrival, exchange, reply.closed()).await {
         Admitted::Allowed(proof) => Ok(proof),
         Admitted::Refused(write) => Err((format.not_sent(&write), Some(write))),
+        Admitted::MadeUp(made_up) => Err((format.made_up(*made_up), None)),
         Admitted::RefusedRead(reason, _) => {
             if reason != Reason::BrowserCall {
                 gate.session.count_refused_read(&origin.target.host);

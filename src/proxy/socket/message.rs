@@ -6,20 +6,25 @@ use futures_util::{SinkExt, stream::SplitSink};
 use http::{HeaderMap, Uri};
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
+use tokio::sync::{mpsc, oneshot};
 use tokio_tungstenite::{
     WebSocketStream,
     tungstenite::{Message as Frame, protocol::CloseFrame},
 };
 
+use super::staged::{Awaited, Due, StagedMessage};
 use crate::{
     body::{
         budget,
         cutter::{Cut, Cutter},
     },
-    gate::{Objection, Payload, Proof, SendOutcome, Sender, Transport, session::Lease},
+    gate::{
+        Clearance, Kept, Listener, Objection, Payload, Proof, SendOutcome, Sender, Transport, session::Lease,
+    },
     model::{Action, Channel, Mode, Reason, Source, State, Target, Verdict, Write},
     policy::{Decision, Request},
     protocol::{Message, ProtocolId},
+    proxy::{Proxy, upstream::send::PATIENCE},
 };
 
 pub type Socket = WebSocketStream<TokioIo<Upgraded>>;
@@ -30,6 +35,10 @@ pub struct SocketInfo {
     pub uri: Uri,
     pub protocol: Option<ProtocolId>,
     pub source: Source,
+    pub proxy: Arc<Proxy>,
+    /// Leads to its relay.
+    pub due: mpsc::Sender<Due>,
+    pub awaited: Awaited,
 }
 
 impl SocketInfo {
@@ -81,6 +90,15 @@ impl Payload for SocketMessage {
         Cutter::of(&self.message.headers, self.message.body.bytes()).finish(true)
     }
 
+    fn each_chunk(&self, take: &mut dyn FnMut(&[u8])) -> std::io::Result<()> {
+        take(&self.frame.clone().into_data());
+        Ok(())
+    }
+
+    async fn keep(self) -> Result<Box<dyn Kept>, Objection> {
+        Ok(Box::new(StagedMessage::of(self.socket, self.frame).await?))
+    }
+
     fn objection(&self, decision: &Decision, _: Mode) -> Option<Objection> {
         let would_be_sent = !matches!(decision.verdict, Verdict::Pass | Verdict::Block);
         (self.is_late && would_be_sent).then(|| Reason::SocketClosed.into())
@@ -109,13 +127,27 @@ impl OriginSink {
                 self.put(permit.into_payload().frame, socket).await.map_or(Sent::Broken, |()| Sent::Yes)
             }
             Proof::Write(clearance) => {
-                match clearance.send(&mut MessageTransport { sink: self, socket }).await {
+                let SocketMessage { socket: info, message, .. } = clearance.payload();
+                if let Some(listener) = info.proxy.gate.listener_for(clearance.write()) {
+                    info.awaited.expect(message.awaited(), move |heard| drop(listener.hear(&heard)));
+                }
+                match clearance.send(&mut MessageTransport { sink: self, socket, listener: None }).await {
                     Write { state: State::Sent, .. } => Sent::Yes,
                     Write { state: State::Unknown, .. } => Sent::Broken,
                     write => Sent::No(Box::new(write)),
                 }
             }
         }
+    }
+
+    /// Sends a message of a job, and waits for its results.
+    pub async fn send_step(
+        &mut self,
+        clearance: Clearance<SocketMessage>,
+        listener: Listener,
+        socket: &Lease,
+    ) -> Write {
+        clearance.send(&mut MessageTransport { sink: self, socket, listener: Some(listener) }).await
     }
 
     pub async fn close(&mut self, frame: Option<CloseFrame>) {
@@ -139,6 +171,8 @@ pub async fn close(side: &mut SplitSink<Socket, Frame>, frame: Option<CloseFrame
 struct MessageTransport<'a> {
     sink: &'a mut OriginSink,
     socket: &'a Lease,
+    /// For a message of a job, whose outcome is in its results.
+    listener: Option<Listener>,
 }
 
 impl Transport<SocketMessage> for MessageTransport<'_> {
@@ -149,9 +183,21 @@ impl Transport<SocketMessage> for MessageTransport<'_> {
     }
 
     async fn send(&mut self, (): (), message: &mut SocketMessage, lease: Lease) -> SendOutcome {
-        self.sink
-            .put(message.frame.clone(), &lease)
-            .await
-            .map_or_else(SendOutcome::Unknown, |()| SendOutcome::Sent(None))
+        let outcome = self.listener.take().map(|listener| {
+            let (heard, outcome) = oneshot::channel();
+            message
+                .socket
+                .awaited
+                .expect(message.message.awaited(), move |it| drop(heard.send(listener.hear(&it))));
+            outcome
+        });
+        match (self.sink.put(message.frame.clone(), &lease).await, outcome) {
+            (Err(cause), _) => SendOutcome::Unknown(cause),
+            (Ok(()), None) => SendOutcome::Sent(None),
+            (Ok(()), Some(outcome)) => match tokio::time::timeout(PATIENCE, outcome).await {
+                Ok(Ok(outcome)) => outcome,
+                _ => SendOutcome::Unknown("its result did not come on the socket".into()),
+            },
+        }
     }
 }

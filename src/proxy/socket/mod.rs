@@ -2,4 +2,5 @@
 
 pub mod message;
 mod relay;
+mod staged;
 pub mod upgrade;

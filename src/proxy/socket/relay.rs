@@ -10,13 +10,19 @@ use futures_util::{
 use http::StatusCode;
 use hyper::upgrade::Upgraded;
 use hyper_util::rt::TokioIo;
-use tokio::{sync::Mutex, time::timeout};
+use tokio::{
+    sync::{Mutex, mpsc},
+    time::timeout,
+};
 use tokio_tungstenite::tungstenite::{
     Error, Message as Frame,
     protocol::{CloseFrame, Role, WebSocketConfig, frame::coding::CloseCode},
 };
 
-use super::message::{OriginSink, Sent, Socket, SocketInfo, SocketMessage, close};
+use super::{
+    message::{OriginSink, Sent, Socket, SocketInfo, SocketMessage, close},
+    staged::Due,
+};
 use crate::{
     gate::{Admitted, Gate, Payload, session::Lease},
     model::{Kind, Reason, State, Verdict},
@@ -72,7 +78,7 @@ impl Inbox {
 }
 
 impl Relay {
-    pub async fn run(&self, client: Upgraded, origin: Upgraded, lease: Lease) {
+    pub async fn run(&self, client: Upgraded, origin: Upgraded, lease: Lease, due: mpsc::Receiver<Due>) {
         let open = |io, role, largest| {
             let config = WebSocketConfig::default().read_buffer_size(16 << 10).write_buffer_size(0);
             Socket::from_raw_socket(
@@ -86,10 +92,11 @@ impl Relay {
         let (to_client, mut to_origin) = (Mutex::new(to_client), OriginSink::new(to_origin));
         let mut inbox = Inbox { stream: from_client, ahead: VecDeque::new() };
         let end = {
-            let mut upward = std::pin::pin!(self.upward(&mut inbox, &mut to_origin, &to_client, &lease));
+            let mut upward = std::pin::pin!(self.upward(&mut inbox, &mut to_origin, &to_client, &lease, due));
             tokio::select! {
                 end = &mut upward => end,
-                end = downward(&mut from_origin, &to_client) => {
+                end = downward(&mut from_origin, &to_client, &self.socket) => {
+                    self.socket.awaited.end();
                     if let Some(frame) = end.clone() {
                         let _ = timeout(CLOSING, close(&mut *to_client.lock().await, frame)).await;
                     }
@@ -129,12 +136,24 @@ impl Relay {
         origin: &mut OriginSink,
         back: &Mutex<SplitSink<Socket, Frame>>,
         lease: &Lease,
+        mut due: mpsc::Receiver<Due>,
     ) -> End {
         loop {
             let next = tokio::select! {
                 biased;
                 () = lease.revoked() => return closing(CloseCode::Policy, "writegate closed this socket"),
                 next = inbox.next() => next?,
+                Some(Due { message, turn, done }) = due.recv() => {
+                    let sent = async {
+                        let (clearance, listener) = turn.clear(message).await?;
+                        Ok(origin.send_step(clearance, listener, lease).await)
+                    };
+                    let sent = Box::pin(sent).await;
+                    // Part of it may still be buffered.
+                    let is_broken = sent.as_ref().is_ok_and(|write| write.state == State::Unknown);
+                    drop(done.send(sent));
+                    if is_broken { return None } else { continue }
+                }
             };
             let frame = match next {
                 Ok(frame @ (Frame::Text(_) | Frame::Binary(_))) => frame,
@@ -158,6 +177,12 @@ impl Relay {
                     Sent::Broken => return None,
                 },
                 Admitted::Refused(write) => write,
+                Admitted::MadeUp(made_up) => {
+                    for reply in made_up.answer.replies {
+                        back.lock().await.send(Frame::text(reply)).await.ok()?;
+                    }
+                    continue;
+                }
                 Admitted::RefusedRead(reason, _) => return closing(CloseCode::Policy, reason.explain()),
             };
             let sentence = answer::sentence(&write);
@@ -241,10 +266,17 @@ impl Relay {
     }
 }
 
-async fn downward(origin: &mut SplitStream<Socket>, client: &Mutex<SplitSink<Socket, Frame>>) -> End {
+async fn downward(
+    origin: &mut SplitStream<Socket>,
+    client: &Mutex<SplitSink<Socket, Frame>>,
+    socket: &SocketInfo,
+) -> End {
     loop {
         match origin.next().await?.ok()? {
-            frame @ (Frame::Text(_) | Frame::Binary(_)) => client.lock().await.send(frame).await.ok()?,
+            frame @ (Frame::Text(_) | Frame::Binary(_)) => {
+                socket.awaited.hear(socket.protocol, &frame);
+                client.lock().await.send(frame).await.ok()?;
+            }
             Frame::Close(close) => return Some(close),
             _ => {}
         }

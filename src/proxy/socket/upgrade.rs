@@ -48,7 +48,7 @@ pub fn settle(exchange: &mut Exchange) -> bool {
 }
 
 pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return) {
-    let gate = exchange.proxy.gate.clone();
+    let (proxy, gate) = (exchange.proxy.clone(), exchange.proxy.gate.clone());
     let (rules, client) = (gate.session.rules().clone(), exchange.head.extensions.remove::<OnUpgrade>());
     let request = Request::new(exchange.action(), None);
     let needs_a_look = if rules.mode() == Mode::Off {
@@ -93,8 +93,9 @@ pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return)
     let Some(client) = client else { return };
     let Ok((client, origin)) = tokio::try_join!(client, origin) else { return };
     if by_message {
-        let socket = SocketInfo { target, uri, protocol: kind.and_then(SocketKind::protocol), source };
-        return Relay { gate, socket: socket.into() }.run(client, origin, lease).await;
+        let (protocol, (due, steps)) = (kind.and_then(SocketKind::protocol), tokio::sync::mpsc::channel(1));
+        let socket = SocketInfo { target, uri, protocol, source, proxy, due, awaited: Default::default() };
+        return Relay { gate, socket: socket.into() }.run(client, origin, lease, steps).await;
     }
     let (mut client, mut origin) = (TokioIo::new(client), TokioIo::new(origin));
     tokio::select! {

@@ -2,13 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use http::{Method, Response, StatusCode, request::Parts, uri::PathAndQuery};
+use http::{HeaderMap, Method, Response, StatusCode, header, request::Parts, uri::PathAndQuery};
 use tokio_rustls::TlsConnector;
 
+use super::cookies::{self, Cookies};
 use crate::{
     gate::{Gate, session::Recorder},
     model::Target,
-    proxy::Shared,
+    proxy::{Shared, headers},
     sys::net::dial,
 };
 
@@ -16,11 +17,35 @@ pub struct Connector {
     gate: Arc<Gate>,
     shared: Arc<Shared>,
     tls: OnceLock<TlsConnector>,
+    pub(super) cookies: Cookies,
 }
 
 impl Connector {
     pub fn new(gate: Arc<Gate>, shared: Arc<Shared>) -> Self {
-        Self { gate, shared, tls: OnceLock::new() }
+        Self { gate, shared, tls: OnceLock::new(), cookies: Cookies::default() }
+    }
+
+    /// The gate has decided a request by its URL, its body and the headers that choose what it does. A
+    /// made-up id may still stand in another header, such as `Referer`, and must not reach the site.
+    pub fn hide_made_up_ids(&self, headers: &mut HeaderMap) {
+        let Some(ids) = self.gate.made_up_ids() else { return };
+        while let Some((name, value)) = headers.iter().find(|(_, value)| ids.is_in(value.as_bytes())) {
+            let (name, site) = (name.clone(), value.to_str().ok().and_then(|url| url::Url::parse(url).ok()));
+            let site = site
+                .map(|url| url.origin().ascii_serialization() + "/")
+                .filter(|it| !ids.is_in(it.as_bytes()));
+            match site.and_then(|site| site.try_into().ok()) {
+                _ if name == header::COOKIE => cookies::retain(headers, |crumb| !ids.is_in(crumb.as_bytes())),
+                // Some sites take a write only from a page of their own.
+                Some(site) if name == header::REFERER => drop(headers.insert(name, site)),
+                _ => drop(headers::take(headers, &name)),
+            }
+        }
+    }
+
+    /// A copy of a request's headers, if the cookies in its answer are to be followed.
+    pub fn cookie_context(&self, head: &Parts) -> Option<Box<HeaderMap>> {
+        self.gate.stages().then(|| Box::new(head.headers.clone()))
     }
 
     /// What a request reads, if the session would remember its answer as a document.

@@ -242,7 +242,9 @@ fn carries(h1: &H1<Upload>, offer: Offer) -> bool {
 
 impl OriginConnection {
     pub(super) async fn send_once(self, mut head: Parts, body: Upload) -> Result<Response<Reply>, Failure> {
-        let read = self.origin.connector.read_by(&head);
+        self.origin.connector.hide_made_up_ids(&mut head.headers);
+        let (read, asked) =
+            (self.origin.connector.read_by(&head), self.origin.connector.cookie_context(&head));
         headers::for_origin(&mut head, &self.origin.target, matches!(self.sender, Sender::H2(_)));
         headers::frame(&mut head, &body);
         let may_switch = head.headers.contains_key(UPGRADE);
@@ -275,6 +277,9 @@ impl OriginConnection {
         // prove that nothing arrived, since a parent proxy may relay one from the origin.
         if is_to_parent && response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
             return Err(Failure::Lost(format!("the parent proxy refused: {}", parent::UNAUTHORIZED)));
+        }
+        if let Some(asked) = asked {
+            self.origin.connector.cookies.note(&self.origin.target, &asked, response.headers());
         }
         headers::for_client(&mut response);
         let recorder = self.origin.connector.recorder(&self.origin.target, read, &response);

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 
-use super::{connector::Connector, origin::Origin};
+use super::{connector::Connector, cookies::Cookies, origin::Origin};
 use crate::{
     gate::Gate,
     model::Target,
@@ -26,6 +26,10 @@ impl Pool {
         let mut origins = self.origins.lock();
         let entry = origins.entry((Workers::current(), target.clone()));
         entry.or_insert_with(|| Origin::new(target.clone(), self.connector.clone())).clone()
+    }
+
+    pub(super) fn cookies(&self) -> &Cookies {
+        &self.connector.cookies
     }
 
     pub fn sweep(&self) {

@@ -1,6 +1,6 @@
 //! The only functions that send a client's request to an origin. Each takes the gate's proof.
 
-use std::{pin::pin, sync::Arc};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use http::Response;
 
@@ -9,10 +9,12 @@ use super::{
     origin::OriginConnection,
 };
 use crate::{
+    body::budget,
     gate::{
-        Clearance, Payload, Proof, ReadPermit, SendOutcome, Transport, expects_an_answer, session::Lease,
+        Clearance, Listener, Payload, Proof, ReadPermit, SendOutcome, Transport, expects_an_answer,
+        session::Lease,
     },
-    model::Reason,
+    model::{Reason, Write},
     proxy::{
         Proxy,
         body::{Reply, Upload},
@@ -23,8 +25,14 @@ use crate::{
         },
     },
     report,
+    simulate::Heard,
     sys::net::{Failure, dial},
 };
+
+/// How much of an answer is searched for an id or an error.
+pub(super) const MAX_HEARD: usize = 1 << 20;
+/// How long a site has to answer a write of a job, and again to finish that answer.
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Sends what needs no record: a read, or a write in mode `off`. It is no `async fn`, whose future
 /// would hold the whole exchange twice and cost each read a larger allocation.
@@ -73,12 +81,18 @@ pub async fn write(clearance: Clearance<Exchange>, reply: Return) {
         proxy: clearance.payload().proxy.clone(),
         id: Some(clearance.write()).filter(|write| expects_an_answer(write)).map(|write| write.id.clone()),
         reply: Some(reply),
+        listener: clearance.payload().proxy.gate.listener_for(clearance.write()),
     };
     let write = clearance.send(&mut transport).await;
     // A failure is answered only now, so that a retry finds it in the ledger.
     if let Some(reply) = transport.reply {
         let _ = reply.send(format.not_sent(&write));
     }
+}
+
+/// Sends a write of a job once. Its client has had its answer long ago.
+pub async fn step(clearance: Clearance<Exchange>, listener: Listener) -> Write {
+    clearance.send(&mut StepTransport(Some(listener))).await
 }
 
 /// Returns the origin's answer, with the lease for which the socket may stay open; or the gate's refusal.
@@ -110,6 +124,8 @@ struct WriteTransport {
     id: Option<String>,
     /// `None` once the origin's answer has been passed on.
     reply: Option<Return>,
+    /// Set if later commit points need an id from the answer.
+    listener: Option<Listener>,
 }
 
 impl WriteTransport {
@@ -158,15 +174,68 @@ impl Transport<Exchange> for WriteTransport {
         };
         exchange.streamed = Some(upload.tap(summariser, lease));
         let sent = self.watching(connection.send_once(exchange.head.clone(), upload)).await;
-        sent.map_or_else(SendOutcome::from, |response| {
-            let status = response.status().as_u16();
-            self.answer(exchange, headers::forbid_retry(response));
-            SendOutcome::Sent(Some(status))
-        })
+        let mut response = match sent {
+            Ok(response) => response,
+            Err(failure) => return failure.into(),
+        };
+        // The client may use an id as soon as it has it, so the plan must have it first.
+        if let Some(listener) = self.listener.take()
+            && let Some(heard) = Box::pin(self.watching(hear(&mut response))).await
+        {
+            listener.hear(&heard);
+        }
+        let status = response.status().as_u16();
+        self.answer(exchange, headers::forbid_retry(response));
+        SendOutcome::Sent(Some(status))
     }
 
     fn is_abandoned(&self) -> bool {
         self.reply.as_ref().is_none_or(Return::is_closed)
+    }
+}
+
+/// `None` if the body broke off.
+async fn hear(response: &mut Response<Reply>) -> Option<Heard> {
+    let body = response.body_mut().read_ahead(MAX_HEARD, PATIENCE).await?;
+    let (status, headers) = (response.status(), response.headers().clone());
+    Some(budget::blocking(move || Heard::http(status, headers, &body)).await)
+}
+
+struct StepTransport(Option<Listener>);
+
+impl Transport<Exchange> for StepTransport {
+    type Connection = OriginConnection;
+
+    async fn connect(&mut self, exchange: &Exchange) -> Result<OriginConnection, SendOutcome> {
+        Ok(exchange.origin.connect_for_write(&exchange.head).await?)
+    }
+
+    async fn send(
+        &mut self,
+        connection: OriginConnection,
+        exchange: &mut Exchange,
+        lease: Lease,
+    ) -> SendOutcome {
+        // The time that an upload takes is not held against the site: a second for each 100 kB.
+        let patience = PATIENCE + Duration::from_secs(exchange.intake.buffer().length() / 100_000);
+        let mut upload = match exchange.intake.take_upload() {
+            Ok((upload, _)) => upload,
+            Err(error) => return SendOutcome::NotSent(Reason::SpoolUnavailable, Some(error.to_string())),
+        };
+        drop(upload.tap(None, lease));
+        let mut response =
+            match tokio::time::timeout(patience, connection.send_once(exchange.head.clone(), upload)).await {
+                Ok(Ok(response)) => response,
+                Ok(Err(failure)) => return failure.into(),
+                Err(_) => return SendOutcome::Unknown(format!("the gate waited {} s", patience.as_secs())),
+            };
+        match hear(&mut response).await.zip(self.0.take()) {
+            Some((heard, listener)) => listener.hear(&heard),
+            None => SendOutcome::Unknown(format!(
+                "it answered {}, and then broke off",
+                response.status().as_u16()
+            )),
+        }
     }
 }
 

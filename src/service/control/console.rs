@@ -26,7 +26,7 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; c
                       img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
                       require-trusted-types-for 'script'; trusted-types 'none'";
 
-const FILES: [(&str, &str, &str); 10] = [
+const FILES: [(&str, &str, &str); 11] = [
     ("/", "text/html", include_str!("../../ui/console/index.html")),
     ("/console/icon.svg", "image/svg+xml", include_str!("../../ui/console/icon.svg")),
     ("/console/style.css", "text/css", html::STYLE),
@@ -34,6 +34,7 @@ const FILES: [(&str, &str, &str); 10] = [
     ("/console/main.js", "text/javascript", include_str!("../../ui/console/main.js")),
     ("/console/api.js", "text/javascript", include_str!("../../ui/console/api.js")),
     ("/console/draw.js", "text/javascript", include_str!("../../ui/console/draw.js")),
+    ("/console/jobs.js", "text/javascript", include_str!("../../ui/console/jobs.js")),
     ("/console/queue.js", "text/javascript", include_str!("../../ui/console/queue.js")),
     ("/console/sessions.js", "text/javascript", include_str!("../../ui/console/sessions.js")),
     ("/console/timeline.js", "text/javascript", include_str!("../../ui/console/timeline.js")),

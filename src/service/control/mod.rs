@@ -163,8 +163,8 @@ fn routes() -> Vec<Route> {
             "The writes that may be approved, oldest first",
         )
         .note(
-            "Held ones, and abandoned ones that may be approved for a retry, of the sessions that the \
-                 token reaches.",
+            "Held and staged ones, and abandoned ones that may be approved for a retry, of the sessions that \
+                 the token reaches. A staged one has only the start of its body's text.",
         ),
         Route::new(
             Method::GET,
@@ -273,6 +273,14 @@ fn routes() -> Vec<Route> {
             "Accept or refuse a rule that the gate has drafted",
         )
         .note("Takes an approver. The session lists its proposals. 409 wrong_state if this one is not open."),
+        Route::new(
+            Method::POST,
+            "/v1/sessions/{id}/job",
+            sessions::job,
+            "reviewJob",
+            "The staged writes, with a warning for each document that has changed on its site",
+        )
+        .note("It reads those documents again. The session's approve and deny routes decide the job."),
         Route::new(Method::GET, "/v1/sessions/{id}", sessions::show, "showSession", "One session"),
         Route::new(
             Method::PUT,

@@ -19,7 +19,7 @@ use crate::{
             Daemon,
             wire::{
                 AnswerProposal, Attach, Close, Collect, Collected, HandOver, HandedOver, MAX_MARK_LENGTH,
-                Mark, Open, Token,
+                Mark, Open, ReviewJob, StagedJob, Token,
             },
         },
     },
@@ -108,6 +108,10 @@ pub async fn answer_proposal(
         AnswerError::NotOpen(_) => Problem::new(http::StatusCode::CONFLICT, "wrong_state", error.to_string()),
         AnswerError::Invalid(_) => Problem::invalid(error),
     })
+}
+
+pub async fn job(State(daemon): Api, scope: Scope, Body(request): Body<ReviewJob>) -> Reply<StagedJob> {
+    Ok(Json(daemon.review_job(&scope.session.id, request.end).await?))
 }
 
 pub async fn show(State(daemon): Api, scope: Scope) -> Reply<View> {

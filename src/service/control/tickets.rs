@@ -64,7 +64,8 @@ pub fn is_key(token: &str) -> bool {
 /// A key does what the console does. It can't, say, start a browser or make a token that outlives the gate.
 pub fn key_reaches(method: &Method, path: &str) -> bool {
     let segments: Vec<_> = path.split('/').skip(2).collect();
-    method == Method::GET || matches!(segments[..], ["writes" | "console", ..] | ["sessions", _, "gate"])
+    method == Method::GET
+        || matches!(segments[..], ["writes" | "console", ..] | ["sessions", _, "gate" | "job"])
 }
 
 #[cfg(test)]

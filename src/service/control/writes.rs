@@ -77,9 +77,13 @@ pub async fn deny_session(State(daemon): Api, scope: Scope) -> Reply<Decided> {
 }
 
 async fn decide_session(daemon: &Daemon, scope: &Scope, review: Review) -> Reply<Decided> {
-    let pending = daemon.ledger.pending().await?.into_iter();
-    let ids = pending.filter(|write| write.session == scope.session.id).map(|write| write.id).collect();
-    decide_each(daemon, &scope.caller, ids, review).await
+    scope.caller.must_approve(DECIDE)?;
+    let job = daemon.ledger.review_job(&scope.session.id, review, platform::user_name()).await?;
+    let others = daemon.ledger.pending().await?.into_iter().filter(|write| !write.staged);
+    let ids = others.filter(|write| write.session == scope.session.id).map(|write| write.id).collect();
+    let Json(Decided { results }) = decide_each(daemon, &scope.caller, ids, review).await?;
+    let job = job.into_iter().map(|write| Decision { id: write.id.clone(), write: Some(write), error: None });
+    Ok(Json(Decided { results: job.chain(results).collect() }))
 }
 
 async fn decide_each(daemon: &Daemon, caller: &Caller, ids: Vec<String>, review: Review) -> Reply<Decided> {
@@ -88,7 +92,7 @@ async fn decide_each(daemon: &Daemon, caller: &Caller, ids: Vec<String>, review:
     for id in ids {
         if seen.insert(id.clone()) {
             results.push(match decide(daemon, caller, id.clone(), review).await {
-                Ok(Json(write)) => Decision { id, write: Some(write), error: None },
+                Ok(Json(write)) => Decision { id, write: Some(write.abridged()), error: None },
                 Err(problem) => Decision { id, write: None, error: Some(problem) },
             });
         }

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Long enough for a debounced autosave.
-const LINGER: Duration = Duration::from_millis(1200);
+pub(super) const LINGER: Duration = Duration::from_millis(1200);
 pub(super) const CALM: Duration = Duration::from_millis(250);
 pub(super) const BRIEFLY: Duration = Duration::from_secs(2);
 const NOT_UNLOADED: &str =
@@ -62,6 +62,9 @@ impl Daemon {
             record.trouble.extend(request.failures.into_iter().map(|failure| (Outcome::Failed, failure)));
         };
         if let Some(live) = self.hosted(id) {
+            if !request.hurry {
+                live.gate.job_applied().await;
+            }
             self.finish_within(live.clone(), linger, patience).await;
             live.gate.session.edit(amend);
             let _ = live.gate.save().await;
@@ -109,6 +112,7 @@ impl Daemon {
 impl Live {
     async fn wind_down(&self, linger: Duration, deadline: Deadline) {
         let session = &self.gate.session;
+        self.gate.halt_job();
         if let Some(status) = self
             .launched
             .get()

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 
 use super::{
     Daemon, Error,
-    wire::{Collect, Collected, HandOver},
+    wire::{Collect, Collected, HandOver, StagedJob},
 };
 use crate::{
     browser::{
@@ -136,10 +136,12 @@ impl Live {
         self.launched.get().filter(|launched| launched.browser.status().is_none())
     }
 
-    /// Whether the owner has exited or, in a session with no owner, the browser has exited cleanly.
+    /// Whether the owner has exited or, in a session with no owner, the browser has exited cleanly
+    /// and no job waits.
     pub(super) fn is_orphaned(&self) -> bool {
         match &self.owner {
             Some(owner) => !owner.is_alive(),
+            None if self.gate.has_staged_writes() => false,
             None => self
                 .launched
                 .get()
@@ -217,6 +219,22 @@ impl Daemon {
         }
     }
 
+    /// Checks the documents of a session's job, and lists it.
+    pub async fn review_job(&self, id: &str, has_ended: bool) -> Result<StagedJob, Error> {
+        let live = self.live(id).await?;
+        if !live.gate.stages() {
+            return Err(Error::Invalid("this session was not opened with --stage, so it has no job".into()));
+        }
+        if has_ended {
+            let linger = if live.running_browser().is_some() { super::close::LINGER } else { CALM };
+            live.gate.session.writing.settle(linger, Duration::from_secs(5)).await;
+            live.gate.end_job().await?;
+        }
+        live.gate.check_documents().await;
+        let warnings = live.gate.session.edit(|record| record.job_warnings.clone());
+        Ok(StagedJob { writes: self.ledger.undecided_steps(id).await?, warnings })
+    }
+
     pub fn view(&self, record: SessionRecord) -> View {
         let has_browser =
             self.hosted(&record.id).map_or(record.is_open(), |live| live.running_browser().is_some());
@@ -239,6 +257,9 @@ impl Daemon {
             task: record.task,
             withheld: record.withheld,
             proposals: record.proposals,
+            simulate: record.simulate,
+            stage: record.stage,
+            job_warnings: record.job_warnings,
             capabilities: CAPABILITIES.iter().map(|&name| name.into()).collect(),
         }
     }

@@ -16,7 +16,7 @@ use crate::{
     body::identity::IdentityKey,
     browser,
     browser::flags,
-    gate::{Gate, GateConfig, Learner, Users, judge::Judge, session::Session},
+    gate::{Gate, GateConfig, Learner, Simulated, Staging, Users, judge::Judge, session::Session},
     mcp::tool,
     model::{Holder, Mode, Opened, Outcome, Process, SessionRecord, Write, timestamp},
     plan,
@@ -62,6 +62,7 @@ impl Open {
             return Err(Error::Invalid("in mode off all passes, so there is nothing to learn".into()));
         }
         self.learnt()?;
+        self.check_job().map_err(|cause| Error::Invalid(cause.into()))?;
         if self.keep_profile && self.profile.is_none() {
             return Err(Error::Invalid("`keep_profile` needs a `profile`".into()));
         }
@@ -72,6 +73,29 @@ impl Open {
         policy.calibration = self.calibration.clone();
         policy.schemas = Schemas::from_sets(&policy.protobuf, &self.protobuf).map_err(Error::Invalid)?;
         Ok(policy)
+    }
+
+    fn check_job(&self) -> Result<(), &'static str> {
+        match (self.simulate, self.stage) {
+            (true, true) => Err("give --simulate or --stage: a staged write has a made-up answer too"),
+            (true, _) if self.mode != Mode::Rehearse => {
+                Err("--simulate is for a rehearsal; to send the writes after all, use --mode ask --stage")
+            }
+            (_, true) if self.mode != Mode::Ask => Err("a job is staged in mode ask: add --mode ask"),
+            (_, true) if self.commit.is_some() => {
+                Err("a job is either staged or committed from a plan, not both")
+            }
+            (_, true) if self.ask_timeout == Some(0) => {
+                Err("with --ask-timeout 0 nobody could approve a staged job")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Which writes get a made-up answer.
+    fn simulated(&self, plan: Option<&[Write]>) -> Option<Simulated> {
+        let was_simulated = plan.is_some_and(|points| points.iter().any(|point| point.simulated));
+        (self.simulate || self.stage).then_some(Simulated::All).or(was_simulated.then_some(Simulated::Noise))
     }
 
     /// The rules that were learnt before this session.
@@ -227,6 +251,8 @@ impl Daemon {
             notices.push(format!("the gate can't tell who was signed in for {unbound} of the plan's points, so they would pass for any user"));
         }
         platform::withhold(&rules.key_variables());
+        // A floor may have made it a rehearsal.
+        let stage = request.stage && rules.mode() == Mode::Ask;
         let config = GateConfig {
             judge,
             plan: record
@@ -238,7 +264,11 @@ impl Daemon {
                 Learner::new(learn.file, request.secrets.clone(), learn.accept_likely, hosting.digest_key)
             }),
             max_blocked: self.settings.max_blocked,
-            ask_timeout: Duration::from_secs(request.ask_timeout.unwrap_or(120).into()),
+            ask_timeout: Duration::from_secs(
+                request.ask_timeout.unwrap_or(if stage { 3600 } else { 120 }).into(),
+            ),
+            simulated: request.simulated(record.plan.as_deref()),
+            staging: stage.then_some(Staging { is_driven: request.owner_pid.is_some() }),
         };
         let record = SessionRecord {
             id: random::id("s"),
@@ -249,11 +279,16 @@ impl Daemon {
             task,
             withheld: rules.key_variables(),
             presets: rules.presets(),
+            simulate: request.simulate || request.stage,
+            stage,
             ..record
         };
         let session = Session::new(record, rules, &hosting.digest_key, request.no_browser);
         let gate = Gate::new(session, self.ledger.clone(), config);
         gate.save().await?;
+        if stage {
+            tokio::spawn(gate.clone().tend_job());
+        }
         tracing::info!(session = gate.session.id, mode = %gate.session.rules().mode(), "session opened");
         Ok((gate, notices))
     }

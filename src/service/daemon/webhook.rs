@@ -89,6 +89,7 @@ impl Webhook {
 /// Follows the events of this gate's sessions, until each has closed and all its events are read.
 async fn watch(daemon: Weak<Daemon>, gate: String, queue: mpsc::Sender<Notice>, ending: CancellationToken) {
     let mut cursors = HashMap::<String, u64>::new();
+    let mut jobs = std::collections::HashSet::new();
     while let Some(daemon) = daemon.upgrade() {
         let (is_last, mut changes) = (ending.is_cancelled(), daemon.ledger.changes());
         let hosted: Vec<_> = daemon.sessions.lock().keys().cloned().collect();
@@ -100,7 +101,15 @@ async fn watch(daemon: Weak<Daemon>, gate: String, queue: mpsc::Sender<Notice>, 
                 && let Some(last) = events.last()
             {
                 *cursor = last.seq;
-                for write in events.iter().filter(|write| write.state == State::Held) {
+                if events.iter().any(|write| write.staged && write.state != State::Staged) {
+                    jobs.remove(session);
+                }
+                // Of a job, only the first write is told.
+                let is_news = |write: &&Write| {
+                    write.state == State::Held
+                        || (write.state == State::Staged && jobs.insert(session.clone()))
+                };
+                for write in events.iter().filter(is_news) {
                     if queue.try_send(Notice::of(write, &gate)).is_err() {
                         tracing::warn!(
                             "the webhook is not told of {}: {MAX_QUEUED} notices wait already",
@@ -114,6 +123,7 @@ async fn watch(daemon: Weak<Daemon>, gate: String, queue: mpsc::Sender<Notice>, 
             return;
         }
         cursors.retain(|id, _| hosted.contains(id));
+        jobs.retain(|id| hosted.contains(id));
         drop(daemon);
         ending.run_until_cancelled(futures_util::future::join(changes.next(), sleep(BATCH))).await;
     }

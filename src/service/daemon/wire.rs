@@ -52,7 +52,7 @@ pub struct Open {
     pub proxy_env: bool,
     /// On Linux, the browser and the operations have no way out but the gate. Implies `proxy_env`.
     pub jail: bool,
-    /// Seconds for which a write waits for a person; 120 if absent. 0 means that nobody is there.
+    /// Seconds for which a write waits for a person; 120 if absent, or 3600 with `stage`. 0 means that nobody is there.
     #[schemars(extend("default" = 120))]
     pub ask_timeout: Option<u32>,
     /// A plan: its writes of the work may each be sent once without asking. Takes an approver and mode ask.
@@ -60,6 +60,12 @@ pub struct Open {
     /// Proposes rules for requests that look harmless. Each waits up to `ask_timeout` for the answer. Takes an approver.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub learn: Option<Learn>,
+    /// In a rehearsal, a blocked write gets a made-up success.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub simulate: bool,
+    /// In mode ask, a write gets a made-up success and is kept. The gate sends all once they are approved.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub stage: bool,
     /// A process of this host. The session ends with it, and not with its browser.
     pub owner_pid: Option<u32>,
     /// Where the proxy listens, in place of `port` on loopback. Only the gate's own process sets it.
@@ -83,6 +89,22 @@ pub struct AnswerProposal {
     /// The proposal's.
     pub number: usize,
     pub answer: RuleAnswer,
+}
+
+/// Asks for a session's job.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReviewJob {
+    /// Says that the work has ended: later writes are refused, and the time to decide starts.
+    pub end: bool,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct StagedJob {
+    /// Those that nobody has decided, in the order in which they would be sent.
+    pub writes: Vec<Write>,
+    /// Of documents that the job read and then wrote, and that have changed on the site.
+    pub warnings: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -127,6 +127,12 @@ enum Next {
 fn advice(write: &Write) -> (Next, String) {
     let has_lapsed = write.expires.as_ref().is_some_and(|expires| *expires <= timestamp(SystemTime::now()));
     let (next, words) = match (write.state, write.reason) {
+        (State::Staged, _) => {
+            (Next::GoOn, "It is kept, and a person decides on the whole job at its end. Don't repeat it.")
+        }
+        _ if write.simulated => {
+            (Next::GoOn, "It was not sent, and its answer was made up. Go on as if it had succeeded.")
+        }
         (State::Sent, _) => {
             let answer = write.status.map(|status| format!(", which answered {status}")).unwrap_or_default();
             return (

@@ -1,10 +1,11 @@
 //! Takes a session through its operations, from the outside.
 
+mod job;
 pub mod report_file;
 pub mod rule_file;
 pub(super) mod unanswered;
 
-use std::{ffi::OsString, path::Path, sync::Arc, time::Duration};
+use std::{collections::HashSet, ffi::OsString, path::Path, sync::Arc, time::Duration};
 
 use futures_util::future::OptionFuture;
 use http::Method;
@@ -71,6 +72,10 @@ pub struct Run {
     pub rule_file: Option<Arc<Mutex<RuleFile>>>,
     /// The numbers of the proposals that wait for an answer.
     open_proposals: Vec<usize>,
+    /// The ids of the staged writes that have not come to their end. `None` unless the session stages.
+    open_steps: Option<HashSet<String>>,
+    /// How many of the job's warnings have been shown.
+    warned: usize,
     seq: u64,
     has_unsent_work: bool,
     /// Of the work alone.
@@ -106,6 +111,8 @@ impl Run {
             prompt: None,
             rule_file: None,
             open_proposals: Vec::new(),
+            open_steps: opened.session.stage.then(HashSet::new),
+            warned: 0,
             seq: 0,
             has_unsent_work: false,
             unanswered: Unanswered::default(),
@@ -137,13 +144,16 @@ impl Run {
             self.watch_over().await?;
         }
         self.perform(steps).await?;
+        self.see_job_through().await?;
         self.close().await
     }
 
     /// With no operation: lasts until the browser has closed, and no write stops it.
     async fn watch_over(&mut self) -> Result<(), Failure> {
         let needs_browser = self.has_browser;
-        terminal::progress(if needs_browser && crate::sys::platform::has_display() {
+        terminal::progress(if self.open_steps.is_some() && needs_browser {
+            "Close the browser to see the job. Ctrl-C drops it."
+        } else if needs_browser && crate::sys::platform::has_display() {
             "Close the browser or press Ctrl-C to end."
         } else {
             "Press Ctrl-C to end."
@@ -334,10 +344,14 @@ impl Run {
                 None => self.feed.show(&write),
             }
             self.has_unsent_work |= write.stops_a_run() && !write.is_background();
-            if write.is_work() {
-                self.unanswered.hear(&write);
+            match self.open_steps.as_mut().filter(|_| write.staged) {
+                Some(open) if write.is_an_open_step() => drop(open.insert(write.id)),
+                Some(open) => drop(open.remove(&write.id)),
+                None if write.is_work() => self.unanswered.hear(&write),
+                None => {}
             }
         });
+        self.warn_of(&session.job_warnings);
         (self.seq, self.is_open, self.has_browser) =
             (seq, session.state == SessionState::Open, session.browser_pid.is_some());
         self.save_rules(&session.proposals);

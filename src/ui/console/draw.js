@@ -2,7 +2,7 @@
 
 /**
  * @typedef {{seq: number, id: string, session: string, time: string, by: string, state: string,
- *   method: string, effective_method?: string, url: string, expires?: string}} Write
+ *   method: string, effective_method?: string, url: string, expires?: string, staged?: boolean}} Write
  * @typedef {{change: string, sign: string, name: string, old: string?, value: string,
  *   tags: string[]}} ChangeRow
  * @typedef {{summary: string, rows: ChangeRow[], footer: string}} Changes

@@ -1,6 +1,7 @@
 // Unlocks the console, then keeps it up with the gate.
 import { call, lines, Problem, unlock } from './api.js';
 import { byId, tell } from './draw.js';
+import { offerStep } from './jobs.js';
 import { offer } from './queue.js';
 import { refreshSessions } from './sessions.js';
 import { MOST_ROWS, note } from './timeline.js';
@@ -13,8 +14,14 @@ function readLink() {
   return { id, ticket: parts.get('ticket') };
 }
 
+/** @param {import('./draw.js').Write} write */
+function take(write, linked = false) {
+  if (write.staged) offerStep(write);
+  if (!write.staged || write.state === 'unknown' || (linked && write.state !== 'staged')) offer(write, linked);
+}
+
 /** @param {string} id */
-const show = async (id) => id && call(`writes/${id}`).then((write) => offer(write, true), tell);
+const show = async (id) => id && call(`writes/${id}`).then((write) => take(write, true), tell);
 
 /** @param {unknown} error */
 function lock(error) {
@@ -56,13 +63,13 @@ async function follow() {
       last = batch.at(-1)?.seq ?? last;
     }
     // Read after the events, so that whatever changes meanwhile is in the stream.
-    for (const write of [...(await call('pending')), ...(await call('unknown'))]) offer(write);
+    for (const write of [...(await call('pending')), ...(await call('unknown'))]) take(write);
     after = last;
   }
   for await (const batch of lines(`events?follow=true&after=${after}`)) {
     for (const write of batch) {
       note(write);
-      offer(write);
+      take(write);
       after = write.seq;
     }
   }

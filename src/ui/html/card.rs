@@ -99,6 +99,16 @@ fn facts(write: &Write) -> Vec<(&'static str, String)> {
         ("kind", (write.kind != Kind::Work).then(|| spaced(write.kind))),
         ("channel", (write.channel != Channel::Http).then(|| spaced(write.channel))),
         ("answer", write.status.map(|status| status.to_string())),
+        ("got", contents::made_up(write)),
+        (
+            "link",
+            write
+                .needs
+                .iter()
+                .filter(|_| !write.has_left())
+                .map(contents::need)
+                .reduce(|a, b| format!("{a}; {b}")),
+        ),
         ("took effect", write.applied.map(|applied| if applied { "yes" } else { "no" }.into())),
         ("decided by", write.approver.clone()),
         ("judge", write.judge.as_ref().map(format::judgement)),

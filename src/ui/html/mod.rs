@@ -40,13 +40,17 @@ fn document(head: &str, title: &str, body: &str) -> String {
     )
 }
 
-/// What a navigation shows in place of the origin's page.
-pub fn notice(title: &str, sentence: &str, write: Option<&Write>) -> String {
+/// What a navigation shows in place of the origin's page. `back` is the URL of the page that it left.
+pub fn notice(title: &str, sentence: &str, write: Option<&Write>, back: Option<&str>) -> String {
     let card = write.map(|write| Card::of(write).to_string()).unwrap_or_default();
+    let back = match back.filter(|url| url.starts_with("http://") || url.starts_with("https://")) {
+        Some(url) => format!("<a href=\"{}\">Go back</a>", Text(url)),
+        None => "Go back".into(),
+    };
     page(
         title,
         &format!(
-            "<h1>{}</h1><p class=lead>{}</p>{card}<p class=faint>Go back to carry on.</p>",
+            "<h1>{}</h1><p class=lead>{}</p>{card}<p class=faint>{back} to carry on.</p>",
             Text(title),
             Text(sentence)
         ),

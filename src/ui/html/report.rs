@@ -19,11 +19,13 @@ pub fn report(report: &Report) -> String {
     title[..1].make_ascii_uppercase();
     let began = writes.first().map(|write| format!("<div><dt>first write<dd>{}</div>", Text(&write.time)));
     let rerun = report.commit.as_ref().filter(|_| headline == Headline::Incomplete);
-    let rerun = rerun.map(|commit| format!("<p class=lead>{}</p>", Text(&commit.rerun)));
+    let job = report.job.iter().flat_map(|job| job.warnings.iter().chain([&job.next]));
+    let advice = rerun.map(|commit| &commit.rerun).into_iter().chain(job);
+    let advice: String = advice.map(|text| format!("<p class=lead>{}</p>", Text(text))).collect();
     let mut html = format!(
         "<h1>{title}</h1><p class=lead>{}</p>{}<dl class=about><div><dt>mode<dd>{}</div><div><dt>session<dd>{}</div>{}</dl>",
         Text(&report.summary),
-        rerun.unwrap_or_default(),
+        advice,
         report.mode,
         Text(&report.session),
         began.unwrap_or_default()

@@ -74,7 +74,11 @@ fn card_within(room: &Room, write: &Write, count: usize) -> String {
         Some(visible(&contents::size(request)).into_owned()),
         write.status.map(|status| format!("answered {status}")),
         write.duplicate_of.as_deref().map(|id| format!("a duplicate of {}", visible(id))),
-        (!matches!(write.reason, Reason::Rehearse | Reason::Judge) || write.rule.is_some())
+        contents::made_up(write).map(|answer| format!("got {}", shortened(&answer, 300))),
+        Some(Vec::from_iter(write.needs.iter().filter(|_| !write.has_left()).map(contents::need)).join("; "))
+            .filter(|needs| !needs.is_empty())
+            .map(|needs| shortened(&needs, 300)),
+        (!matches!(write.reason, Reason::Rehearse | Reason::Judge | Reason::Staged) || write.rule.is_some())
             .then(|| visible(&write.why()).into_owned()),
         write.judge.as_ref().map(|judgement| visible(&format::judgement(judgement)).into_owned()),
     ];
@@ -83,7 +87,7 @@ fn card_within(room: &Room, write: &Write, count: usize) -> String {
     let values = match &request.changes {
         None => indented(values(request, room)),
         Some(changes) => {
-            let is_asked = matches!(write.state, State::Held | State::Abandoned);
+            let is_asked = matches!(write.state, State::Held | State::Abandoned | State::Staged);
             let fields =
                 if is_asked || room.fields > BRIEF.fields { room.fields } else { FIELDS_AFTER_CHANGES };
             format!(
@@ -112,6 +116,9 @@ pub fn commands(write: &Write) -> String {
     let id = visible(&write.id);
     match (write.state, write.expires.as_deref().and_then(|time| time.get(11..19))) {
         (State::Unknown, _) => format!("writegate resolve {id} --applied   or   --not-applied"),
+        (State::Staged, _) => {
+            format!("writegate deny {id}   drops it; for the job: {}", super::job::commands(write))
+        }
         (_, until) => {
             format!("writegate approve {id}   or   deny, until {} UTC", visible(until.unwrap_or_default()))
         }

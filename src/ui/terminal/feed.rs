@@ -20,14 +20,14 @@ pub struct Feed {
 
 impl Feed {
     pub fn show(&mut self, write: &Write) {
-        if write.state == State::Sending {
+        if write.state == State::Sending || (write.staged && write.state == State::Approved) {
             return;
         }
         let before = self.skip(write);
         if before == Some(write.state) {
             return;
         }
-        if write.is_pending() {
+        if write.is_pending() && !write.staged {
             // A write's values are shown once, while it is held.
             return self.say(match before {
                 Some(State::Held) => format!("  {}\n  {}", line(write), super::commands(write)),
@@ -45,6 +45,7 @@ impl Feed {
             // What became of a write that was held is always told.
             _ if before.is_some() => self.say(format!("  {}", line(write))),
             _ if write.is_background() => {}
+            _ if write.staged => self.say(format!("  {}", line(write))),
             2..=REPEATS if write.is_work() => self.say(format!("  {}", line(write))),
             seen if write.is_work() && seen == REPEATS + 1 => {
                 self.say(paint(FAINT, "           more like it are counted in the report"))
@@ -101,6 +102,8 @@ pub fn line(write: &Write) -> String {
         format!("{} {}", shortened(&write.request.shown_method(), 40), shortened(&write.request.url, 140));
     let notes = [
         write.status.map(|status| status.to_string()),
+        write.was_refused().then(|| "not accepted".into()),
+        write.simulated.then(|| "simulated".into()),
         (write.kind != Kind::Work).then(|| write.kind.to_string().replace('_', "-")),
         (write.channel != Channel::Http).then(|| write.channel.to_string()),
     ];

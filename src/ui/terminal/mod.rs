@@ -2,7 +2,9 @@
 
 pub mod calibration;
 mod card;
+mod chain;
 mod feed;
+pub mod job;
 mod output;
 pub mod prompt;
 mod report;
@@ -93,7 +95,10 @@ pub fn opening(Opened { session, notices, .. }: &Opened) {
             if session.holder == Holder::Person {
                 "(a person's turn)".into()
             } else {
-                session.mode.to_string()
+                let how = [(session.stage, ", staged"), (session.simulate, ", simulated")]
+                    .into_iter()
+                    .find(|it| it.0);
+                format!("{}{}", session.mode, how.unwrap_or_default().1)
             }
         ),
         paint(FAINT, facts)

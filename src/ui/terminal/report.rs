@@ -70,6 +70,30 @@ pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
             points.chain(left_out(commit.points.len(), MAX_GROUPS, "points")).chain(rerun),
         ));
     }
+    if report.made_up_reads > 0 {
+        let count = report.made_up_reads;
+        let reads = if count == 1 {
+            "1 read of a made-up id was".into()
+        } else {
+            format!("{count} reads of made-up ids were")
+        };
+        blocks.push(paint(FAINT, format!("{reads} answered by the gate.")));
+    }
+    if let Some(job) = report.job.as_ref().filter(|_| !overview.steps.is_empty()) {
+        let count = job.applied.len() + job.failed.len() + job.not_applied.len() + job.waiting.len();
+        let ids = job
+            .real_ids
+            .iter()
+            .take(MAX_LINES)
+            .map(|(id, real)| format!("{} is {} on the site", visible(id), visible(real)));
+        let warnings =
+            job.warnings.iter().map(|warning| format!("{} {}", paint(STOP, "warning:"), visible(warning)));
+        let lines = overview.steps.iter().cloned().chain(left_out(count, overview.steps.len(), "writes"));
+        blocks.push(section(
+            &format!("The job: {} of {count} applied", job.applied.len()),
+            lines.chain(ids).chain(warnings),
+        ));
+    }
     for write in &overview.unknown {
         let how = format!("writegate resolve {} --applied   or   --not-applied", visible(&write.id));
         blocks.push(section(
@@ -93,6 +117,7 @@ pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
     let ending = [
         Some(format!("{} {}", paint(style, headline.words() + ":"), shortened(&report.summary, 600))),
         rerun.map(|commit| visible(&commit.rerun).into_owned()),
+        report.job.as_ref().filter(|job| !job.complete).map(|job| visible(&job.next).into_owned()),
         saved_as.as_ref().map(|path| paint(FAINT, format!("The whole report is in {}", visible(path)))),
         hides_points.then(|| {
             let file = saved_as.as_deref().map_or_else(|| "REPORT.json".into(), quoted);
@@ -119,7 +144,7 @@ pub fn writes(writes: &[Write]) -> String {
             "
 {}
 ",
-            overview.blocks().join(
+            [overview.blocks(), overview.steps].concat().join(
                 "
 
 "
@@ -137,6 +162,8 @@ struct Overview {
     rest: Groups,
     hints: Vec<Hint>,
     unknown: Vec<Write>,
+    /// A line for each of the first staged writes, and for one that failed. The person has seen their values.
+    steps: Vec<String>,
 }
 
 /// The writes that are one action in one state, in order of first arrival.
@@ -162,6 +189,11 @@ impl Overview {
         }
         if write.state == State::Unknown && self.unknown.len() < MAX_LINES {
             self.unknown.push(write.clone());
+        }
+        if write.staged && write.state != State::Staged {
+            let has_failed = write.has_left() && !write.took_effect();
+            self.steps.extend((self.steps.len() < MAX_GROUPS || has_failed).then(|| feed::line(&write)));
+            return;
         }
         let groups = match write.is_work() {
             true if write.is_background() => &mut self.background,

@@ -37,7 +37,8 @@ pub fn plan(points: &[Write], tables: &[Table]) -> String {
         }
     });
     let width = terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| width.0.into());
-    format!("{}\n{}", render(tables, "point", width), users.collect::<String>())
+    let links = super::chain::render(points).map(|links| format!("\n{links}\n")).unwrap_or_default();
+    format!("{}\n{}{links}", render(tables, "point", width), users.collect::<String>())
 }
 
 /// Held writes, for a question on stderr.

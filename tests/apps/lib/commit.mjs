@@ -1,9 +1,10 @@
 // Rehearses twice, learns what varies, and commits the plan twice.
 import { copyFileSync } from 'node:fs';
-import { isIn } from './trial.mjs';
+import { join } from 'node:path';
+import { apps, isIn } from './trial.mjs';
 
 /** Each write that the commit refused, with how it differs from the plan. Equal tries are told once. */
-function refusals(report) {
+export function refusals(report) {
   const refused = report.writes.filter((write) => write.plan && write.state !== 'sent');
   const told = refused.map(({ method, url, reason, plan }) =>
     [`refused (${reason}): ${method} ${url}`, ...plan.differences].join('\n    ≠ '),
@@ -11,10 +12,10 @@ function refusals(report) {
   return [...new Set(told)];
 }
 
-export async function commit(trial, policy) {
+export async function commit(trial, before) {
   const { faults, notes, scenario } = trial;
   const { changes, heldReads = {} } = scenario;
-  const before = await trial.data('before');
+  const policy = join(apps, trial.app, 'policy.toml');
   const broken = [...(await trial.play('rehearsal', policy)), ...(await trial.play('again', policy))];
   for (const name of new Set(broken)) {
     if (heldReads[name]) notes.push(`the read ${name} waits for the commit: ${heldReads[name]}`);

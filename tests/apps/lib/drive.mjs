@@ -18,7 +18,7 @@ page.setDefaultNavigationTimeout(PATIENCE_MS);
 page.on('dialog', (dialog) => dialog.accept().catch(() => {}));
 
 // A step need not wait out its time once the gate has shown its own page in place of the app's.
-const notSent = page.getByRole('heading', { name: 'Not sent' });
+const notSent = page.getByRole('heading', { name: /^(Not sent|Staged)$/ });
 async function stopIfNotSent() {
   if (await notSent.count()) throw new Error('not sent');
 }

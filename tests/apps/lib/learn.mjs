@@ -11,9 +11,8 @@ function line({ method, url, body, source }) {
   return [method, url, ...fields, ...(source.control ? [`by=${source.control}`] : [])].join(' ');
 }
 
-export async function learn(trial) {
+export async function learn(trial, before) {
   const { realWrites, unlearntReads = {} } = trial.scenario;
-  const before = await trial.data('before');
   copyFileSync(join(apps, trial.app, 'signin.toml'), trial.path(LEARNT));
   const broken = await trial.play('learning', LEARNT, ['--learn', LEARNT, '--accept-likely']);
   const isUnchanged = (await trial.data('learnt')) === before;

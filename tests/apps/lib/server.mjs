@@ -9,7 +9,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 const START_MS = 180_000;
 
 /** Two ports below those that the system hands out, so that nothing is given one while the app starts. */
-async function freePorts() {
+export async function freePorts() {
   const ports = new Set();
   while (ports.size < 2) {
     const port = randomInt(20_000, 32_000);
@@ -27,8 +27,7 @@ async function freePorts() {
 }
 
 /** Starts the app on fresh data. The caller must `stop` it, even if `ready` throws. */
-export async function startServer(script, logFile) {
-  const ports = await freePorts();
+export async function startServer(script, ports, logFile) {
   const log = openSync(logFile, 'w');
   const child = spawn(script, ['start', ...ports], { stdio: ['ignore', log, log], detached: true });
   closeSync(log);

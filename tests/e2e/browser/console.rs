@@ -167,3 +167,17 @@ async fn latest_skips_the_older_events() {
     let all = json_lines(api.get("/v1/events").await.text());
     assert_eq!(json_lines(api.get("/v1/events?latest=2").await.text()), all[1..]);
 }
+
+#[tokio::test]
+async fn a_job_is_approved_with_one_click_after_a_write_is_dropped() {
+    use crate::job::{ORDER, arrived, order_job, order_site};
+    let (browser, origin) = (Chromium::wait_for_turn("").await, order_site(Wire::Plain).await);
+    let daemon = Daemon::start(&browser.home, &[]).await;
+    let session = daemon.open_with("", &["--no-browser", "--mode", "ask", "--stage"]).await;
+    order_job(&session.client(), &origin).await.unwrap();
+
+    let states = play(&browser, &["job", &link(&browser.home).await]).await;
+
+    assert_eq!(states, json!(["sent", "denied", "sent", "denied", "sent"]));
+    assert_eq!(arrived(&origin), [ORDER[0], ORDER[2], ORDER[4]]);
+}

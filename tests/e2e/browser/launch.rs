@@ -61,7 +61,9 @@ async fn the_demo_prints_its_report() {
     let browser = Chromium::wait_for_turn("").await;
     let done = finish(browser.home.spawn(&["demo"])).await;
     done.exits(0);
-    for part in ["would send POST", "not sent", "unchanged"] {
+    for part in
+        ["unchanged", "The job has 4 writes", "4 of 4 applied", "2 × Copper kettle, 1 × Hemp rope: confirmed"]
+    {
         says(&done.output(), part);
     }
 }

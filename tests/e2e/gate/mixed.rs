@@ -1,6 +1,7 @@
 //! Mixed traffic through every feature at once, judged by the origin's own log: what arrived is a
 //! read by the policy, or is in the report and its summary; and no write is repeated whose outcome
-//! is unknown, or whose client gave up on it. A commit of a rehearsal sends each point once.
+//! is unknown, or whose client gave up on it. A commit of a rehearsal sends each point once, whether or
+//! not that was simulated, and a staged job is sent in order up to its first lost answer.
 
 use std::io::Write as _;
 
@@ -64,6 +65,8 @@ struct Case {
     has_secret_field: bool,
     /// Whether the run accepts likely rules. Those may open a socket, and no other action gets one.
     learns: bool,
+    /// Whether a rehearsal is simulated, and the writes of mode `ask` are then staged too.
+    makes_up: bool,
     actions: Vec<Action>,
 }
 
@@ -131,10 +134,19 @@ fn action() -> impl Strategy<Value = Action> {
 
 fn case() -> impl Strategy<Value = Case> {
     let mode = select(&["rehearse", "rehearse", "record", "record", "ask"][..]);
-    let rules = prop::array::uniform5(prop::bool::weighted(0.7));
+    let rules = prop::array::uniform6(prop::bool::weighted(0.7));
     (mode, rules, prop::collection::vec(action(), 8..16)).prop_map(|(mode, rules, actions)| {
-        let [has_reads_rule, has_deny_rule, has_allow_rule, has_secret_field, learns] = rules;
-        Case { mode, has_reads_rule, has_deny_rule, has_allow_rule, has_secret_field, learns, actions }
+        let [has_reads_rule, has_deny_rule, has_allow_rule, has_secret_field, learns, makes_up] = rules;
+        Case {
+            mode,
+            has_reads_rule,
+            has_deny_rule,
+            has_allow_rule,
+            has_secret_field,
+            learns,
+            makes_up,
+            actions,
+        }
     })
 }
 
@@ -256,7 +268,8 @@ impl Case {
         let (origin, home) = (Origin::new(Wire::Both).await, Home::new());
         let options = ["--mode", self.mode, "--ask-timeout", "0", "--keep-going", "--json", "--do", WAIT];
         let learning = if self.learns { &["--learn", "learnt.toml", "--accept-likely"][..] } else { &[] };
-        let gate = Gate::run(&home, &self.policy(), &[learning, &options].concat()).await;
+        let simulating = if self.makes_up && self.mode == "rehearse" { &["--simulate"][..] } else { &[] };
+        let gate = Gate::run(&home, &self.policy(), &[learning, simulating, &options].concat()).await;
         let paths: Vec<_> =
             (0..).zip(&self.actions).map(|(at, action)| format!("/{}/{at}", action.area)).collect();
         for (action, path) in self.actions.iter().zip(&paths) {
@@ -319,6 +332,39 @@ impl Case {
             home.write("plan.json", done.json().to_string());
             self.commit(&origin, &home, &paths, &writes).await;
         }
+        if self.makes_up && self.mode == "ask" {
+            self.stage(&origin, &paths).await;
+        }
+    }
+
+    async fn stage(&self, origin: &Origin, paths: &[String]) {
+        let daemon = Daemon::new().await;
+        let session = daemon.open_with(&self.policy(), &["--no-browser", "--mode", "ask", "--stage"]).await;
+        let (recording, mut staged) = (Self { mode: "record", ..self.clone() }, Vec::new());
+        origin.take();
+        for (action, path) in self.actions.iter().zip(paths) {
+            if !(self.is_read(action) || action.is_handshake() || self.lets_go(action)) {
+                let request = action.request(&origin.url(path), 0);
+                session.client().via(if action.is_h2 { Via::H2 } else { Via::H1 }).send(&request).await;
+                staged.extend(recording.lets_go(action).then_some((request, action.is_answer_lost)));
+            }
+        }
+        origin.saw_nothing();
+        daemon.api().post(&session.path("/approve"), Value::Null).await.data();
+        let report = daemon.api().post(&session.path("/close"), json!({})).await.data();
+        staged.truncate(staged.iter().position(|(_, is_lost)| *is_lost).map_or(usize::MAX, |at| at + 1));
+        let sent =
+            staged.iter().map(|(it, _)| (it.url.path_and_query().unwrap().to_string(), it.body.len() as u64));
+        assert_eq!(
+            Vec::from_iter(origin.take().into_iter().map(|seen| (seen.path, seen.size))),
+            Vec::from_iter(sent)
+        );
+        let count = |list: &str| report["job"][list].as_array().unwrap().len();
+        assert_eq!(count("applied") + count("failed"), staged.len());
+        assert_eq!(
+            counted_in(report["summary"].as_str().unwrap()),
+            report["writes"].as_array().unwrap().len()
+        );
     }
 
     /// Each point goes once, however often it is tried, and never with another header.

@@ -115,3 +115,23 @@ async fn a_write_that_cannot_be_recorded_is_not_run() {
     rig.home.ledger().execute_batch("DROP TRIGGER full").unwrap();
     client.call("write", note("a")).await.ran();
 }
+
+#[tokio::test]
+async fn a_simulated_call_gets_a_result_that_fits_its_schema_and_can_be_read_back() {
+    let rig = Rig::new();
+    rig.control("click", note("a")).await;
+    let client = rig.gate("rehearse", "[[reads]]\ntool = 'read'", &["--simulate"]).await;
+    client.request("tools/list", json!({"cursor": "rest"})).await;
+
+    let made = client.call("ticket", note("a")).await.0;
+
+    let id = made["structuredContent"]["ticket_id"].as_str().unwrap();
+    assert_eq!(made["structuredContent"], json!({"ticket_id": id, "text": "a", "state": "open"}));
+    has(&made, json!({"isError": false, "_meta": {"writegate": {"simulated": true}}}));
+    says(
+        client.call("read", json!({"id": id})).await.0["content"][0]["text"].as_str().unwrap(),
+        r#""text":"a""#,
+    );
+    rig.ran(0);
+    has(&rig.events().await.into(), json!([{"state": "blocked", "simulated": true}]));
+}

@@ -188,3 +188,14 @@ async fn only_an_approver_learns_or_answers() {
     let answer = json!({"number": 1, "answer": "accept"});
     ann.call("POST", &ann.open("rehearse").await.path("/proposals"), answer).await.problem(403, "forbidden");
 }
+
+#[tokio::test]
+async fn the_socket_that_taught_a_rule_is_read_in_its_protocol() {
+    let (origin, home) = (Origin::new(Wire::Both).await, Home::new());
+    let gate = Gate::run(&home, "", &LEARN).await;
+    let mut link = Link::open(&gate.client(), &origin, "/socket.io/?EIO=4&transport=websocket", &[]).await;
+    link.up("40").await;
+    link.page.send(r#"421["delete",7]"#).await;
+    says(&link.page.text().await, "Not sent by writegate");
+    link.up("3").await;
+}

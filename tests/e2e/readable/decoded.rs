@@ -36,7 +36,7 @@ async fn a_schema_names_the_fields_in_every_view_and_its_secrets_are_kept_nowher
     );
     has(
         &writes[0],
-        json!({"signature": format!("POST {}", origin.url("/shop.Orders/Refund")), "body": {"fields": []}}),
+        json!({"signature": format!("POST {} (shop.Orders/Refund)", origin.url("/shop.Orders/Refund")), "body": {"fields": []}}),
     );
     has(
         &writes[1],

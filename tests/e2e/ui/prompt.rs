@@ -317,3 +317,27 @@ async fn a_rule_is_asked_about_once_while_its_request_waits() {
     let rules = terminal.home.read("learnt.toml");
     assert_eq!(["[[reads]]", "[[writes]]"].map(|kind| rules.matches(kind).count()), [1, 1], "{rules}");
 }
+
+#[tokio::test]
+async fn a_job_is_shown_once_and_a_write_is_dropped_before_it_is_approved() {
+    use crate::job::{ORDER, arrived, order_job, order_site};
+    let origin = order_site(Wire::Both).await;
+    let mut terminal = Terminal::start(Home::new(), "", &["--mode", "ask", "--stage", "--do", WAITS]).await;
+    order_job(&terminal.client, &origin).await.unwrap();
+    terminal.home.write("end", "");
+    terminal.shows("The job has 5 writes").await;
+    says(&terminal.shows(ASKS).await, "5. staged POST");
+
+    terminal.types("drop 9\n");
+    says(&terminal.shows(ASKS).await, "the job has no write \"9\"");
+    terminal.types("show 4\n");
+    says(&terminal.shows(ASKS).await, "content-type: application/json");
+    terminal.types("drop 2\n");
+    says(&terminal.shows(ASKS).await, "The job has 3 writes");
+    origin.saw_nothing();
+    terminal.types("a\n");
+
+    terminal.shows("The job: 3 of 5 applied").await;
+    terminal.exits(3).await;
+    assert_eq!(arrived(&origin), [ORDER[0], ORDER[2], ORDER[4]]);
+}

@@ -59,6 +59,14 @@ const scenes = {
     assert.equal(await post('/third', 'n=3'), 200);
   },
 
+  async job(page) {
+    await page.getByText('5 writes staged').waitFor();
+    await button(card(page, 'kettle'), 'Drop').click();
+    await button(page, 'Approve and send 3 writes').click();
+    await page.locator('.job h3', { hasText: 'ended' }).waitFor();
+    return page.locator('.job .slot').evaluateAll((slots) => slots.map((slot) => slot.dataset.state));
+  },
+
   async turns(page) {
     page.on('dialog', (dialog) => dialog.accept());
     await button(page, 'Hand to a person').click();

@@ -22,6 +22,7 @@ const tools = {
   read: done,
   write: done,
   click: done,
+  ticket: done,
   fail: faulty(() => ({ ...said('the disk is full'), isError: true })),
   reject: faulty(() => {
     throw new Fault(-32603, 'the disk is full');
@@ -49,10 +50,17 @@ const tools = {
   },
 };
 
+const ticket = {
+  type: 'object',
+  properties: { ticket_id: { type: 'string' }, text: { type: 'string' }, state: { enum: ['open', 'closed'] } },
+  required: ['ticket_id', 'state'],
+};
+
 const listed = Object.keys(tools).map((name) => ({
   name,
   description: `The tool ${name}`,
   inputSchema: { type: 'object' },
+  outputSchema: name === 'ticket' ? ticket : undefined,
   annotations: { readOnlyHint: name === 'read' },
 }));
 

@@ -27,7 +27,9 @@ const MAX_COMPARED: usize = 3;
 
 /// What is known of an answer to a GET that succeeded.
 pub(super) struct Reading {
-    path_and_query: Box<str>,
+    pub path_and_query: Box<str>,
+    /// Set once a job checks it for changes.
+    pub is_watched: AtomicBool,
     /// Set once a write that may have replaced it is on its way.
     is_stale: AtomicBool,
     /// Made for the first write that asks. `None` inside if there was no memory for it.
@@ -38,6 +40,7 @@ impl Reading {
     pub fn new(path_and_query: &str) -> Self {
         Self {
             path_and_query: path_and_query.into(),
+            is_watched: AtomicBool::new(false),
             is_stale: AtomicBool::new(false),
             fingerprint: OnceLock::new(),
         }
@@ -144,7 +147,7 @@ impl Answers {
 
 impl Answer {
     /// `None` unless all of it is there, and is UTF-8.
-    fn read<T>(&self, url: &str, look: impl FnOnce(&Read) -> T) -> Option<T> {
+    pub(super) fn read<T>(&self, url: &str, look: impl FnOnce(&Read) -> T) -> Option<T> {
         let (bytes, is_whole) = self.decoded();
         let text = str::from_utf8(&bytes).ok().filter(|_| is_whole)?;
         Some(look(&Read { url, syntax: self.syntax, text }))

@@ -2,6 +2,7 @@
 //! and are parsed only when a write needs them.
 
 mod documents;
+mod shown;
 
 use std::{
     borrow::Cow,
@@ -14,6 +15,7 @@ use html5gum::{Token, Tokenizer};
 use http::{HeaderMap, header};
 use memchr::memmem;
 use parking_lot::Mutex;
+pub use shown::Document;
 
 use crate::{
     body::{

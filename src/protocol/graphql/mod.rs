@@ -1,5 +1,7 @@
 //! What a request asks of a GraphQL server, wherever in the request it says so.
 
+mod selection;
+
 use std::{
     borrow::Cow,
     collections::{HashMap, HashSet},
@@ -13,7 +15,10 @@ use aws_lc_rs::digest::{SHA256, digest};
 use serde::Deserialize;
 use serde_json::{Map, Value, json, value::RawValue};
 
-use super::{About, CallKey, Calls, Effect, Frame, Protocol, Reading, Refusal, Request};
+use super::{
+    About, CallKey, Calls, Effect, Frame, Invent, Protocol, Reading, Refusal, Request, Success,
+    invent::{by_key, each, like},
+};
 use crate::body::strict::{Fields, SealedBody, fold, json};
 
 const DEEPEST: usize = 200;
@@ -95,6 +100,37 @@ impl Protocol for Graphql {
             _ => return None,
         };
         Some(vec![json!({"id": id, "type": "error", "payload": payload}).to_string()])
+    }
+
+    fn success(&self, request: &Request, invent: &mut dyn Invent) -> Option<Success> {
+        self.read(request).calls()?;
+        let in_pairs = |pairs: &Fields| {
+            let decoded =
+                |text: &String| json::parse(text.as_bytes()).unwrap_or_else(|| text.as_str().into());
+            let mut entry: Value = pairs.iter().map(|(name, text)| (name, decoded(text))).collect();
+            entry.get_mut("operations").map(Value::take).unwrap_or(entry)
+        };
+        let pairs = request.fields().filter(|_| request.action.has_body).unwrap_or(request.query());
+        let asked = request.json().cloned().unwrap_or_else(|| in_pairs(pairs));
+        let answers = each(&asked).iter().map(|entry| selection::answer(entry, invent));
+        Some(Success::json(&like(&asked, answers.collect::<Option<_>>()?)?))
+    }
+
+    fn acknowledge(&self, message: &str, invent: &mut dyn Invent) -> Option<Vec<String>> {
+        let SocketMessage { kind, id, payload } = SocketMessage::parse(message)?;
+        let payload = selection::answer(&serde_json::from_str(payload?.get()).ok()?, invent)?;
+        let data =
+            json!({"id": id, "type": if kind == "start" { "data" } else { "next" }, "payload": payload});
+        Some(vec![data.to_string(), json!({"id": id, "type": "complete"}).to_string()])
+    }
+
+    fn replies(&self, reply: &str) -> Vec<(String, Value)> {
+        let result = |(id, mut reply): (String, Value)| match reply["type"].as_str()? {
+            "next" | "data" => Some((id, reply["payload"].take())),
+            "error" => Some((id, json!({"errors": reply["payload"]}))),
+            _ => None,
+        };
+        by_key(reply, "id").into_iter().filter_map(result).collect()
     }
 
     /// Apollo's clients send the document's text at these words, with no other key beside them.

@@ -1,0 +1,92 @@
+//! One staged write's turn: its last checks, and its intent.
+
+use std::sync::Arc;
+
+use super::Listener;
+use crate::{
+    body::budget,
+    gate::{
+        Clearance, Gate, Objection, Payload, admission, draft::Draft, duplicate::may_repeat, ruling::Ruling,
+    },
+    ledger,
+    model::{Change, Reason, State, Verdict, Write},
+    simulate::Context,
+};
+
+/// The leave to clear one approved write of a job. Only the job makes it, and it is used once.
+pub struct Turn {
+    gate: Arc<Gate>,
+    id: String,
+}
+
+impl Turn {
+    /// An id is replaced in memory.
+    pub const MAX_CHANGED_BYTES: u64 = 16 << 20;
+
+    pub(super) fn new(gate: Arc<Gate>, id: String) -> Self {
+        Self { gate, id }
+    }
+
+    /// Part of the request with real ids in it. `None` if it holds no made-up one.
+    pub fn with_real_ids(&self, bytes: &[u8], context: Context) -> Result<Option<Vec<u8>>, Objection> {
+        let ids = self.gate.made_up_ids().filter(|ids| ids.is_in(bytes));
+        ids.map(|ids| ids.replace(bytes, context).ok_or(Reason::IdNotReplaceable.into())).transpose()
+    }
+
+    /// Decides the request again as it now is, and makes the intent to send it durable.
+    pub async fn clear<P: Payload>(self, mut payload: P) -> Result<(Clearance<P>, Listener), Objection> {
+        let Self { gate, id } = self;
+        let (arrival, own) = (gate.arrive(), gate.clone());
+        let staged = gate.ledger.write(id.clone()).await.map_err(unrecorded)?;
+        let ((payload, arrival, checked), _) = budget::offload(payload.size(), move || {
+            let checked = own.check_again(&mut payload, &arrival, &staged);
+            (payload, arrival, checked)
+        })
+        .await;
+        let (ruling, Draft { write: now, probe, .. }, listener) = checked?;
+        gate.catch_up().await.map_err(unrecorded)?;
+        let intent = gate.ledger.transact(move |tx| {
+            tx.check_alive()?;
+            let (write, change) = (tx.write(&id)?, Change::new(State::Sending, Reason::Approved));
+            match tx.unknown_like(&now)?.iter().find(|unknown| may_repeat(&now, &probe, unknown)) {
+                _ if write.state != State::Approved => Ok(Err(Reason::Denied.into())),
+                Some(unknown) => Ok(Err(admission::repeats_unknown(&unknown.id))),
+                None if write.identity == now.identity => tx.advance(write, change).map(Ok),
+                None => tx
+                    .advance_revised(Write { request: now.request, identity: now.identity, ..write }, change)
+                    .map(Ok),
+            }
+        });
+        let write = intent.await.map_err(unrecorded)??;
+        Ok((Clearance::new(gate, payload, write, ruling, arrival.busy), listener))
+    }
+}
+
+impl Gate {
+    fn check_again(
+        self: &Arc<Self>,
+        payload: &mut impl Payload,
+        arrival: &crate::gate::Arrival,
+        staged: &Write,
+    ) -> Result<(Ruling, Draft, Listener), Objection> {
+        let ruling = self.rule_as_guard(payload, staged.source.clone());
+        if ruling.verdict() == Verdict::Block {
+            let decision = ruling.decision();
+            return Err(Objection { reason: decision.reason, rule: decision.rule.clone(), detail: None });
+        }
+        if self.is_in_head(&payload.action(), Verdict::Send) || !self.search(payload)?.ids.is_empty() {
+            return Err(Reason::IdNotReplaceable.into());
+        }
+        let (draft, cut) = self.draft_and_cut(arrival, payload, &ruling);
+        if self.config.users.of(&payload.action(), &self.session.masker()) != staged.user {
+            let detail = Some("another user has signed in since it was staged".into());
+            return Err(Objection { detail, ..Reason::JobStopped.into() });
+        }
+        let listener = Listener::of_step(self.clone(), staged, payload, &cut, &draft.write.request);
+        Ok((ruling, draft, listener))
+    }
+}
+
+fn unrecorded(error: ledger::Error) -> Objection {
+    Objection { detail: Some(error.to_string()), ..Reason::LedgerUnavailable.into() }
+}
