@@ -135,7 +135,7 @@ pub fn shows_no_change(request: &Request, checks_sql: bool) -> bool {
         vocabulary::places(request.action.path).last().is_some_and(|last| last.contains("search"))
             || reading_button(request).is_some();
     let may_write =
-        |(name, text): Pair| !(is_a_search && among(&["q", "query"], name)) && !sql::only_reads(text);
+        |(name, text): Pair| !((is_a_search && among(&["q", "query"], name)) || sql::only_reads(text));
     request.body.is_none_or(|body| body.files().is_empty())
         && !fields.iter().any(is_pressed)
         && !request.query().iter().any(|(name, value)| is_saving_button((name, value)))

@@ -39,6 +39,11 @@ impl JobBuilder {
                     "The job stopped at {id}: {why}. Look at the site, and `writegate resolve` it. {rest}"
                 )
             }
+            Some((State::Sent, id, why)) => {
+                format!(
+                    "The job stopped at {id}: {why}. Look at the site, which may have done part of that. {rest}"
+                )
+            }
             Some((_, _, why)) if applied.is_empty() && failed.is_empty() => {
                 format!("Nothing of the job was sent: {why}. It is safe to run it again.")
             }

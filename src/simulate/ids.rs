@@ -28,6 +28,8 @@ use crate::{
 
 const MAX_IDS: usize = 10_000;
 const CORE: usize = 9;
+/// How an escape starts, and how many hex digits follow.
+const ESCAPES: [(&str, usize); 3] = [("%", 2), ("%25", 2), ("\\u", 4)];
 const MAX_PLACES: usize = 20;
 const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -102,10 +104,10 @@ impl Ids {
         memmem::find_iter(bytes, &self.start).filter_map(move |at| {
             let digits = str::from_utf8(bytes.get(at + self.start.len()..at + CORE)?).ok()?;
             let number = digits.parse().ok().filter(|&number| number < count && !digits.starts_with('+'))?;
-            let follows_an_escape = matches!(
-                &bytes[..at],
-                [.., b'%', _, _] | [.., b'%', b'2', b'5', _, _] | [.., b'\\', b'u', _, _, _, _]
-            );
+            let follows_an_escape = ESCAPES.iter().any(|(start, length)| {
+                let (before, code) = bytes[..at].split_at(at.saturating_sub(*length));
+                before.ends_with(start.as_bytes()) && code.iter().all(u8::is_ascii_hexdigit)
+            });
             let is_a_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
             let is_apart =
                 !is_a_digit(bytes.get(at + CORE)) && (follows_an_escape || !is_a_digit(bytes[..at].last()));
@@ -125,7 +127,7 @@ impl Ids {
     }
 
     pub fn is_in_url(&self, action: &Action) -> bool {
-        self.is_in(action.path.as_bytes()) || action.query.is_some_and(|query| self.is_in(query.as_bytes()))
+        self.is_in(action.url().as_bytes())
     }
 
     /// The ids that a write holds, with their places. `in_body` are those that a search of all of its body found.
@@ -227,7 +229,7 @@ mod tests {
         for text in ["#", "/orders/#/lines", "a%2F#", "%2522#", r"\u0022#", "order-#.pdf"] {
             assert!(ids.is_in(text.replace('#', &id).as_bytes()), "{text}");
         }
-        for text in ["1#", "#0", ""] {
+        for text in ["1#", "#0", r"\u; a1#", ""] {
             assert!(!ids.is_in(text.replace('#', &id).as_bytes()), "{text}");
         }
     }

@@ -76,10 +76,16 @@ pub(super) fn last(route: &str) -> &str {
 
 /// Whether the answer to a GET of `path_and_query` is a document that the write changes.
 pub fn document_of(write: &Action) -> impl Fn(&str) -> bool + use<> {
-    let (written, replaces) = (route_of(write), write.method != "POST");
+    let (written, replaces) = (route_of(write), matches!(write.method, "PUT" | "PATCH" | "DELETE"));
+    let pairs = |query: &str| crate::body::strict::form(query.as_bytes());
+    let own = pairs(write.query.unwrap_or_default());
     move |path_and_query| {
-        let read = read_route(path_and_query);
-        (replaces && read == written) || owner(&written) == Some(&read)
+        let (read, query) =
+            (read_route(path_and_query), path_and_query.split_once('?').unwrap_or_default().1);
+        // The query may say which document it is, as in `/note?id=7`.
+        let is_another =
+            || pairs(query).iter().any(|(name, value)| own.iter().any(|it| it.0 == *name && it.1 != *value));
+        (replaces && read == written && !is_another()) || owner(&written) == Some(&read)
     }
 }
 

@@ -93,13 +93,11 @@ impl Sample {
                 Value::Object(keys) => {
                     if let Some((id_key, id)) = id_in(keys, noun).filter(|_| is_its(key)) {
                         let lists = keys.iter().filter(|(_, value)| value.is_array()).take(64);
-                        let envelope =
-                            if ENVELOPES.contains(&key) { key.into() } else { names::singular(key) };
+                        let wraps = depth == 1 && (key == noun || ENVELOPES.contains(&key));
                         return Some(Self {
                             shape: Some(Shape::like(id)),
                             id_key: Some(id_key.clone()),
-                            envelope: (depth == 1 && (envelope == noun || ENVELOPES.contains(&key)))
-                                .then_some(envelope),
+                            envelope: wraps.then(|| key.into()),
                             lists: lists.map(|(key, _)| key.clone()).collect(),
                         });
                     }

@@ -220,7 +220,11 @@ impl Connection {
     }
 
     pub async fn fetch_slowly(&mut self, len: u64, crawl: Duration) -> Result<()> {
-        let received = drain(self.get(&format!("/bytes/{len}")).await?, crawl).await?;
+        self.fetch_from(&format!("/bytes/{len}"), len, crawl).await
+    }
+
+    pub async fn fetch_from(&mut self, path: &str, len: u64, crawl: Duration) -> Result<()> {
+        let received = drain(self.get(path).await?, crawl).await?;
         ensure!(received == len, "received {received} of {len} bytes");
         self.dialer.count_fetch();
         Ok(())

@@ -42,6 +42,16 @@ impl Load<'_> {
         self.repeat(lanes, span, |mut lane| async { lane.fetch(SMALL).await.map(|()| lane) }).await
     }
 
+    /// `read`, of answers of one size and media type.
+    pub async fn read_typed(&self, len: u64, media_type: &str, span: Duration) -> Result<Work> {
+        let path: std::sync::Arc<str> = format!("/bytes/{len}?{media_type}").into();
+        let step = move |mut lane: Connection| {
+            let path = path.clone();
+            async move { lane.fetch_from(&path, len, Duration::ZERO).await.map(|()| lane) }
+        };
+        self.repeat(self.lanes(32).await?, span, step).await
+    }
+
     pub async fn connect(&self, in_flight: usize, span: Duration) -> Result<Work> {
         let step = |dialer: Dialer| async {
             dialer.dial().await?.fetch(SMALL).await?;

@@ -1,7 +1,7 @@
 //! The TLS origin for `localhost`, in a process of its own.
 //!
-//! `GET /bytes/N` sends N bytes, a POST is counted and dropped (slowly at `/slow`),
-//! `/live` is a WebSocket, and `GET /tally` says what arrived.
+//! `GET /bytes/N` sends N bytes, with its query as their media type. A POST is counted and dropped
+//! (slowly at `/slow`), `/live` is a WebSocket, and `GET /tally` says what arrived.
 
 use std::{
     convert::Infallible,
@@ -126,6 +126,10 @@ async fn route(request: Request<Incoming>) -> Result<Response<Either<Filler, Ful
     if path == socket::PATH {
         return socket::accept(request, Either::Left(Filler::binary(0)), || _ = READS.fetch_add(1, Relaxed));
     }
+    let mut response = Response::builder();
+    if let Some(media_type) = request.uri().query().filter(|_| request.method().is_safe()) {
+        response = response.header(hyper::header::CONTENT_TYPE, media_type);
+    }
     let (status, body) = if !request.method().is_safe() {
         let crawl = if path == "/slow" { CRAWL } else { Duration::ZERO };
         WRITES.fetch_add(1, Relaxed);
@@ -140,5 +144,5 @@ async fn route(request: Request<Incoming>) -> Result<Response<Either<Filler, Ful
     } else {
         (StatusCode::NOT_FOUND, Either::Left(Filler::binary(0)))
     };
-    Ok(Response::builder().status(status).body(body)?)
+    Ok(response.status(status).body(body)?)
 }

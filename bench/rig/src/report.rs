@@ -196,7 +196,8 @@ impl fmt::Display for Report<'_> {
         writeln!(
             f,
             "Ratios are to hudsucker, or else to sha256 (hashing alone) or to control (writegate with 10 rules, \
-             an empty ledger, a tenth of the load, no mutations or a plan of 100 points).\n"
+             an empty ledger, a tenth of the load, no mutations, a plan of 100 points, or answers that it does \
+             not remember).\n"
         )?;
 
         let mut lines = vec![HEADINGS.map(str::to_owned)];

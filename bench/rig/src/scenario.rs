@@ -54,6 +54,10 @@ pub enum Scenario {
     Sessions,
     /// `read` under 1,000 rules, beside 10
     Rules,
+    /// `read` of JSON, which the gate remembers, beside a type that it does not
+    Remembered,
+    /// The same, with answers of 64 KiB
+    RememberedLarge,
     /// GraphQL queries on 8 WebSockets, one at a time on each
     Socket,
     /// A GET of 1/32 of --mib over a 50 ms round trip
@@ -126,6 +130,12 @@ impl Scenario {
         let (span, body) = (options.span(), self.body(subject, options));
         match self {
             Self::Read | Self::Rules => load.read(32, span).await,
+            Self::Remembered | Self::RememberedLarge => {
+                let media_type =
+                    if subject == Subject::Control { "application/wasm" } else { "application/json" };
+                load.read_typed(if self == Self::Remembered { 1 << 10 } else { 64 << 10 }, media_type, span)
+                    .await
+            }
             Self::ReadOne => load.read(1, span).await,
             Self::Download | Self::FarDownload => load.download(body.len(), Duration::ZERO).await,
             Self::SlowReader => load.download(body.len(), CRAWL).await,
@@ -183,6 +193,8 @@ impl Scenario {
             Self::Read
             | Self::ReadOne
             | Self::Rules
+            | Self::Remembered
+            | Self::RememberedLarge
             | Self::Write
             | Self::Stored
             | Self::Stalled
@@ -242,6 +254,8 @@ impl Scenario {
             }
             Self::UploadBlocked | Self::UploadMultipart | Self::UploadJson | Self::UploadFields => &[Sha256],
             Self::Rules
+            | Self::Remembered
+            | Self::RememberedLarge
             | Self::Stored
             | Self::TenfoldBody
             | Self::TenfoldFields
@@ -272,6 +286,8 @@ impl Scenario {
             | Self::UploadBlocked
             | Self::UploadRecord
             | Self::Connect
+            | Self::Remembered
+            | Self::RememberedLarge
             | Self::Idle
             | Self::Uploads
             | Self::Stalled

@@ -65,6 +65,7 @@ fn targets(scenario: Scenario) -> Vec<Target> {
         Scenario::Planned => vec![(Cpu, base, 1.5)],
         Scenario::Idle => vec![(IdleKib, base, 1.0)],
         Scenario::Sessions => vec![(IdleKib, None, 256.0)],
+        Scenario::Remembered | Scenario::RememberedLarge => vec![(Cpu, base, 1.05)],
         Scenario::Rules | Scenario::Stored => vec![(Cpu, base, 1.1)],
         // CPU is per unit, so 1 means that ten times the load costs ten times as much.
         Scenario::Connect | Scenario::TenfoldBody | Scenario::TenfoldFields | Scenario::TenfoldSessions => {

@@ -15,7 +15,7 @@ impl Gate {
         approved: &HashSet<String>,
     ) -> Result<(), ledger::Error> {
         let _applying = job.applying.begin();
-        self.check_documents().await;
+        self.check_documents(approved).await;
         let (mut round, mut awaited) = (Vec::new(), HashMap::<_, Vec<_>>::new());
         for (order, step) in job.steps.lock().iter().filter(|(_, step)| approved.contains(&step.id)) {
             round.push(*order);

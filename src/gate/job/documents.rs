@@ -1,5 +1,7 @@
 //! Reads again the documents that a job read and then wrote.
 
+use std::collections::HashSet;
+
 use futures_util::{StreamExt, stream};
 
 use crate::gate::Gate;
@@ -8,11 +10,11 @@ const MAX_DOCUMENTS: usize = 100;
 const AT_ONCE: usize = 4;
 
 impl Gate {
-    /// Adds a warning to the session for each that has changed on its site.
-    pub async fn check_documents(&self) {
+    /// Adds a warning to the session for each document of these writes that has changed on its site.
+    pub async fn check_documents(&self, writes: &HashSet<String>) {
         let Some(job) = &self.job else { return };
         let mut checks = Vec::new();
-        for step in job.steps.lock().values() {
+        for step in job.steps.lock().values().filter(|step| writes.contains(&step.id)) {
             let Some(document) = step.document.clone() else { continue };
             if checks.len() == MAX_DOCUMENTS {
                 self.warn(&format!(

@@ -80,7 +80,8 @@ impl Gate {
     ) -> Result<Answer, Objection> {
         let action = payload.action();
         write.needs = self.needs(&action, cut, &in_body.ids);
-        if let Some(ids) = self.made_up_ids().filter(|_| !write.needs.is_empty()) {
+        let is_in_host = self.made_up_ids().is_some_and(|ids| ids.is_in(action.origin().as_bytes()));
+        if let Some(ids) = self.made_up_ids().filter(|_| is_in_host || !write.needs.is_empty()) {
             let is_whole = || {
                 let mut all = action.url().into_bytes();
                 let headers = crate::body::headers::meaningful(action.headers);
@@ -91,6 +92,7 @@ impl Gate {
             };
             let cause = match signature_in(&action, cut) {
                 Some(name) => Some(format!("it is signed in {name}, and another id would break that")),
+                None if is_in_host => Some("it is part of the host's name".into()),
                 None if in_body.is_packed => Some("its body is compressed".into()),
                 None if !in_body.ids.is_empty() && in_body.size > Turn::MAX_CHANGED_BYTES => {
                     Some(format!("its body is larger than {}", format::size(Turn::MAX_CHANGED_BYTES)))

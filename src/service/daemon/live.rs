@@ -230,9 +230,10 @@ impl Daemon {
             live.gate.session.writing.settle(linger, Duration::from_secs(5)).await;
             live.gate.end_job().await?;
         }
-        live.gate.check_documents().await;
+        let writes = self.ledger.undecided_steps(id).await?;
+        live.gate.check_documents(&writes.iter().map(|write| write.id.clone()).collect()).await;
         let warnings = live.gate.session.edit(|record| record.job_warnings.clone());
-        Ok(StagedJob { writes: self.ledger.undecided_steps(id).await?, warnings })
+        Ok(StagedJob { writes, warnings })
     }
 
     pub fn view(&self, record: SessionRecord) -> View {

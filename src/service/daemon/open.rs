@@ -94,7 +94,8 @@ impl Open {
 
     /// Which writes get a made-up answer.
     fn simulated(&self, plan: Option<&[Write]>) -> Option<Simulated> {
-        let was_simulated = plan.is_some_and(|points| points.iter().any(|point| point.simulated));
+        let was_simulated =
+            plan.is_some_and(|points| points.iter().any(|point| point.simulated || point.staged));
         (self.simulate || self.stage).then_some(Simulated::All).or(was_simulated.then_some(Simulated::Noise))
     }
 

@@ -115,6 +115,10 @@ async fn a_document_that_has_changed_on_the_site_gets_a_warning() {
         gate.send(&get(origin.url(path))).await;
         gate.send(&request("PUT", origin.url(path)).json(json!({"text": "Mine"}))).await;
     }
+    origin.answers("/page", 200, &[JSON], "[1]");
+    gate.send(&get(origin.url("/page?id=1"))).await;
+    gate.send(&request("DELETE", origin.url("/page?id=2"))).await;
+    origin.answers("/page", 200, &[JSON], "[2]");
     origin.answers("/notes/1", 200, &[JSON], r#"{ "tags": [], "text": "Old" }"#);
     origin.answers("/notes/2", 200, &[JSON], r#"{"text": "Theirs", "tags": []}"#);
 
