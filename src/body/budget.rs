@@ -51,6 +51,12 @@ impl Budget {
     }
 }
 
+impl Share {
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
 impl Drop for Share {
     fn drop(&mut self) {
         self.budget.used.fetch_sub(self.bytes, Relaxed);

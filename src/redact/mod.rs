@@ -107,20 +107,6 @@ impl Masker {
         self.typed.note(text, is_settled, Instant::now());
     }
 
-    /// Whether a raw value is, or holds, something that was typed into a password input.
-    pub fn was_typed(&self, value: &str) -> bool {
-        self.typed.passwords(Instant::now()).is_in(value.as_bytes())
-    }
-
-    /// The same for a request's query and body.
-    pub fn holds_typed(&self, action: &Action<'_>, cut: &Cut) -> bool {
-        let typed = self.typed.passwords(Instant::now());
-        !typed.is_empty()
-            && (cut.fields.iter().any(|field| typed.is_field(field))
-                || typed.is_in(&cut.head)
-                || action.query.is_some_and(|query| typed.is_in(query.as_bytes())))
-    }
-
     /// Masks any URL, with its fragment and user information.
     pub fn url(&self, url: &str) -> String {
         let mut learner = Learner::new(self);

@@ -44,12 +44,12 @@ impl Load<'_> {
 
     /// `read`, of answers of one size and media type.
     pub async fn read_typed(&self, len: u64, media_type: &str, span: Duration) -> Result<Work> {
-        let path: std::sync::Arc<str> = format!("/bytes/{len}?{media_type}").into();
-        let step = move |mut lane: Connection| {
-            let path = path.clone();
-            async move { lane.fetch_from(&path, len, Duration::ZERO).await.map(|()| lane) }
+        let path = format!("/bytes/{len}?{media_type}");
+        let lanes = self.lanes(32).await?.into_iter().map(|lane| (lane, path.clone(), len)).collect();
+        let step = |(mut lane, path, len): (Connection, String, u64)| async move {
+            lane.fetch_from(&path, len, Duration::ZERO).await.map(|()| (lane, path, len))
         };
-        self.repeat(self.lanes(32).await?, span, step).await
+        self.repeat(lanes, span, step).await
     }
 
     pub async fn connect(&self, in_flight: usize, span: Duration) -> Result<Work> {

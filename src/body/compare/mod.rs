@@ -3,6 +3,7 @@
 
 mod align;
 mod difference;
+mod digest;
 mod document;
 mod form;
 mod json;
@@ -14,12 +15,12 @@ use std::fmt;
 
 use difference::Differences;
 pub use difference::{Difference, Label};
+pub use digest::Digest;
 use document::Document;
 pub use document::Fingerprint;
 pub use lines::changed_lines;
 
 use super::cutter::{Cut, Format, RawField};
-use crate::model::{Pattern, pattern::looks_random};
 
 /// A write with fewer fields is easy to read as it is, and fits too many answers by chance.
 const MIN_FIELDS: usize = 3;
@@ -80,28 +81,6 @@ impl Syntax {
 }
 
 impl Read<'_> {
-    /// Equal for two readings of a document that has not changed. Of a page only the forms count, less
-    /// the tokens and times that are new whenever it is served.
-    pub fn digest(&self) -> blake3::Hash {
-        let (forms, json) = match self.syntax {
-            Syntax::Html => (form::in_page(self.text), None),
-            Syntax::Json => (Vec::new(), json::parse(self.text)),
-            Syntax::Text => return blake3::hash(self.text.as_bytes()),
-        };
-        let is_passing = |field: &&RawField| {
-            let is_generated = |(_, value)| looks_random(value) || Pattern::of(value) == Pattern::Time;
-            field.is_token() || field.as_text().is_some_and(is_generated)
-        };
-        let in_forms = forms.iter().flat_map(|form| &form.document.fields).filter(|field| !is_passing(field));
-        let mut fields: Vec<_> = in_forms.chain(json.iter().flat_map(|json| &json.fields)).collect();
-        fields.sort_by_key(|field| &field.name);
-        let mut digest = blake3::Hasher::new();
-        for field in fields {
-            digest.update(&field.name).update(&field.hash());
-        }
-        digest.finalize()
-    }
-
     pub fn fingerprint(&self) -> Fingerprint {
         match self.syntax {
             Syntax::Json => Fingerprint::of(json::parse(self.text).iter().flat_map(|it| &it.fields)),

@@ -6,7 +6,7 @@ use futures_util::{StreamExt, stream};
 
 use crate::gate::Gate;
 
-const MAX_DOCUMENTS: usize = 100;
+pub(super) const MAX_DOCUMENTS: usize = 100;
 const AT_ONCE: usize = 4;
 
 impl Gate {
@@ -22,11 +22,15 @@ impl Gate {
                 ));
                 break;
             }
-            let (id, read) = (step.id.clone(), step.kept.read(&document.path_and_query));
+            let (id, [read, again]) =
+                (step.id.clone(), [(); 2].map(|()| step.kept.read(&document.path_and_query)));
             checks.push(async move {
                 let news = match read.await {
                     Some((200, text)) if document.is_still(&text) => return,
-                    Some((200, _)) => "has changed on the site since the job read it",
+                    Some((200, text)) => match again.await {
+                        Some((200, again)) if !document.has_changed(&text, &again) => return,
+                        _ => "has changed on the site since the job read it",
+                    },
                     Some((404 | 410, _)) => "is gone from the site since the job read it",
                     _ => "could not be read again, so it may have changed on the site",
                 };

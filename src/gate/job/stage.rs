@@ -5,7 +5,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Job, Step, Turn};
+use super::{Job, Step, Turn, documents::MAX_DOCUMENTS};
 use crate::{
     body::{budget, cutter::Cut},
     gate::{
@@ -44,6 +44,9 @@ impl Gate {
         let staged = async {
             let (answer, kept) = (answer?, payload.keep().await?);
             let needs = draft.write.needs.iter().map(|need| (need.id.clone(), need.from.clone())).collect();
+            // One more than are checked is kept, so that the check can say that there are more.
+            let watched = || job.steps.lock().values().filter(|step| step.document.is_some()).count();
+            let document = document.filter(|_| watched() <= MAX_DOCUMENTS);
             let step = Step { id: draft.write.id.clone(), seq: None, needs, document, kept };
             job.steps.lock().insert(arrival.order, step);
             Ok((self.record_staged(job, &mut draft, arrival.order).await?, answer))

@@ -28,7 +28,6 @@ fn it_is_masked_under_any_name_and_in_any_encoding() {
     assert_eq!(write.body.text.as_deref(), Some(r#"["***","\"***\"","***","ann:***!"]"#));
     assert!(write.body.fields.iter().chain(&write.query).all(|field| field.masked && field.digest.is_some()));
     assert_eq!((&*write.url, &*write.headers["x-note"]), ("https://shop.test/?q=***", MASK));
-    assert!(masker.was_typed(&escaped) && !masker.was_typed("otter"));
 }
 
 #[test]

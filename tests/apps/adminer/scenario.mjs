@@ -11,6 +11,10 @@ export const changes = {
   editNewRow: { shows: /\tQuinces\t2\.40$/m, dependsOn: 'the inserted row, and its id' },
 };
 
+export const unreached = {
+  editNewRow: "its link is in the table that the server draws after the insert",
+};
+
 export const realWrites = [
   /[?&]edit=fruit/,
   /\squery=UPDATE /,

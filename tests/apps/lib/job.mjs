@@ -5,15 +5,15 @@ import { refusals } from './commit.mjs';
 import { LEARNT } from './learn.mjs';
 import { isIn } from './trial.mjs';
 
-/** `limits` gives the reason for each change that this way can't make. */
-async function judge(trial, heading, name, limits = {}) {
+async function judge(trial, heading, name) {
+  const { unreached = {} } = trial.scenario;
   const after = await trial.data(name);
   const changes = Object.entries(trial.scenario.changes);
   const missing = changes.filter(([, change]) => !isIn(after, change)).map(([change]) => change);
   trial.cells[heading] = missing.length ? `all but ${missing.join(', ')}` : 'whole';
   if (missing.length === changes.length) trial.cells[heading] = 'nothing';
   for (const change of missing) {
-    if (limits[change]) trial.notes.push(`${change} is not ${name}: ${limits[change]}`);
+    if (unreached[change]) trial.notes.push(`${change} is not ${name}: ${unreached[change]}`);
     else trial.faults.push(`${change} is not ${name}`);
   }
 }
@@ -23,7 +23,7 @@ export async function simulate(trial, before) {
   if ((await trial.data('simulated')) !== before) throw new Error("a simulation changed the app's data");
   await trial.writegate('links', ['plan', 'learn', 'simulated.json', 'simulated-again.json']);
   await trial.play('linked', LEARNT, ['--mode', 'ask', '--ask-timeout', '0', '--commit', 'simulated.json']);
-  await judge(trial, 'simulated and committed', 'committed', trial.scenario.notCommitted);
+  await judge(trial, 'simulated and committed', 'committed');
   trial.notes.push(...refusals(trial.json('linked.json')));
 }
 
@@ -42,7 +42,7 @@ export async function stage(trial, before) {
     }
   };
   await Promise.all([run, approve()]);
-  await judge(trial, 'staged and applied', 'applied', trial.scenario.notApplied);
+  await judge(trial, 'staged and applied', 'applied');
   const { job } = trial.json('staged.json');
   trial.notes.push(...job.warnings, ...(job.complete ? [] : [job.next]));
 }

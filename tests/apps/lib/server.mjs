@@ -26,6 +26,14 @@ export async function freePorts() {
   return [...ports];
 }
 
+function hasProcesses(group) {
+  try {
+    return process.kill(-group, 0);
+  } catch {
+    return false;
+  }
+}
+
 /** Starts the app on fresh data. The caller must `stop` it, even if `ready` throws. */
 export async function startServer(script, ports, logFile) {
   const log = openSync(logFile, 'w');
@@ -67,6 +75,8 @@ export async function startServer(script, ports, logFile) {
     async stop() {
       if (isRunning()) process.kill(-child.pid);
       await ended;
+      // Its workers hold the app's lock until they have ended too.
+      for (let tries = 0; tries < 100 && hasProcesses(child.pid); tries++) await sleep(100);
     },
   };
 }

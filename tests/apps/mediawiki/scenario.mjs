@@ -10,6 +10,10 @@ export const changes = {
   useUpload: { shows: /^0\tApples\t.*in bloom/m, dependsOn: 'the upload, whose page the scenario waits for' },
 };
 
+export const unreached = {
+  useUpload: "the scenario waits for the file's page, which the server draws after the upload",
+};
+
 export const realWrites = [
   /\swpSave=/,
   /\swpUpload=/,

@@ -17,6 +17,9 @@ export const unlearntReads = {
   search: 'only a running number tells typing in the search box from a change',
 };
 
+const renumbered = 'its search is taken for a write, and the real one gives each button a new number';
+export const unreached = { add: renumbered, delete: renumbered };
+
 export const realWrites = [/\sby=(Add|Delete)/];
 
 export async function steps({ page, baseUrl, read, write }) {

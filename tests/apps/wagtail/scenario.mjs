@@ -9,6 +9,10 @@ export const changes = {
   publish: { shows: /^Quinces\tQuinces\t1\t/m, dependsOn: 'the saved draft, and its id' },
 };
 
+export const unreached = {
+  publish: 'its button is on the page that the server draws after the draft is saved',
+};
+
 export const realWrites = [
   /^POST \S+\/admin\/pages\/(add\/home\/notepage\/3|\d+\/(edit|delete))\/(\s|$)/,
 ];

@@ -115,6 +115,12 @@ async fn a_document_that_has_changed_on_the_site_gets_a_warning() {
         gate.send(&get(origin.url(path))).await;
         gate.send(&request("PUT", origin.url(path)).json(json!({"text": "Mine"}))).await;
     }
+    origin.on("/clock", |_| {
+        let now = json!({"zone": "UTC", "now": format!("{:?}", std::time::Instant::now())});
+        async move { Ok(response(200, &[JSON], body::full(now.to_string()))) }
+    });
+    gate.send(&get(origin.url("/clock"))).await;
+    gate.send(&request("PATCH", origin.url("/clock")).json(json!({"zone": "CET"}))).await;
     origin.answers("/page", 200, &[JSON], "[1]");
     gate.send(&get(origin.url("/page?id=1"))).await;
     gate.send(&request("DELETE", origin.url("/page?id=2"))).await;

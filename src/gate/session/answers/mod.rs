@@ -57,7 +57,7 @@ struct Answer {
     bytes: Vec<u8>,
     /// Whether it came to its end, and all of it was kept.
     is_whole: bool,
-    _share: Option<Share>,
+    share: Option<Share>,
 }
 
 /// Copies an answer's body as it passes, and keeps it when it is dropped.
@@ -82,15 +82,18 @@ impl Answers {
             _ => return None,
         };
         let coding = headers.get(header::CONTENT_ENCODING).and_then(|coding| coding.to_str().ok());
+        let length =
+            headers.get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
         let answer = Answer {
             target: target.clone(),
             ring,
             syntax,
             reading: read.map(Reading::new),
             coding: coding.map(str::to_owned),
-            bytes: Vec::new(),
+            // A buffer that grows is copied each time.
+            bytes: Vec::with_capacity(length.unwrap_or(0).min(MAX_ANSWER_BYTES)),
             is_whole: false,
-            _share: None,
+            share: None,
         };
         Some(Recorder { answers: self.clone(), answer: Some(answer) })
     }
@@ -140,17 +143,22 @@ impl Recorder {
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        let Some(answer) = self.answer.take() else { return };
+        let Some(mut answer) = self.answer.take() else { return };
         let size = answer.bytes.capacity() + answer.reading.as_ref().map_or(0, Reading::size);
         let mut ring = self.answers.0[answer.ring as usize].lock();
-        ring.truncate(MAX_KEPT - 1);
-        loop {
-            match ANSWERS.try_take(size) {
-                Some(share) => return ring.push_front(Arc::new(Answer { _share: Some(share), ..answer })),
-                None if ring.pop_back().is_none() => return,
-                None => {}
+        let mut oldest = (ring.len() >= MAX_KEPT).then(|| ring.pop_back()).flatten();
+        // All the threads of a process write to the budget, so a share that is about right is passed on.
+        let spare = oldest.as_mut().and_then(Arc::get_mut).and_then(|oldest| oldest.share.take());
+        answer.share = spare.filter(|share| (size..=2 * size).contains(&share.bytes()));
+        while answer.share.is_none() {
+            answer.share = ANSWERS.try_take(size);
+            if answer.share.is_none() && ring.pop_back().is_none() {
+                return;
             }
         }
+        ring.push_front(Arc::new(answer));
+        // The oldest is freed with no lock held.
+        drop(ring);
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use super::{Answer, Answers};
 use crate::{
-    body::compare::{Read, Syntax},
+    body::compare::{Digest, Read, Syntax},
     model::{Action, Target},
     simulate::{self, Site},
 };
@@ -17,7 +17,7 @@ pub struct Shown(Vec<Arc<Answer>>);
 pub struct Document {
     pub path_and_query: String,
     syntax: Syntax,
-    digest: blake3::Hash,
+    digest: Arc<Digest>,
 }
 
 impl Answers {
@@ -38,7 +38,7 @@ impl Answers {
         Some(Document {
             path_and_query: reading,
             syntax: answer.syntax,
-            digest: answer.read("", |read| read.digest())?,
+            digest: answer.read("", Digest::of)?.into(),
         })
     }
 }
@@ -59,6 +59,15 @@ impl Site for Shown {
 impl Document {
     /// `text` is what the site gives for it now.
     pub fn is_still(&self, text: &str) -> bool {
-        Read { url: "", syntax: self.syntax, text }.digest() == self.digest
+        self.digest_of(text) == *self.digest
+    }
+
+    /// By two readings, of which the later tells what is new each time.
+    pub fn has_changed(&self, text: &str, again: &str) -> bool {
+        self.digest.differs_steadily(&self.digest_of(text), &self.digest_of(again))
+    }
+
+    fn digest_of(&self, text: &str) -> Digest {
+        Digest::of(&Read { url: "", syntax: self.syntax, text })
     }
 }
