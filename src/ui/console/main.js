@@ -17,7 +17,8 @@ function readLink() {
 /** @param {import('./draw.js').Write} write */
 function take(write, linked = false) {
   if (write.staged) offerStep(write);
-  if (!write.staged || write.state === 'unknown' || (linked && write.state !== 'staged')) offer(write, linked);
+  if (!write.staged || write.state === 'unknown' || (linked && write.state !== 'staged'))
+    offer(write, linked);
 }
 
 /** @param {string} id */

@@ -12,14 +12,10 @@ export const changes = {
 };
 
 export const unreached = {
-  editNewRow: "its link is in the table that the server draws after the insert",
+  editNewRow: 'its link is in the table that the server draws after the insert',
 };
 
-export const realWrites = [
-  /[?&]edit=fruit/,
-  /\squery=UPDATE /,
-  /\sdelete=Delete/,
-];
+export const realWrites = [/[?&]edit=fruit/, /\squery=UPDATE /, /\sdelete=Delete/];
 
 export async function steps({ page, go, see, submit, read, write }) {
   const shop = '/?username=ada&db=shop';

@@ -7,9 +7,7 @@ export const changes = {
   markNewOne: { shows: /"Chervil \(sown\)"/, dependsOn: 'the id in the answer to `add`' },
 };
 
-export const realWrites = [
-  /\schangedPropIds\[0\]=(add|sow|delete)\.n_clicks/,
-];
+export const realWrites = [/\schangedPropIds\[0\]=(add|sow|delete)\.n_clicks/];
 
 export async function steps({ page, baseUrl, read, write }) {
   const click = async (id, text) => {

@@ -35,7 +35,8 @@ export async function stage(trial, before) {
   const approve = async () => {
     while (!hasEnded) {
       await sleep(200);
-      const [, session] = readFileSync(trial.path('staged.log'), 'utf8').match(/approve --session (\w+)/) ?? [];
+      const [, session] =
+        readFileSync(trial.path('staged.log'), 'utf8').match(/approve --session (\w+)/) ?? [];
       if (!session) continue;
       if ((await trial.data('staged')) !== before) trial.faults.push("staging changed the app's data");
       return trial.writegate('approve', ['approve', '--session', session]);

@@ -1,7 +1,11 @@
 // Keeps the results in a Markdown file. Each table there that has a heading of a result gets its cell.
 import { readFileSync, writeFileSync } from 'node:fs';
 
-const cellsOf = (row) => row.split('|').slice(1, -1).map((cell) => cell.trim());
+const cellsOf = (row) =>
+  row
+    .split('|')
+    .slice(1, -1)
+    .map((cell) => cell.trim());
 
 export function record(file, app, cells) {
   let headings = [];

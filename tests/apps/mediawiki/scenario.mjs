@@ -14,11 +14,7 @@ export const unreached = {
   useUpload: "the scenario waits for the file's page, which the server draws after the upload",
 };
 
-export const realWrites = [
-  /\swpSave=/,
-  /\swpUpload=/,
-  /\swpConfirmB=|[?&]action=delete/,
-];
+export const realWrites = [/\swpSave=/, /\swpUpload=/, /\swpConfirmB=|[?&]action=delete/];
 
 export async function steps({ page, go, see, submit, read, write }) {
   const dot = Buffer.from(

@@ -11,9 +11,7 @@ export const changes = {
   },
 };
 
-export const realWrites = [
-  /\/(runs\/update|registered-models\/create|model-versions\/create)(\s|$)/,
-];
+export const realWrites = [/\/(runs\/update|registered-models\/create|model-versions\/create)(\s|$)/];
 
 export async function steps({ page, baseUrl, read, write }) {
   const slow = { timeout: 15000 };

@@ -10,10 +10,7 @@ export const changes = {
   },
 };
 
-export const realWrites = [
-  /^POST \S+\/inject\//,
-  /^POST \S+\/flows(\s|$)/,
-];
+export const realWrites = [/^POST \S+\/inject\//, /^POST \S+\/flows(\s|$)/];
 
 export async function steps({ page, baseUrl, read, write }) {
   const node = (n) => page.locator(`g[id="a00000000000000${n}"]`);

@@ -10,9 +10,7 @@ export const changes = {
   start: { shows: /^order-4\tEVENT_TYPE_WORKFLOW_EXECUTION_STARTED$/m },
 };
 
-export const realWrites = [
-  /^POST \S+\/(signal\/|terminate|workflows\/order-4)/,
-];
+export const realWrites = [/^POST \S+\/(signal\/|terminate|workflows\/order-4)/];
 
 export async function steps({ page, baseUrl, read, write }) {
   const workflows = `${baseUrl}/namespaces/default/workflows`;

@@ -9,9 +9,7 @@ export const changes = {
   delete: { lacks: /^title: Medlar$/m, dependsOn: queue },
 };
 
-export const realWrites = [
-  /^(PUT|DELETE) \S+\/tiddlers\/(Greengage|Quince|Medlar)(\s|$)/,
-];
+export const realWrites = [/^(PUT|DELETE) \S+\/tiddlers\/(Greengage|Quince|Medlar)(\s|$)/];
 
 export async function steps({ page, baseUrl, read, write }) {
   const frame = (title) => page.locator(`.tc-tiddler-frame[data-tiddler-title="${title}"]`);

@@ -13,9 +13,7 @@ export const unreached = {
   publish: 'its button is on the page that the server draws after the draft is saved',
 };
 
-export const realWrites = [
-  /^POST \S+\/admin\/pages\/(add\/home\/notepage\/3|\d+\/(edit|delete))\/(\s|$)/,
-];
+export const realWrites = [/^POST \S+\/admin\/pages\/(add\/home\/notepage\/3|\d+\/(edit|delete))\/(\s|$)/];
 
 export async function steps({ page, go, see, submit, read, write }) {
   await read('signIn', async () => {

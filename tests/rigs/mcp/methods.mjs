@@ -52,7 +52,11 @@ const tools = {
 
 const ticket = {
   type: 'object',
-  properties: { ticket_id: { type: 'string' }, text: { type: 'string' }, state: { enum: ['open', 'closed'] } },
+  properties: {
+    ticket_id: { type: 'string' },
+    text: { type: 'string' },
+    state: { enum: ['open', 'closed'] },
+  },
   required: ['ticket_id', 'state'],
 };
 

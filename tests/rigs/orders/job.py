@@ -8,7 +8,9 @@ from typing import Any
 
 def call(method: str, path: str, body: object = None) -> Any:
     data = None if body is None else json.dumps(body, separators=(",", ":")).encode()
-    request = urllib.request.Request(sys.argv[1] + path, data, {"Content-Type": "application/json"}, method=method)
+    request = urllib.request.Request(
+        sys.argv[1] + path, data, {"Content-Type": "application/json"}, method=method
+    )
     with urllib.request.urlopen(request) as answer:
         return json.load(answer) if answer.headers.get_content_type() == "application/json" else None
 
