@@ -78,6 +78,12 @@ async fn decide_each(Which { ids, session }: Which, action: &str, output: Output
     output.print(&decided, || {
         let line = |result: &Decision| {
             let what = match (&result.write, &result.error) {
+                // What follows is the same for all of a job, and is said at its last write.
+                (Some(write), _)
+                    if write.staged && decided.results.last().is_some_and(|it| it.id != write.id) =>
+                {
+                    terminal::line(write)
+                }
                 (Some(write), _) => {
                     format!("{}  {}", terminal::line(write), paint(FAINT, what_follows(write)))
                 }

@@ -19,7 +19,7 @@ impl AnswerRule {
     pub const ID: &str = "{{id}}";
 
     pub(super) fn new(
-        status: Option<u16>,
+        status: Option<toml::Value>,
         json: Option<Value>,
         headers: BTreeMap<String, String>,
         names_calls: bool,
@@ -27,10 +27,11 @@ impl AnswerRule {
         if status.is_none() && json.is_none() && headers.is_empty() {
             return Err("an answers rule needs `status`, `json` or `set_headers`".into());
         }
-        let check = |status: u16| {
-            let known = StatusCode::from_u16(status).ok().filter(|_| (200..400).contains(&status));
-            known.ok_or_else(|| {
-                format!("a made-up answer is a success, so its `status` is 200 to 399, not {status}")
+        let check = |typed: toml::Value| {
+            let text = typed.as_str().map_or_else(|| typed.to_string(), |text| text.trim().into());
+            let status = text.parse::<StatusCode>().ok().filter(|it| it.is_success() || it.is_redirection());
+            status.ok_or_else(|| {
+                format!("a made-up answer is a success, so its `status` is 200 to 399, not {typed}")
             })
         };
         let texts = headers.values().cloned().chain(json.iter().filter_map(first_with_braces));

@@ -148,7 +148,7 @@ struct RuleTable {
     cautious: Option<Spanned<bool>>,
     /// Only on answers rules. From 200 to 399.
     #[schemars(with = "Option<u16>")]
-    status: Option<Spanned<u16>>,
+    status: Option<Spanned<toml::Value>>,
     /// Only on answers rules. The answer's body, or a call's result. "{{id}}" stands for a made-up id.
     #[schemars(with = "Option<serde_json::Value>")]
     json: Option<Spanned<toml::Value>>,

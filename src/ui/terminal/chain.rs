@@ -25,11 +25,10 @@ pub fn render(writes: &[Write]) -> Option<String> {
     let mut lines = Vec::new();
     while let Some((at, depth, indent, branch)) = pending.pop() {
         let Write { id, request, needs, .. } = &writes[at];
-        let uses = Vec::from_iter(needs.iter().map(place)).join("; ");
+        let uses = needs.iter().map(place).reduce(|a, b| format!("{a}; {b}"));
+        let uses = uses.map(|uses| paint(FAINT, format!("  {uses}"))).unwrap_or_default();
         let what = format!("{} {}", shortened(&request.method, 24), shortened(&request.url, 140));
-        lines.push(
-            format!("{indent}{branch}{}  {what}  {}", visible(id), paint(FAINT, uses)).trim_end().to_owned(),
-        );
+        lines.push(format!("{indent}{branch}{}  {what}{uses}", visible(id)));
         let indent = match branch {
             _ if depth == 0 || depth > MAX_INDENT => indent,
             "├─ " => indent + "│  ",

@@ -192,7 +192,10 @@ impl Overview {
         }
         if write.staged && write.state != State::Staged {
             let has_failed = write.has_left() && !write.took_effect();
-            self.steps.extend((self.steps.len() < MAX_GROUPS || has_failed).then(|| feed::line(&write)));
+            self.steps.extend(
+                (self.steps.len() < MAX_GROUPS || has_failed)
+                    .then(|| format!("{}  {}", paint(FAINT, visible(&write.id)), feed::line(&write))),
+            );
             return;
         }
         let groups = match write.is_work() {

@@ -141,6 +141,7 @@ async fn a_bad_answers_rule_or_option_is_refused_with_its_cause() {
     for (keys, cause) in [
         ("", "needs `status`"),
         ("status = 500", "200 to 399"),
+        ("status = 'created'", "200 to 399"),
         ("json = { a = ['{{name}}'] }", "unknown placeholder"),
         ("set_headers = { Content-Length = '1' }", "can't set the header"),
     ] {
