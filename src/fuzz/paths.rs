@@ -95,8 +95,13 @@ fn fits_segment(part: &str, segment: &str) -> bool {
     })
 }
 
+/// Not in the name of a wildcard, which matches nothing.
 fn decode_slashes(text: &str) -> String {
-    text.replace("%2F", "/").replace("%2f", "/")
+    let decoded = |part: &str| match part.ends_with('}') {
+        true => part.to_owned(),
+        false => part.replace("%2F", "/").replace("%2f", "/"),
+    };
+    text.split_inclusive(['{', '}']).map(decoded).collect()
 }
 
 fn decode(text: &str) -> String {

@@ -143,6 +143,12 @@ impl Gate {
             self.session.note_gap("the gate ran out of made-up ids, so later writes were refused");
             return None;
         };
+        if answer.is_foreign {
+            let place = place_of(payload);
+            self.session.note_gap(&format!(
+                "the gate can't answer {place} in its protocol, so the writes behind it may never have been tried"
+            ));
+        }
         let masker = self.session.masker();
         made_up.iter_mut().flat_map(|id| &mut id.at).for_each(|place| *place = masker.text(place));
         write.made_up = made_up;

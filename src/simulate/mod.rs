@@ -50,6 +50,8 @@ pub struct Answer {
     pub replies: Vec<String>,
     /// Whether a rule gave it, so that a navigation gets it too.
     pub is_by_rule: bool,
+    /// Whether the request is of a protocol whose clients can't read it.
+    pub is_foreign: bool,
 }
 
 /// One session's made-up world.
@@ -81,8 +83,10 @@ impl Simulation {
         inventor.result = json.filter(|json| is_a_result(json));
         let mut answer = match json.filter(|json| !is_a_result(json)) {
             Some(json) => template::answer(json, request, &mut inventor),
-            None => in_protocol(request, &mut inventor)
-                .unwrap_or_else(|| rest::write(method, request, &mut inventor)),
+            None => in_protocol(request, &mut inventor).unwrap_or_else(|| Answer {
+                is_foreign: request.calls().any(|calls| calls.is_declared),
+                ..rest::write(method, request, &mut inventor)
+            }),
         };
         if let Some(rule) = rule {
             template::amend(&mut answer, rule, request, &mut inventor);

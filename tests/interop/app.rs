@@ -49,7 +49,13 @@ impl App {
 
     /// Runs the scenario to its end in a rehearsal.
     pub async fn rehearse(&self) -> Rehearsal {
-        let done = finish(self.browser.start(&[], &["node", &self.scenario, &self.url])).await;
+        self.rehearse_with(&[], &[]).await
+    }
+
+    /// With options for the run, and arguments for the scenario.
+    pub async fn rehearse_with(&self, options: &[&str], arguments: &[&str]) -> Rehearsal {
+        let command = [&["node", &self.scenario, &self.url], arguments].concat();
+        let done = finish(self.browser.start(options, &command)).await;
         assert!(self.browser.home.has("result.json"), "the scenario did not end:\n{}", done.output());
         Rehearsal { done, result: self.read("result.json"), report: self.read("write-gate.json") }
     }

@@ -67,6 +67,25 @@ async fn each_client_reads_and_is_told_why_it_may_not_write() {
 }
 
 #[tokio::test]
+async fn each_client_takes_a_made_up_answer_for_a_success() {
+    let app =
+        App::start(Chromium::wait_for_turn(&rules()).await, Command::new("node"), "protocols/app.mjs").await;
+    let clients = "trpc trpcBatch trpcStream trpcSocket connect connectStream grpcWeb grpcWebStream twirp signalr \
+                   phoenix ddp ddpSockjs";
+    let clients = Vec::from_iter(clients.split(' '));
+
+    let run = app.rehearse_with(&["--simulate"], &clients).await;
+
+    assert_eq!(app.read("app/removed.json"), json!([]));
+    for client in &clients {
+        let outcome = &run.result[client];
+        assert!(outcome["again"] == "notes" && outcome["write"]["error"].is_null(), "{client}: {outcome}");
+        assert!(!outcome["write"].is_null(), "{client}: {outcome}");
+    }
+    has(&run.writes("work"), vec![json!({"simulated": true}); clients.len()].into());
+}
+
+#[tokio::test]
 async fn a_next_action_passes_by_its_id_and_another_throws_the_gates_sentence() {
     let browser = Chromium::wait_for_turn("").await;
     let build =

@@ -121,6 +121,14 @@ async fn each_protocol_of_calls_gets_its_own_form() {
 }
 
 #[tokio::test]
+async fn an_answer_that_its_client_cannot_read_is_named_in_the_coverage() {
+    let (origin, gate) = simulating("").await;
+    made_up(&gate, &origin, post(origin.url("/")).header("next-action", "7f3a9c").body("text/plain", "[]"))
+        .await;
+    says(&gate.finish().await.json()["coverage"]["notes"].to_string(), "in its protocol");
+}
+
+#[tokio::test]
 async fn an_answers_rule_replaces_the_default() {
     let answer = "path = '/api/orders'\nstatus = 202\njson = { order = { id = '{{id}}', state = 'draft' } }\n\
                   set_headers = { Location = '/jobs/{{id}}' }";

@@ -46,3 +46,22 @@ async fn in_chromium() {
     let client = ["--headless", "--", "node", &rig("orders/job.mjs"), &origin.url("")];
     is_seen_whole_and_applied(&browser.home, &origin, &client).await;
 }
+
+#[tokio::test]
+async fn an_id_that_a_page_for_a_new_thing_hands_out_is_learnt_and_opens_no_other_record() {
+    let (browser, origin) = (Chromium::wait_for_turn("").await, Origin::new(Wire::Plain).await);
+    let save = async |page: &str, id: u32, options: &[&str]| {
+        origin.answers(page, 200, &[("content-type", "text/html")], &format!("<title>{id}</title>"));
+        finish(browser.start(options, &["node", &rig("orders/draft.mjs"), &origin.url(""), page])).await;
+        arrived(&origin)
+    };
+    save("/posts/new", 14, &["--simulate", "--report", "plan.json"]).await;
+    save("/posts/new", 15, &["--simulate", "--report", "again.json"]).await;
+    let learnt = browser.home.run(&["plan", "learn", "--json", "plan.json", "again.json"]).await.json();
+    has(&learnt, json!({"points": [{"varies": [":path", "id"]}], "rules": ""}));
+
+    let commit = ["--mode", "ask", "--ask-timeout", "0", "--commit", "plan.json"];
+    assert_eq!(save("/posts/new", 9, &commit).await, [""; 0]);
+    assert_eq!(save("/posts/edit", 16, &commit).await, [""; 0]);
+    assert_eq!(save("/posts/new", 16, &commit).await, [r#"PUT /posts/16 {"id":16,"text":"Quinces"}"#]);
+}
