@@ -56,6 +56,7 @@ lint: ## check the Rust, JavaScript, Python and shell
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --test interop -- -D warnings
+	cargo metadata --locked --format-version 1 --manifest-path tests/fuzz/Cargo.toml >/dev/null
 	.tools/npm/lint/node_modules/.bin/biome ci --error-on-warnings
 	.tools/npm/lint/node_modules/.bin/tsc --checkJs --strict --noEmit --module preserve --target es2023 \
 	  src/ui/console/*.js
