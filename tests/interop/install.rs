@@ -55,7 +55,7 @@ async fn runs_the_demo(home: &Home) {
     let settings = usual.as_std().get_envs().filter_map(|(name, value)| Some((name, value?)));
     let mut demo = Command::new(home.path("installed/bin/writegate"));
     let said = succeeds(demo.arg("demo").env_clear().envs(settings).current_dir(browser.home.path(".")));
-    for part in ["would send POST", "not sent", "the shop is unchanged"] {
+    for part in ["the shop is unchanged", "The job: 4 of 4 applied", "each once"] {
         says(&said, part);
     }
 }
