@@ -69,7 +69,7 @@ async fn each_client_reads_and_is_told_why_it_may_not_write() {
 #[tokio::test]
 async fn each_client_takes_a_made_up_answer_for_a_success() {
     // This Twirp client refuses a field that its schema lacks, such as the made-up `id`.
-    let answer = "protocol = 'twirp'\ncalls = 'notes.v1.Notes/Remove'\njson = { text = 'removed' }";
+    let answer = "path = '/twirp/notes.v1.Notes/Remove'\njson = { text = 'removed' }";
     let browser = Chromium::wait_for_turn(&(rules() + &rule("answers", answer))).await;
     let app = App::start(browser, Command::new("node"), "protocols/app.mjs").await;
     let clients = "trpc trpcBatch trpcStream trpcSocket connect connectStream grpcWeb grpcWebStream twirp signalr \
