@@ -74,7 +74,9 @@ async fn installed_from_git_it_runs_the_demo() {
     }
 
     let home = Home::new();
-    install(&home, &["--git", &format!("file://{repository}"), "writegate"], 17);
+    // Cargo never looks for changes in a clone, so each run needs a number of its own.
+    let units = 100 + std::process::id();
+    install(&home, &["--git", &format!("file://{repository}"), "writegate"], units);
     runs_the_demo(&home).await;
 }
 
