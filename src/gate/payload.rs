@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Kept;
 use crate::{
     body::cutter::Cut,
+    ledger,
     ledger::Claim,
     model::{Action, Call, Mode, Reason, Source},
     policy::{Decision, Request},
@@ -103,6 +104,18 @@ pub struct Objection {
     pub reason: Reason,
     pub rule: Option<Arc<str>>,
     pub detail: Option<String>,
+}
+
+impl Objection {
+    pub fn of_spool(cause: impl ToString) -> Self {
+        Self { detail: Some(cause.to_string()), ..Reason::SpoolUnavailable.into() }
+    }
+}
+
+impl From<ledger::Error> for Objection {
+    fn from(error: ledger::Error) -> Self {
+        Self { detail: Some(error.to_string()), ..Reason::LedgerUnavailable.into() }
+    }
 }
 
 impl From<Reason> for Objection {

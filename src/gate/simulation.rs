@@ -103,10 +103,7 @@ impl Gate {
             found.size += chunk.len() as u64;
             found.ids.extend(ids.found_in(&window));
         });
-        read.map_err(|error| Objection {
-            detail: Some(error.to_string()),
-            ..Reason::SpoolUnavailable.into()
-        })?;
+        read.map_err(Objection::of_spool)?;
         if payload.action().headers.contains_key(http::header::CONTENT_ENCODING) {
             // What can't be read might hold one.
             let unpacked = payload.inspect(|request| Some(ids.found_in(request.body?.unpacked()?)));

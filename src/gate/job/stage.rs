@@ -12,7 +12,6 @@ use crate::{
         Admitted, Arrival, Gate, MadeUp, Objection, Payload, admission, draft::Draft, duplicate::may_repeat,
         ruling::Ruling, simulation::InBody,
     },
-    ledger,
     model::{Change, Reason, State, Write, format, from_now},
     simulate::{Answer, signature_in},
 };
@@ -113,26 +112,16 @@ impl Gate {
         let (mut write, probe) = (Write { staged: true, ..draft.write.clone() }, draft.probe.clone());
         let life = if job.is_driven { self.config.ask_timeout.max(WORK) } else { self.config.ask_timeout };
         write.apply(Change { expires: from_now(life), ..Change::new(State::Staged, Reason::Staged) });
-        let recorded = async {
-            self.catch_up().await?;
-            let record = self.ledger.transact(move |tx| {
-                tx.check_alive()?;
-                if let Some(unknown) =
-                    tx.unknown_like(&write)?.iter().find(|it| may_repeat(&write, &probe, it))
-                {
-                    return Ok(Err(unknown.id.clone()));
-                }
-                write.duplicate_of = tx.staged_like(&write)?;
-                tx.insert(&mut write, order).map(|()| Ok(write))
-            });
-            record.await
-        };
-        let recorded: Result<_, ledger::Error> = recorded.await;
-        let failed = |error: ledger::Error| Objection {
-            detail: Some(error.to_string()),
-            ..Reason::LedgerUnavailable.into()
-        };
-        recorded.map_err(failed)?.map_err(|unknown| {
+        self.catch_up().await?;
+        let recorded = self.ledger.transact(move |tx| {
+            tx.check_alive()?;
+            if let Some(unknown) = tx.unknown_like(&write)?.iter().find(|it| may_repeat(&write, &probe, it)) {
+                return Ok(Err(unknown.id.clone()));
+            }
+            write.duplicate_of = tx.staged_like(&write)?;
+            tx.insert(&mut write, order).map(|()| Ok(write))
+        });
+        recorded.await?.map_err(|unknown| {
             let objection = admission::repeats_unknown(&unknown);
             draft.write.duplicate_of = Some(unknown);
             objection

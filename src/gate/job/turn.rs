@@ -8,7 +8,6 @@ use crate::{
     gate::{
         Clearance, Gate, Objection, Payload, admission, draft::Draft, duplicate::may_repeat, ruling::Ruling,
     },
-    ledger,
     model::{Change, Reason, State, Verdict, Write},
     simulate::Context,
 };
@@ -37,14 +36,14 @@ impl Turn {
     pub async fn clear<P: Payload>(self, mut payload: P) -> Result<(Clearance<P>, Listener), Objection> {
         let Self { gate, id } = self;
         let (arrival, own) = (gate.arrive(), gate.clone());
-        let staged = gate.ledger.write(id.clone()).await.map_err(unrecorded)?;
+        let staged = gate.ledger.write(id.clone()).await?;
         let ((payload, arrival, checked), _) = budget::offload(payload.size(), move || {
             let checked = own.check_again(&mut payload, &arrival, &staged);
             (payload, arrival, checked)
         })
         .await;
         let (ruling, Draft { write: now, probe, .. }, listener) = checked?;
-        gate.catch_up().await.map_err(unrecorded)?;
+        gate.catch_up().await?;
         let intent = gate.ledger.transact(move |tx| {
             tx.check_alive()?;
             let (write, change) = (tx.write(&id)?, Change::new(State::Sending, Reason::Approved));
@@ -57,7 +56,7 @@ impl Turn {
                     .map(Ok),
             }
         });
-        let write = intent.await.map_err(unrecorded)??;
+        let write = intent.await??;
         Ok((Clearance::new(gate, payload, write, ruling, arrival.busy), listener))
     }
 }
@@ -85,8 +84,4 @@ impl Gate {
         let listener = Listener::of_step(self.clone(), staged, payload, &cut, &draft.write.request);
         Ok((ruling, draft, listener))
     }
-}
-
-fn unrecorded(error: ledger::Error) -> Objection {
-    Objection { detail: Some(error.to_string()), ..Reason::LedgerUnavailable.into() }
 }

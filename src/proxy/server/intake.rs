@@ -133,9 +133,7 @@ impl Intake {
         }
         match &self.error {
             _ if purpose == Purpose::Report => Ok(()),
-            Some(error) => {
-                Err(Objection { detail: Some(error.to_string()), ..Reason::SpoolUnavailable.into() })
-            }
+            Some(error) => Err(Objection::of_spool(error)),
             None if streams || self.is_whole() => Ok(()),
             None => Err(Reason::BodyIncomplete.into()),
         }

@@ -37,7 +37,8 @@ pub struct StagedMessage {
 impl StagedMessage {
     pub async fn of(socket: Arc<SocketInfo>, frame: Frame) -> Result<Self, Objection> {
         let (proxy, is_text) = (&socket.proxy, frame.is_text());
-        let place = proxy.shelf.put(frame.into_data(), &proxy.shared.spool).await.map_err(unavailable)?;
+        let place =
+            proxy.shelf.put(frame.into_data(), &proxy.shared.spool).await.map_err(Objection::of_spool)?;
         Ok(Self { relay: socket.due.clone(), socket, place, is_text })
     }
 }
@@ -45,12 +46,12 @@ impl StagedMessage {
 impl Kept for StagedMessage {
     fn apply(self: Box<Self>, turn: Turn) -> BoxFuture<'static, Result<Write, Objection>> {
         Box::pin(async move {
-            let bytes = self.socket.proxy.shelf.get(self.place).await.map_err(unavailable)?;
+            let bytes = self.socket.proxy.shelf.get(self.place).await.map_err(Objection::of_spool)?;
             let is_json = self.is_text && memchr::memchr2(b'{', b'[', &bytes).is_some();
             let real = turn.with_real_ids(&bytes, if is_json { Context::Json } else { Context::Plain })?;
             let bytes = real.map_or(bytes, Into::into);
             let frame = match self.is_text {
-                true => Frame::Text(bytes.try_into().map_err(unavailable)?),
+                true => Frame::Text(bytes.try_into().map_err(Objection::of_spool)?),
                 false => Frame::Binary(bytes),
             };
             let (message, (done, outcome)) =
@@ -63,10 +64,6 @@ impl Kept for StagedMessage {
     fn is_alive(&self) -> bool {
         !self.relay.is_closed()
     }
-}
-
-fn unavailable(cause: impl ToString) -> Objection {
-    Objection { detail: Some(cause.to_string()), ..Reason::SpoolUnavailable.into() }
 }
 
 /// The messages of one socket whose results the gate needs.

@@ -34,12 +34,14 @@ impl StagedRequest {
         let proxy = exchange.proxy.clone();
         let put = |bytes| proxy.shelf.put(bytes, &proxy.shared.spool);
         // The head's parts are slices of the connection's whole buffer, which they would keep alive.
-        let head = put(spelled(&exchange.head)).await.map_err(unavailable)?;
+        let head = put(spelled(&exchange.head)).await.map_err(Objection::of_spool)?;
         let (mut bare, ()) = http::Request::new(()).into_parts();
         (bare.method, bare.version) = (exchange.head.method.clone(), exchange.head.version);
         let (mut body, buffer) = (None, exchange.intake.buffer());
         if !buffer.is_on_disk() {
-            body = Some(put(buffer.to_bytes().map_err(unavailable)?).await.map_err(unavailable)?);
+            body = Some(
+                put(buffer.to_bytes().map_err(Objection::of_spool)?).await.map_err(Objection::of_spool)?,
+            );
             exchange.intake.replace(Bytes::new());
         }
         exchange.head = bare;
@@ -53,9 +55,9 @@ impl StagedRequest {
         let (proxy, origin) = (self.exchange.proxy.clone(), self.exchange.origin.clone());
         let (place, mut head, known) = (self.head.clone(), self.exchange.head.clone(), self.known_cookies);
         async move {
-            let bytes = proxy.shelf.get(place).await.map_err(unavailable)?;
+            let bytes = proxy.shelf.get(place).await.map_err(Objection::of_spool)?;
             (head.uri, head.headers) =
-                parsed(&bytes).ok_or_else(|| unavailable("its head can't be read back"))?;
+                parsed(&bytes).ok_or_else(|| Objection::of_spool("its head can't be read back"))?;
             proxy.pool.cookies().renew(&origin.target, &mut head, known);
             Ok(head)
         }
@@ -75,20 +77,20 @@ impl StagedRequest {
         }
         exchange.head = head;
         if let Some(place) = self.body {
-            exchange.intake.replace(exchange.proxy.shelf.get(place).await.map_err(unavailable)?);
+            exchange.intake.replace(exchange.proxy.shelf.get(place).await.map_err(Objection::of_spool)?);
         }
         let is_packed = exchange.head.headers.contains_key(header::CONTENT_ENCODING);
         if self.changes_body && !is_packed && exchange.intake.buffer().length() <= Turn::MAX_CHANGED_BYTES {
             let read = move || (exchange.intake.buffer().to_bytes(), exchange);
             let (body, back) = budget::blocking(read).await;
-            let (body, mut exchange) = (body.map_err(unavailable)?, back);
+            exchange = back;
+            let body = body.map_err(Objection::of_spool)?;
             if let Some(real) = turn.with_real_ids(&body, context_of(&exchange, &body))? {
                 if let Some(length) = exchange.head.headers.get_mut(header::CONTENT_LENGTH) {
                     *length = real.len().into();
                 }
                 exchange.intake.replace(real.into());
             }
-            return Ok(exchange);
         }
         Ok(exchange)
     }
@@ -154,8 +156,4 @@ fn parsed(bytes: &[u8]) -> Option<(http::Uri, HeaderMap)> {
         Some((HeaderName::from_bytes(name).ok()?, HeaderValue::from_bytes(&value[1..]).ok()?))
     };
     Some((lines.next()?.try_into().ok()?, lines.map(header).collect::<Option<_>>()?))
-}
-
-fn unavailable(cause: impl ToString) -> Objection {
-    Objection { detail: Some(cause.to_string()), ..Reason::SpoolUnavailable.into() }
 }
