@@ -1,8 +1,8 @@
 // writegate run --no-browser -- node playwright.mjs URL
 import { chromium } from 'playwright-core';
 
-const { WRITEGATE_CHROME: executablePath, WRITEGATE_PROXY: server } = process.env;
-const browser = await chromium.launch({ executablePath, proxy: server ? { server } : undefined });
+// Any path will do, or none.
+const browser = await chromium.launch({ executablePath: process.env.CHROME_PATH });
 
 const page = await browser.newPage();
 await page.goto(process.argv[2]);

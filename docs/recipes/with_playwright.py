@@ -6,10 +6,8 @@ import sys
 from playwright.sync_api import sync_playwright
 
 with sync_playwright() as playwright:
-    server = os.environ.get("WRITEGATE_PROXY")
-    browser = playwright.chromium.launch(
-        executable_path=os.environ.get("WRITEGATE_CHROME"), proxy={"server": server} if server else None
-    )
+    # Any path will do, or none.
+    browser = playwright.chromium.launch(executable_path=os.environ.get("CHROME_PATH"))
 
     page = browser.new_page()
     page.goto(sys.argv[1])

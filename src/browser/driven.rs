@@ -53,6 +53,11 @@ impl Wanted {
             .map_err(|source| Error::Spawn { program: "the browser".into(), source })?;
         let port_file = (chosen == Some(0)).then(|| profile.path().join("DevToolsActivePort"));
         let headless = flags::value(&self.arguments, "headless").is_none() && !platform::has_display();
+        // Stagehand drives the browser from an extension inside it.
+        let has = |name| flags::value(&self.arguments, name).is_some();
+        let is_self_driven =
+            has("enable-unsafe-extension-debugging") && has("remote-allow-origins") && chosen.is_some();
+        let gate = if is_self_driven { flags::with_own_devtools(gate, port) } else { gate };
         let browser = Browser::start(
             program,
             profile,

@@ -47,6 +47,23 @@ pub fn gate(proxy: SocketAddr, spki: &str) -> Vec<String> {
     ]
 }
 
+/// A session's flags, for another of its proxies.
+pub fn for_proxy(session: &[String], proxy: SocketAddr) -> Vec<String> {
+    gate(proxy, value(session, TRUST).unwrap_or_default())
+}
+
+/// Lets WebSockets to the browser's own DevTools port, and nothing else, skip the proxy, which refuses them.
+/// Chromium asks for the endpoint's secret path there.
+pub fn with_own_devtools(gate: Vec<String>, port: u16) -> Vec<String> {
+    let own = format!("127.0.0.1:{port}");
+    let amend = |flag: String| match parse(&flag) {
+        Some(("proxy-bypass-list", list)) => format!("--proxy-bypass-list={list};ws://{own}"),
+        Some(("host-resolver-rules", rules)) => format!("--host-resolver-rules=MAP {own} {own}, {rules}"),
+        _ => flag,
+    };
+    gate.into_iter().map(amend).collect()
+}
+
 /// The flags of a browser that the gate starts: no first-run questions, and fewer calls home.
 pub fn quiet() -> Vec<String> {
     [

@@ -1,22 +1,26 @@
 //! Starts other programs: the browser, and the operations that drive it.
 
 mod driven;
+mod environment;
 mod find;
 pub mod firefox;
 pub mod flags;
 pub mod jail;
 mod operation;
+mod preload;
 mod process;
 mod profile;
 mod stand_in;
+pub mod ungated;
 pub mod watcher;
 
 use std::{io, path::PathBuf};
 
 pub use self::{
     driven::Wanted,
+    environment::{Connection, Environment},
     find::{find_browser, find_chromium},
-    operation::{Connection, Operation},
+    operation::Operation,
     process::{Browser, NESTED},
     profile::Profile,
 };

@@ -1,7 +1,7 @@
 //! `writegate chrome`: stands in for the browser's executable.
 
 use std::{
-    os::unix::process::{CommandExt, ExitStatusExt, parent_id},
+    os::unix::process::{CommandExt, parent_id},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -11,7 +11,7 @@ use serde_json::json;
 use super::Done;
 use crate::{
     browser,
-    browser::{Browser, NESTED, Wanted, watcher::Cdp},
+    browser::{Browser, NESTED, Wanted, flags, watcher::Cdp},
     model::{Opened, Outcome, SessionState, View, format::visible},
     report::Report,
     service::{
@@ -23,7 +23,7 @@ use crate::{
         settings,
         settings::Settings,
     },
-    sys::signals::Signals,
+    sys::{platform, signals::Signals},
     ui::terminal,
 };
 
@@ -43,7 +43,10 @@ pub async fn run(wanted: Wanted) -> Done {
         return Err(Failure::usage("WRITEGATE_BROWSER must be a real browser, not `writegate chrome` again"));
     }
     let (driver, settings) = (parent_id(), Settings::load()?);
-    let program = browser::find_chromium(settings.browser.as_deref(), "chrome")?;
+    // The preload sets it to the browser that a driver was about to start.
+    let chosen =
+        discovery::variable("WRITEGATE_DRIVERS_BROWSER").map(PathBuf::from).or(settings.browser.clone());
+    let program = browser::find_chromium(chosen.as_deref(), "chrome")?;
     if wanted.is_a_question() {
         let question = std::env::args_os().filter(|word| word.to_string_lossy().ends_with("version"));
         return Err(Failure::failed(
@@ -109,8 +112,13 @@ impl StandIn {
         if let Some(path) = &self.report {
             report_file::save_provisional(path, client, &session.id).await?;
         }
-        let mut driven = wanted.launch(&self.program, session.chrome_args.clone()).await?;
-        let attach = Attach { cdp: driven.browser.cdp_url.to_string() };
+        let proxy = discovery::variable("WRITEGATE_PROXY").filter(|url| session.worker_proxies.contains(url));
+        let flags = match proxy.as_deref().and_then(Client::address_in) {
+            Some(worker) => flags::for_proxy(&session.chrome_args, worker),
+            None => session.chrome_args.clone(),
+        };
+        let mut driven = wanted.launch(&self.program, flags).await?;
+        let attach = Attach { cdp: driven.browser.cdp_url.to_string(), proxy };
         let attached =
             client.post::<View>(&discovery::route("sessions", &session.id, "attach"), &attach).await;
         let served = async {
@@ -134,11 +142,7 @@ impl StandIn {
         let served = served.await;
         driven.browser.kill().await;
         driven.browser.clean_up().await;
-        let code = driven
-            .browser
-            .status()
-            .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)));
-        served.map(|()| code.and_then(|code| code.try_into().ok()).unwrap_or(1))
+        served.map(|()| driven.browser.status().and_then(platform::exit_code).unwrap_or(1))
     }
 }
 
@@ -149,8 +153,8 @@ async fn follow(client: &Client, id: &str, report: Option<&Path>) -> Result<(), 
     loop {
         let collect = Collect {
             after: Some(seq.unwrap_or(0)),
-            settle: false,
             wait_ms: if seq.is_some() { 1000 } else { 0 },
+            ..Collect::default()
         };
         let news: Collected = client.post(&discovery::route("sessions", id, "collect"), &collect).await?;
         if news.session.state != SessionState::Open {

@@ -13,15 +13,18 @@ use tokio::net::TcpListener;
 
 use super::{Done, options, options::address};
 use crate::{
+    browser::Environment,
     mcp,
     mcp::{Adapter, Server, Upstream, tool::Tools},
     model::Mode,
     service::{
+        browser_server::BrowserNotices,
         control,
         control::Caller,
         daemon::{Daemon, wire::Open},
         discovery,
         failure::Failure,
+        run,
         settings::Settings,
     },
     sys::{net, signals::Signals},
@@ -39,6 +42,13 @@ pub struct Arguments {
     /// Give a blocked call a made-up result, so that the agent goes on to its later calls
     #[arg(long)]
     simulate: bool,
+    /// The server drives a browser. Its calls pass, the browser's writes are gated, and each result says
+    /// which of those were blocked, held or staged
+    #[arg(long)]
+    browser: bool,
+    /// With --browser and --mode ask: keep the writes, to be sent as one job by `writegate approve --session`
+    #[arg(long, requires = "browser")]
+    stage: bool,
     /// A policy: the tools that only read, permits, deny rules
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
@@ -77,6 +87,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
         mode: arguments.mode,
         no_browser: true,
         simulate: arguments.simulate,
+        stage: arguments.stage,
         task: arguments.task.clone(),
         ask_timeout: Some(arguments.ask_timeout),
         ..options::with_policy(arguments.policy.as_deref())?
@@ -92,7 +103,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     let daemon = &control.daemon;
     let mut opened = None;
     let served = async {
-        let adapter = opened.insert(open(daemon, &token, &request, server, &arguments).await?).clone();
+        let adapter = opened.insert(open(&control, &token, &request, server, &arguments).await?).0.clone();
         let serving = async {
             let Some(listener) = listener else {
                 return mcp::serve_stdio(adapter.clone(), arguments.caller).await.map_err(Failure::failed);
@@ -116,7 +127,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     let done = served.await;
     // The writes in flight are settled first, so the server must outlast the gate.
     control.shut_down().await;
-    if let Some(adapter) = opened {
+    if let Some((adapter, _environment)) = opened {
         adapter.upstream.close().await;
     }
     done
@@ -131,6 +142,11 @@ impl Arguments {
             }
             return Ok(Server::Command(self.server.clone()));
         };
+        if self.browser {
+            return Err(Failure::usage(
+                "--browser needs a server's command: the gate must start it, to gate its browser",
+            ));
+        }
         if self.server.len() > 1 {
             return Err(Failure::usage("a server at a URL takes no arguments"));
         }
@@ -153,16 +169,25 @@ async fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
         .map_err(|error| Failure::usage(format!("can't listen on {address}: {error}")))
 }
 
+/// A browser's server also has an environment, which must last as long as it does.
 async fn open(
-    daemon: &Daemon,
+    control: &control::Server,
     token: &str,
     request: &Open,
     server: Server,
     arguments: &Arguments,
-) -> Result<Arc<Adapter>, Failure> {
-    let opener = Caller::with(daemon, token).await?;
+) -> Result<(Arc<Adapter>, Option<Environment>), Failure> {
+    let (daemon, opener) = (&control.daemon, Caller::with(&control.daemon, token).await?);
     let (policy, files) = (control::may_open(&opener, request)?, Vec::from_iter(arguments.policy.as_deref()));
-    let (gate, notices) = daemon.open_for_tools(request, policy, opener.name(), &files).await?;
+    let (gate, notices, environment) = if arguments.browser {
+        opener.must_approve("let the calls of a browser's server pass")?;
+        let (gate, opened) = daemon.open_for_browser_tools(request, policy, opener.name(), &files).await?;
+        let connection = run::connection(opened.session, opened.token, format!("http://{}", control.address));
+        (gate, opened.notices, Some(Environment::new(&connection)?))
+    } else {
+        let (gate, notices) = daemon.open_for_tools(request, policy, opener.name(), &files).await?;
+        (gate, notices, None)
+    };
     let tools = Tools {
         name: arguments.name.clone().unwrap_or_else(|| server.name()),
         identity: arguments.name.clone().unwrap_or_else(|| {
@@ -179,7 +204,15 @@ async fn open(
         paint(STOP, session.rules().mode())
     ));
     notices.iter().for_each(|notice| terminal::warn(notice));
-    Ok(Arc::new(Adapter { tools, upstream: Upstream::new(server), session: arguments.session.clone() }))
+    let adapter = Adapter {
+        upstream: Upstream::new(server, environment.iter().flat_map(|it| it.variables.clone()).collect()),
+        session: arguments.session.clone(),
+        notices: arguments
+            .browser
+            .then(|| Box::new(BrowserNotices::new(daemon.clone(), tools.gate.clone())) as _),
+        tools,
+    };
+    Ok((Arc::new(adapter), environment))
 }
 
 /// A session's own token reaches that session alone, and an approver's could approve its own calls,

@@ -27,9 +27,13 @@ mod token;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{
+    Parser, Subcommand,
+    error::{ContextKind, ContextValue, ErrorKind},
+};
 
 use crate::{
+    model::format::visible,
     service::failure::{Done, Failure},
     ui::{terminal, terminal::Output},
 };
@@ -75,7 +79,7 @@ enum Command {
         #[arg(value_name = "CHROME ARGS", allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Gate an MCP server's tool calls
+    /// Gate an MCP server's tool calls, or with --browser the browser that it drives
     Mcp(mcp::Arguments),
     /// Check an agent's tool call against the deny rules and permits, as its PreToolUse hook
     Hook(hook::Arguments),
@@ -106,9 +110,9 @@ enum Command {
     Ledger(ledger::Command),
     /// Watch, approve and deny in a browser
     Console(console::Arguments),
-    /// Print a saved report, or make a page of it
+    /// Print a saved report, or make a page, JUnit XML or Markdown of it
     Report(report::Arguments),
-    /// Make and revoke the tokens of agents
+    /// Make and revoke the tokens of agents, or show your own
     #[command(subcommand)]
     Token(token::Command),
     /// Check, suggest, test and explain rules
@@ -135,7 +139,7 @@ pub fn main() -> ExitCode {
     let line = match chrome::wanted().ok_or_else(Arguments::try_parse) {
         Ok(wanted) => Ok(wanted),
         Err(Ok(arguments)) => Err(arguments),
-        Err(Err(mistake)) if mistake.use_stderr() => mistake.exit(),
+        Err(Err(mistake)) if mistake.use_stderr() => name_missing_dashes(mistake).exit(),
         Err(Err(help)) => {
             terminal::printed(help.print());
             return exit_code(Ok(0));
@@ -153,6 +157,17 @@ pub fn main() -> ExitCode {
         done
     });
     exit_code(done)
+}
+
+/// The commands that take a program take no other word, so a stray one is most likely that program.
+fn name_missing_dashes(mut mistake: clap::Error) -> clap::Error {
+    let usage = mistake.get(ContextKind::Usage).map(ToString::to_string).unwrap_or_default();
+    let word = mistake.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    if mistake.kind() == ErrorKind::UnknownArgument && usage.contains("-- <") && !word.starts_with('-') {
+        let tip = format!("`--` is missing before the program: write `-- {} …`", visible(&word));
+        mistake.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    }
+    mistake
 }
 
 fn exit_code(done: Done) -> ExitCode {

@@ -48,6 +48,9 @@ pub struct SessionOptions {
     /// approved; implies --keep-going
     #[arg(long)]
     stage: bool,
+    /// Show a notice in the page for each write that is not sent, where an agent reads it
+    #[arg(long)]
+    page_notice: bool,
     /// How long a write waits for a person; 0 blocks it at once [default: 120, or 3600 with --stage]
     #[arg(long, value_name = "SECONDS")]
     ask_timeout: Option<u32>,
@@ -78,6 +81,7 @@ impl SessionOptions {
             task: self.task,
             simulate: self.simulate,
             stage: self.stage,
+            page_notice: self.page_notice,
             ask_timeout: self.ask_timeout,
             commit: self.commit.as_deref().map(report_file::read).transpose()?.map(Into::into),
             port: self.port.unwrap_or(0),

@@ -8,7 +8,7 @@ use super::Done;
 use crate::{
     model::format::visible,
     service::{failure::Failure, run::report_file},
-    ui::{html, terminal::Output},
+    ui::{html, junit, markdown, terminal::Output},
 };
 
 #[derive(clap::Args)]
@@ -16,29 +16,39 @@ pub struct Arguments {
     /// A saved report, such as write-gate.json
     file: PathBuf,
     /// Print one self-contained page to share
-    #[arg(long)]
+    #[arg(long, group = "format")]
     html: bool,
-    /// Save the page here instead
-    #[arg(long, value_name = "FILE", requires = "html")]
+    /// Print JUnit XML, with a case for each operation and each write of the work
+    #[arg(long, group = "format")]
+    junit: bool,
+    /// Print a summary of the writes that fits in a pull request's comment
+    #[arg(long, group = "format")]
+    markdown: bool,
+    /// Save that here instead
+    #[arg(long, value_name = "FILE", requires = "format")]
     out: Option<PathBuf>,
 }
 
 pub fn run(arguments: Arguments, output: Output) -> Done {
     let report = report_file::read(&arguments.file)?;
-    if !arguments.html {
-        output.report(&report, None);
-        return Ok(0);
-    }
-    let page = html::report(&report) + "\n";
+    let (key, noun, text) = match arguments {
+        Arguments { html: true, .. } => ("html", "page", html::report(&report) + "\n"),
+        Arguments { junit: true, .. } => ("junit", "XML", junit::report(&report)),
+        Arguments { markdown: true, .. } => ("markdown", "summary", markdown::report(&report)),
+        _ => {
+            output.report(&report, None);
+            return Ok(0);
+        }
+    };
     let Some(path) = arguments.out else {
-        output.print(&json!({"html": page}), || page.clone());
+        output.print(&json!({key: text}), || text.clone());
         return Ok(0);
     };
     let name = path.to_string_lossy();
     if report_file::is_same_file(&path, &arguments.file) {
-        return Err(Failure::usage(format!("the page would overwrite the report {name}")));
+        return Err(Failure::usage(format!("the {noun} would overwrite the report {name}")));
     }
-    fs::write(&path, page).map_err(|error| Failure::failed(format!("can't write {name}: {error}")))?;
-    output.print(&json!({"path": name}), || format!("The page is in {}\n", visible(&name)));
+    fs::write(&path, text).map_err(|error| Failure::failed(format!("can't write {name}: {error}")))?;
+    output.print(&json!({"path": name}), || format!("The {noun} is in {}\n", visible(&name)));
     Ok(0)
 }

@@ -7,6 +7,8 @@ use parking_lot::Mutex;
 use super::{Done, options::SessionOptions};
 pub(super) use crate::service::run::{Run, Step};
 use crate::{
+    model::Outcome,
+    report::Report,
     service::{
         daemon::wire::Open,
         discovery,
@@ -29,6 +31,12 @@ pub struct Arguments {
     /// Go on after a write that is not sent
     #[arg(long)]
     keep_going: bool,
+    /// Whose exit code the run has
+    #[arg(long, value_enum, default_value_t, value_name = "WHOSE")]
+    exit_code: ExitCode,
+    /// Exit 1, where it would be 0, if the report's coverage is incomplete
+    #[arg(long)]
+    require_coverage: bool,
     /// Ask nothing on the terminal, and leave it to the operations
     #[arg(long)]
     no_prompt: bool,
@@ -46,9 +54,37 @@ pub struct Arguments {
     session: SessionOptions,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum ExitCode {
+    /// The gate's: 3 if a write was not sent, or else 1 if an operation failed
+    #[default]
+    Gate,
+    /// The last operation's own, unless the gate was lost; implies --keep-going
+    Command,
+}
+
+impl ExitCode {
+    fn of(self, report: &Report) -> u8 {
+        let is_own = self == Self::Command && report.outcome != Outcome::WriteGateLost;
+        // An operation that never ran to its end has no code, and must not pass for one that succeeded.
+        let last = report.operations.last().filter(|_| is_own).and_then(|last| last.exit_code);
+        last.filter(|&code| code != 0 || report.not_run.is_empty()).unwrap_or(report.outcome.exit_code())
+    }
+}
+
 pub async fn run(arguments: Arguments, output: Output) -> Done {
-    let Arguments { shell, report: path, keep_going, no_prompt, learn, accept_likely, command, mut session } =
-        arguments;
+    let Arguments {
+        shell,
+        report: path,
+        keep_going,
+        exit_code,
+        require_coverage,
+        no_prompt,
+        learn,
+        accept_likely,
+        command,
+        mut session,
+    } = arguments;
     let settings = Settings::load()?;
     let (plan, policy) = (session.commit.clone(), session.policy.clone());
     // A first policy may be learnt from nothing.
@@ -66,7 +102,11 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     let (report, signal) = discovery::with_own(settings, async |client| {
         let mut run = Run::open(client, &request, signals, output).await?;
         run.save_provisional(&path).await;
-        run.keep_going = keep_going || rule_file.is_some() || request.simulate || request.stage;
+        run.keep_going = keep_going
+            || exit_code == ExitCode::Command
+            || rule_file.is_some()
+            || request.simulate
+            || request.stage;
         run.rule_file = rule_file.clone();
         if !no_prompt && request.ask_timeout != Some(0) {
             run.ask_on_the_terminal();
@@ -83,7 +123,11 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     let path = report_file::spare_plan(path, plan.as_deref());
     let saved = report_file::save(&path, &report);
     output.report(&report, saved.is_ok().then_some(&path));
-    let code = signal.unwrap_or(report.outcome.exit_code());
+    let mut code = signal.unwrap_or(exit_code.of(&report));
+    if code == 0 && require_coverage && !report.coverage.complete {
+        terminal::error("the coverage is incomplete, and --require-coverage was given");
+        code = Outcome::Failed.exit_code();
+    }
     let learnt = rule_file.map_or(Ok(()), |file| file.lock().finish());
     saved.and(learnt).map(|()| code).map_err(|failure| Failure { code: code.max(1), ..failure })
 }

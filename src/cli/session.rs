@@ -110,7 +110,8 @@ pub async fn run(command: Command, output: Output) -> Done {
             output.print(&opened, || terminal::opened(&opened));
         }
         Command::Attach { id, cdp } => {
-            let view: View = Remote::find(id).await?.call(Method::POST, "attach", &Attach { cdp }).await?;
+            let view: View =
+                Remote::find(id).await?.call(Method::POST, "attach", &Attach { cdp, proxy: None }).await?;
             output.print(&view, || {
                 format!("The browser passed the canary, and session {} now watches it.\n", view.id)
             });

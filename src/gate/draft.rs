@@ -109,6 +109,8 @@ impl Gate {
             policy: ruling.rules.digest().to_owned(),
             status: None,
             mark: arrival.mark.clone(),
+            scope: arrival.scope.as_ref().map(|scope| scope.id.clone()),
+            navigation: action.channel == Channel::Http && action.is_navigation(),
             request: masker.redact(&action, cut, &shape),
             identity: Some(probe.identity.clone()),
             source: Source {

@@ -26,7 +26,7 @@ mod user;
 
 use std::{
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, SystemTime},
@@ -40,7 +40,7 @@ use self::{
     journal::Journal,
     judge::Judge,
     ruling::Ruling,
-    session::{Busy, Session},
+    session::{Busy, Scope, Session, Worker},
 };
 pub use self::{
     job::{Kept, Listener, Turn},
@@ -68,7 +68,8 @@ pub struct Gate {
     config: GateConfig,
     arrivals: AtomicU64,
     journal: Journal,
-    simulation: Option<Simulation>,
+    /// Set from the start, or by the first scope that simulates.
+    simulation: OnceLock<Simulation>,
     job: Option<Job>,
 }
 
@@ -99,6 +100,7 @@ pub struct Arrival {
     order: u64,
     time: SystemTime,
     mark: Option<String>,
+    scope: Option<Arc<Scope>>,
     busy: Busy,
 }
 
@@ -114,18 +116,26 @@ pub enum Admitted<P> {
 
 impl Gate {
     pub fn new(session: Session, ledger: Ledger, config: GateConfig) -> Arc<Self> {
-        let simulation = config.simulated.map(|_| Simulation::default());
+        let simulation = config.simulated.map(|_| Simulation::default().into()).unwrap_or_default();
         let job = config.staging.map(|staging| Job::new(staging.is_driven));
         let (arrivals, journal) = (AtomicU64::new(0), Journal::default());
         Arc::new(Self { session, ledger, config, arrivals, journal, simulation, job })
     }
 
     pub fn arrive(&self) -> Arrival {
+        self.arrive_from(None)
+    }
+
+    /// For a write that may have come by a worker's port.
+    pub fn arrive_from(&self, worker: Option<&Worker>) -> Arrival {
+        let scope = worker.map(Worker::scope);
+        let name = scope.as_ref().and_then(|scope| Some(self.session.masker().text(scope.name.as_ref()?)));
         Arrival {
-            busy: self.session.writing.begin(),
+            busy: self.session.writing.begin().also_in(scope.as_ref().map(|scope| &scope.writing)),
             order: self.arrivals.fetch_add(1, Relaxed),
             time: SystemTime::now(),
-            mark: self.session.mark(),
+            mark: name.or_else(|| self.session.mark()),
+            scope,
         }
     }
 
@@ -140,7 +150,7 @@ impl Gate {
         let (request, rules) = (Request::new(payload.action(), None), self.session.rules());
         let decision = ruling::decide(&rules, &request, self.session.turn.now());
         if decision.reason != Reason::BrowserCall {
-            self.session.count_crossing(&request.action);
+            self.session.count_crossing(&request.action, matches!(payload.sender(), Sender::Known(_)));
         }
         // A body can turn a read by rule into a write, by an override if by nothing else.
         let turns_on_body =
@@ -162,9 +172,14 @@ impl Gate {
     /// For a request of the gate's own, which has no body. It is no activity of the session's client.
     pub fn permit_own_read<P: Payload>(&self, payload: P) -> Option<ReadPermit<P>> {
         let action = payload.action();
-        let reason = self.preview(&Request::new(action, None)).reason;
-        let is_a_read =
-            reason == Reason::Read && !action.has_body && !self.is_in_head(&action, Verdict::Pass);
+        let (reason, is_doubtful) = {
+            let request = Request::new(action, None);
+            (self.preview(&request).reason, self.session.rules().doubts(&request))
+        };
+        let is_a_read = reason == Reason::Read
+            && !is_doubtful
+            && !action.has_body
+            && !self.is_in_head(&action, Verdict::Pass);
         is_a_read.then(|| ReadPermit::new(payload, reason, Source::default()))
     }
 
@@ -176,13 +191,13 @@ impl Gate {
         payload: P,
         gone: impl Future<Output = ()>,
     ) -> Admitted<P> {
-        let (payload, ruling) = self.rule(payload).await;
+        let (payload, ruling) = self.rule(payload, &arrival).await;
         let mut gone = std::pin::pin!(maybe_done(gone));
         let (arrival, payload, ruling) = match self.config.learner {
             Some(_) => Box::pin(self.learn_from(arrival, payload, ruling, gone.as_mut())).await,
             None => (arrival, payload, ruling),
         };
-        match self.simulation {
+        match self.simulation.get() {
             Some(_) => Box::pin(self.admit_in_simulation(arrival, payload, ruling, gone)).await,
             None => self.admit_ruled(arrival, payload, ruling, gone).await,
         }
@@ -219,7 +234,8 @@ impl Gate {
         let ((payload, ruling, arrival, mut draft, answer), slot) =
             budget::offload(payload.size(), move || {
                 let mut draft = gate.draft(&arrival, &mut payload, &ruling);
-                let answer = gate.simulates(&draft.write).then(|| gate.make_up(&payload, &mut draft.write));
+                let answer =
+                    gate.simulates(&draft.write, &arrival).then(|| gate.make_up(&payload, &mut draft.write));
                 (payload, ruling, arrival, draft, answer.flatten())
             })
             .await;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Gate, Objection, Payload, Sender,
+    Arrival, Gate, Objection, Payload, Sender,
     session::{Epoch, Session},
 };
 use crate::{
@@ -78,7 +78,7 @@ impl Ruling {
 }
 
 impl Gate {
-    pub(super) async fn rule<P: Payload>(self: &Arc<Self>, payload: P) -> (P, Ruling) {
+    pub(super) async fn rule<P: Payload>(self: &Arc<Self>, payload: P, arrival: &Arrival) -> (P, Ruling) {
         let gate = self.clone();
         let ((payload, (mut ruling, as_noise)), _) = budget::offload(payload.size(), move || {
             let ruled = payload.inspect(|request| gate.rule_on(request));
@@ -91,7 +91,8 @@ impl Gate {
         match payload.sender() {
             Sender::Known(source) => ruling.source = source,
             Sender::Watched(tag) if has_a_sender => {
-                self.attribute(&mut ruling, as_noise, &payload.action(), tag).await
+                let worker = arrival.scope.as_ref().map(|scope| &*scope.worker);
+                self.attribute(&mut ruling, as_noise, &payload.action(), tag, worker).await
             }
             Sender::Watched(_) => {}
             // Only a page's socket has a trigger, and only its messages are reported by the watcher.
@@ -167,10 +168,11 @@ impl Gate {
         as_noise: Option<AsNoise>,
         action: &Action<'_>,
         tag: Option<&str>,
+        worker: Option<&str>,
     ) {
         if policy::is_report(action) {
             ruling.source.kind = SourceType::Browser;
-        } else if let Some(sighting) = self.session.sightings.claim(action, tag).await {
+        } else if let Some(sighting) = self.session.sightings.claim(action, tag, worker).await {
             ruling.source = sighting.source;
             let is_unasked = ruling.source.trigger.is_some_and(|trigger| trigger != Trigger::Gesture);
             if let Some(noise) =

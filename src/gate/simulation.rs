@@ -36,7 +36,12 @@ pub(super) struct InBody {
 
 impl Gate {
     pub fn makes_answers_up(&self) -> bool {
-        self.simulation.is_some()
+        self.simulation.get().is_some()
+    }
+
+    /// Must be called before a scope that simulates begins.
+    pub fn start_simulating(&self) {
+        self.simulation.get_or_init(Simulation::default);
     }
 
     pub fn stages(&self) -> bool {
@@ -44,7 +49,7 @@ impl Gate {
     }
 
     pub fn made_up_ids(&self) -> Option<&Ids> {
-        Some(&self.simulation.as_ref()?.ids).filter(|ids| !ids.is_empty())
+        Some(&self.simulation.get()?.ids).filter(|ids| !ids.is_empty())
     }
 
     /// [`Gate::admit`] for a session that makes answers up.
@@ -116,8 +121,9 @@ impl Gate {
     }
 
     /// Whether a write that the mode or a `noise` rule blocks is told that it succeeded.
-    pub(super) fn simulates(&self, write: &Write) -> bool {
+    pub(super) fn simulates(&self, write: &Write, arrival: &Arrival) -> bool {
         let is_covered = match self.config.simulated {
+            _ if arrival.scope.as_ref().is_some_and(|scope| scope.simulates) => true,
             Some(Simulated::All) => true,
             Some(Simulated::Noise) => write.kind == Kind::Noise,
             None => false,
@@ -129,7 +135,7 @@ impl Gate {
 
     /// Notes the answer's ids on the write. `None` if there are no more to make up.
     pub(super) fn make_up(&self, payload: &impl Payload, write: &mut Write) -> Option<Answer> {
-        let (simulation, rules) = (self.simulation.as_ref()?, self.session.rules());
+        let (simulation, rules) = (self.simulation.get()?, self.session.rules());
         let site = self.session.answers.as_ref()?.of_site(payload.action().target);
         let made = payload.inspect(|request| {
             // An answer sends nothing, so that of a recognised app's preset needs no consent.
@@ -155,7 +161,7 @@ impl Gate {
     async fn answer_read<P: Payload>(self: &Arc<Self>, payload: P) -> Admitted<P> {
         let (gate, place, channel) = (self.clone(), place_of(&payload), payload.action().channel);
         let answer = move || {
-            let simulation: &Simulation = gate.simulation.as_ref().filter(|_| channel != Channel::Socket)?;
+            let simulation: &Simulation = gate.simulation.get().filter(|_| channel != Channel::Socket)?;
             let site = gate.session.answers.as_ref()?.of_site(payload.action().target);
             Some(payload.inspect(|request| simulation.answer_read(&request, &site)))
         };
@@ -172,7 +178,7 @@ impl Gate {
 
     /// For a read that goes to its site.
     pub(super) fn note_stale(&self, read: &impl Payload) {
-        if self.simulation.as_ref().is_some_and(|it| it.misses_a_write(&read.action())) {
+        if self.simulation.get().is_some_and(|it| it.misses_a_write(&read.action())) {
             self.session.note_stale_read(&place_of(read));
         }
     }

@@ -209,7 +209,7 @@ impl ServerHandler for Front {
             ));
         }
         let who = self.who(&request.name, &context)?;
-        match self
+        let mut response = match self
             .adapter
             .tools
             .admit(who, request.arguments.take().unwrap_or_default(), context.ct.cancelled())
@@ -221,7 +221,16 @@ impl ServerHandler for Front {
                 Ok(results::of(result, self.adapter.upstream.output_schemas.lock().get(&*request.name))
                     .into())
             }
+        };
+        // A cancelled call's result is not read, so it must not use up a notice.
+        if let (Some(notices), Ok(CallToolResponse::Complete(result))) =
+            (&self.adapter.notices, &mut response)
+            && let Some(Some((words, data))) = context.ct.run_until_cancelled(notices.next()).await
+        {
+            result.content.push(ContentBlock::text(words));
+            result.meta.get_or_insert_default().insert("writegate/browser".into(), data);
         }
+        response
     }
 
     async fn on_cancelled(&self, notice: CancelledNotificationParam, _: NotificationContext<RoleServer>) {

@@ -29,6 +29,14 @@ pub struct Adapter {
     pub upstream: Upstream,
     /// The session identity of the calls that bring none.
     pub session: Option<String>,
+    /// Where the server drives a browser.
+    pub notices: Option<Box<dyn Notices>>,
+}
+
+/// Tells an agent what became of the writes that its calls caused.
+pub trait Notices: Send + Sync {
+    /// What has happened since the last notice, in words and as data. `None` if nothing has.
+    fn next(&self) -> futures_util::future::BoxFuture<'_, Option<(String, serde_json::Value)>>;
 }
 
 /// Serves one client, until it closes stdin.

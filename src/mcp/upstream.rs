@@ -78,6 +78,8 @@ impl Server {
 
 pub struct Upstream {
     server: Server,
+    /// Added to the environment of a server that is a command.
+    variables: Vec<(&'static str, OsString)>,
     connection: tokio::sync::Mutex<Option<Arc<ServerConnection>>>,
     info: Mutex<ServerConfig>,
     /// The server's notifications, except progress.
@@ -91,11 +93,12 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    pub fn new(server: Server) -> Self {
+    pub fn new(server: Server, variables: Vec<(&'static str, OsString)>) -> Self {
         let info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("writegate", env!("CARGO_PKG_VERSION")));
         Self {
             server,
+            variables,
             connection: Default::default(),
             info: info.into(),
             notices: broadcast::Sender::new(256),
@@ -215,6 +218,7 @@ impl Upstream {
                     .process_group(0)
                     .kill_on_drop(true);
                 platform::keep_secrets_from(&mut command);
+                command.envs(self.variables.iter().cloned());
                 platform::die_with_parent(&mut command);
                 let mut child =
                     command.spawn().map_err(|error| format!("can't start {}: {error}", program.display()))?;

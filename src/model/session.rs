@@ -44,6 +44,8 @@ pub struct SessionRecord {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<String>,
     pub proxy: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub worker_proxies: Vec<String>,
     pub proxy_env: bool,
     pub jail_pid: Option<u32>,
     pub chrome_args: Vec<String>,
@@ -89,6 +91,16 @@ pub struct SessionRecord {
     /// What went wrong, apart from writes that were not sent.
     pub trouble: Vec<(Outcome, String)>,
     pub not_run: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub operations: Vec<OperationEnd>,
+}
+
+/// How one operation of a run ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OperationEnd {
+    pub name: String,
+    /// As a shell gives it: 128 plus the signal, if one ended it. Null if it could not start, or the gate stopped it.
+    pub exit_code: Option<u8>,
 }
 
 impl SessionRecord {

@@ -9,8 +9,29 @@ use super::{Holder, Mode, Proposal, SessionState, Write};
 
 /// What this release can do, for a client that needs one of them.
 pub const CAPABILITIES: &[&str] = &[
-    "off", "record", "auto", "ask", "rehearse", "commit", "receipts", "console", "watcher", "attach",
-    "person", "marks", "events", "jail", "mcp", "hooks", "fleet", "metrics", "learn", "simulate", "stage",
+    "off",
+    "record",
+    "auto",
+    "ask",
+    "rehearse",
+    "commit",
+    "receipts",
+    "console",
+    "watcher",
+    "attach",
+    "person",
+    "marks",
+    "events",
+    "jail",
+    "mcp",
+    "hooks",
+    "fleet",
+    "metrics",
+    "learn",
+    "simulate",
+    "stage",
+    "scopes",
+    "page_notice",
 ];
 
 /// A session that has just opened.
@@ -39,6 +60,9 @@ pub struct View {
     pub opened_by: String,
     /// The session's own proxy URL.
     pub proxy: String,
+    /// The proxy URL of each worker that has begun a scope.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub worker_proxies: Vec<String>,
     /// The path of the CA's certificate.
     pub ca: PathBuf,
     /// For a browser launched by hand.

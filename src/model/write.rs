@@ -44,6 +44,12 @@ pub struct Write {
     pub policy: String,
     #[serde(default)]
     pub mark: Option<String>,
+    /// The scope that it was made in, if it came by a worker's port.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+    /// Whether its answer is shown as a page. If it is not sent, that is the gate's own, with status 200.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub navigation: bool,
     #[serde(flatten)]
     #[schemars(with = "Description")]
     pub request: Masked<Description>,
@@ -276,6 +282,8 @@ pub enum SourceType {
     SharedWorker,
     ServiceWorker,
     Browser,
+    /// The driver's own HTTP client, such as Playwright's `request`.
+    Driver,
     #[default]
     Unknown,
 }

@@ -31,7 +31,7 @@ use self::{
 };
 use crate::{
     body::spool::{Shelf, Spool},
-    gate::Gate,
+    gate::{Arrival, Gate, session::Worker},
     proxy::server::accept,
     sys::{
         home::LockFile,
@@ -52,6 +52,8 @@ pub struct Shared {
 pub struct Proxy {
     pub address: SocketAddr,
     pub canaries: Canaries,
+    /// Whose port it is, unless it is the session's own.
+    pub worker: Option<Arc<Worker>>,
     gate: Arc<Gate>,
     shared: Arc<Shared>,
     pool: Pool,
@@ -84,19 +86,46 @@ impl Port {
 
 impl Proxy {
     pub fn start(port: Port, gate: Arc<Gate>, shared: Arc<Shared>) -> Arc<Self> {
+        let limit = ConnectionLimit::new(shared.max_connections);
+        Self::start_with(port, gate, shared, limit, None)
+    }
+
+    /// One more proxy of the same session, within the same limit on connections.
+    pub fn for_worker(&self, name: &str) -> io::Result<Arc<Self>> {
+        let port = Port::bind(&self.shared, (std::net::Ipv4Addr::LOCALHOST, 0).into())?;
+        let (limit, worker) = (self.connection_limit.clone(), Some(Arc::new(Worker::new(name))));
+        Ok(Self::start_with(port, self.gate.clone(), self.shared.clone(), limit, worker))
+    }
+
+    fn start_with(
+        port: Port,
+        gate: Arc<Gate>,
+        shared: Arc<Shared>,
+        connection_limit: ConnectionLimit,
+        worker: Option<Arc<Worker>>,
+    ) -> Arc<Self> {
         let proxy = Arc::new(Self {
             address: port.address,
             canaries: Canaries::new(port.address.port()),
             pool: Pool::new(gate.clone(), shared.clone()),
             missed: MissedAnswers::default(),
             shelf: Shelf::default(),
-            connection_limit: ConnectionLimit::new(shared.max_connections),
+            connection_limit,
+            worker,
             gate,
             shared,
             closed: CancellationToken::new(),
         });
         proxy.serve(port.listener, Some(port.guard));
         proxy
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    fn arrive(&self) -> Arrival {
+        self.gate.arrive_from(self.worker.as_deref())
     }
 
     /// Serves one more listener, such as the one inside a jail.
@@ -126,7 +155,9 @@ impl Proxy {
                 continue;
             };
             let (place, surplus) = self.connection_limit.take().await;
-            let (proxy, open) = (self.clone(), self.gate.session.connections.begin());
+            let (proxy, scope) = (self.clone(), self.worker.as_deref().map(Worker::scope));
+            let open =
+                self.gate.session.connections.begin().also_in(scope.as_ref().map(|it| &it.connections));
             self.shared.workers.spawn(async move {
                 let _held = (open, place);
                 if let Ok(stream) =

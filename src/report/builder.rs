@@ -77,6 +77,7 @@ impl ReportBuilder {
             seq: self.seq,
             writes: self.writes,
             not_run: session.not_run,
+            operations: session.operations,
             refused_reads: session.refused_reads,
             doubtful_reads: session.doubtful_reads,
             offered_presets: self.presets.into_iter().map(str::to_owned).collect(),

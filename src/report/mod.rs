@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{builder::ReportBuilder, gaps::unreachable, list::WriteList};
-use crate::model::{Commit, DoubtfulRead, Job, Mode, Outcome, Proposal};
+use crate::model::{Commit, DoubtfulRead, Job, Mode, OperationEnd, Outcome, Proposal};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Report {
@@ -28,6 +28,9 @@ pub struct Report {
     pub writes: WriteList,
     #[serde(default)]
     pub not_run: Vec<String>,
+    /// Of `writegate run`: those that were started, in order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub operations: Vec<OperationEnd>,
     /// How many reads were refused, by host. They stop nothing.
     #[serde(default)]
     pub refused_reads: std::collections::BTreeMap<String, u64>,

@@ -1,5 +1,7 @@
 //! The running product: a run, the daemon, the control API, settings and metrics.
 
+mod advice;
+pub mod browser_server;
 pub mod calibration;
 pub mod control;
 pub mod daemon;

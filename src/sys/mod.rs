@@ -5,5 +5,6 @@ pub mod net;
 pub mod platform;
 mod process;
 pub mod random;
+pub mod running;
 pub mod signals;
 pub mod text;

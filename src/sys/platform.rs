@@ -39,6 +39,18 @@ pub fn private_file() -> OpenOptions {
     options
 }
 
+/// Writes a shell script that only this user may run.
+pub fn write_script(path: &Path, commands: &str) -> io::Result<()> {
+    fs::write(path, format!("#!/bin/sh\n{commands}\n"))?;
+    fs::set_permissions(path, fs::Permissions::from_mode(0o700))
+}
+
+/// As a shell gives it: 128 plus the signal, if one ended the process.
+pub fn exit_code(status: std::process::ExitStatus) -> Option<u8> {
+    use std::os::unix::process::ExitStatusExt;
+    status.code().or(status.signal().map(|signal| 128 + signal))?.try_into().ok()
+}
+
 pub fn is_root() -> bool {
     nix::unistd::geteuid().is_root()
 }

@@ -4,7 +4,7 @@ use std::{collections::HashMap, fs, net::SocketAddr};
 
 use tokio::io::AsyncWriteExt;
 
-use super::{Client, Done, Home, Process, Reply, Request, until};
+use super::{Api, Client, Done, Home, Process, Reply, Request, json, until};
 
 /// An operation that hands its environment to the test, then waits for a line or the end of stdin.
 pub const WAIT: &str = "env > env.part && mv env.part env && { read -r line || true; }";
@@ -63,6 +63,15 @@ impl Gate {
 
     pub fn client(&self) -> Client {
         Client::through(self.proxy(), fs::read_to_string(&self.env["WRITEGATE_CA"]).unwrap())
+    }
+
+    /// A client of a worker's port, in a new scope of that name.
+    pub async fn in_scope(&self, worker: &str, name: &str) -> Client {
+        let api = Api::new(&self.env["WRITEGATE_URL"], &self.env["WRITEGATE_TOKEN"]);
+        let route = format!("/v1/sessions/{}/scopes", self.env["WRITEGATE_SESSION"]);
+        let scope = api.post(&route, json!({"worker": worker, "name": name})).await.data();
+        let proxy = scope["proxy"].as_str().unwrap().trim_start_matches("http://").parse().unwrap();
+        Client::through(proxy, fs::read_to_string(&self.env["WRITEGATE_CA"]).unwrap())
     }
 
     pub async fn send(&self, request: &Request) -> Reply {

@@ -3,6 +3,7 @@
 //! whereas a dead proxy sends nothing.
 
 mod cdp;
+mod notice;
 mod observer;
 mod pages;
 mod seen;
@@ -21,6 +22,7 @@ use url::Url;
 use self::{cdp::Event, targets::Targets, traffic::Traffic};
 pub use self::{
     cdp::{Cdp, Error},
+    notice::Notice,
     socket::Network,
 };
 #[cfg(fuzzing)]
@@ -28,7 +30,7 @@ pub use self::{
     shorten::{MARK, Shortener},
     socket::receive,
 };
-use crate::gate::Gate;
+use crate::{gate::Gate, proxy::Proxy};
 
 /// How shared and service workers are watched.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
@@ -46,13 +48,13 @@ pub async fn watch(
     url: &Url,
     network: &Network,
     gate: Arc<Gate>,
-    proxy_port: u16,
+    proxy: &Proxy,
     how: Watch,
 ) -> Result<Cdp, Error> {
     let (cdp, events) = Cdp::connect_in(url, network).await?;
     let targets = Targets::new(cdp.clone(), how);
     let attached = targets.attach_to_all();
-    let traffic = Traffic::new(cdp.clone(), gate.clone(), proxy_port);
+    let traffic = Traffic::new(cdp.clone(), gate.clone(), proxy);
     tokio::spawn(listen(cdp.clone(), events, targets, traffic, gate));
     attached.await.inspect_err(|_| cdp.closed.cancel())?;
     Ok(cdp)

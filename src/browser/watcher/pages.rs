@@ -62,6 +62,12 @@ impl Cdp {
         }
     }
 
+    /// A tab that closes meanwhile is left out.
+    pub(super) async fn all_pages(&self) -> Result<Vec<Page<'_>>, Error> {
+        let pages = self.tabs().await?.into_iter().map(|tab| self.page(tab));
+        Ok(futures_util::future::join_all(pages).await.into_iter().flatten().collect())
+    }
+
     async fn page(&self, tab: String) -> Result<Page<'_>, Error> {
         let attached =
             self.call(None, "Target.attachToTarget", json!({"targetId": tab, "flatten": true})).await?;
@@ -90,6 +96,13 @@ impl Page<'_> {
     pub async fn go_to(&self, url: &str) -> Result<Option<String>, Error> {
         let started = self.cdp.call(Some(&self.session), "Page.navigate", json!({"url": url})).await?;
         Ok(started.get("errorText").map(text))
+    }
+
+    /// Runs a script in an isolated world of this document, and of each that follows until this is dropped.
+    pub(super) fn run_in_each_document(&self, source: &str) {
+        let script = json!({"source": source, "worldName": "writegate-notice", "runImmediately": true});
+        self.cdp.send(Some(&self.session), "Page.enable", json!({}));
+        self.cdp.send(Some(&self.session), "Page.addScriptToEvaluateOnNewDocument", script);
     }
 
     pub async fn close(self) -> Result<(), Error> {

@@ -16,10 +16,11 @@ use super::{
 use crate::{
     gate::{
         Gate,
-        session::{MessageSightings, Sighting, Sightings},
+        session::{MessageSightings, Sighting, Sightings, Worker},
     },
     model::{Channel, Reason, Source, SourceType, Trigger, Verdict},
     policy::Request,
+    proxy::Proxy,
     sys::random,
 };
 
@@ -31,6 +32,7 @@ pub struct Traffic {
     cdp: Cdp,
     gate: Arc<Gate>,
     proxy_port: u16,
+    worker: Option<Arc<Worker>>,
     /// Keeps one browser's request ids apart from another's.
     prefix: String,
     /// The requests that await an answer: the newer, and the older.
@@ -40,11 +42,12 @@ pub struct Traffic {
 }
 
 impl Traffic {
-    pub fn new(cdp: Cdp, gate: Arc<Gate>, proxy_port: u16) -> Self {
+    pub fn new(cdp: Cdp, gate: Arc<Gate>, proxy: &Proxy) -> Self {
         Self {
             cdp,
             gate,
-            proxy_port,
+            proxy_port: proxy.address.port(),
+            worker: proxy.worker.clone(),
             prefix: random::id("b"),
             open: Default::default(),
             sockets: Default::default(),
@@ -71,6 +74,8 @@ impl Traffic {
                 let seen = Seen::of(&params["request"], source(cause.as_ref()));
                 self.opened(id, seen.map(|seen| seen.caused_by(cause)), params["type"] == "Ping");
             }
+            // A driver's extension talks to its own browser, and to no site.
+            "Network.webSocketCreated" if url == self.cdp.url.as_str() => {}
             "Network.webSocketCreated" => {
                 let seen = Seen::new(Channel::Socket, "GET", url, source(cause().as_ref()));
                 if let Some(seen) = seen.clone().filter(|seen| seen.source.trigger.is_some()) {
@@ -114,12 +119,14 @@ impl Traffic {
 
     fn opened(&mut self, id: String, seen: Option<Seen>, is_beacon: bool) {
         let Some(seen) = seen else { return };
-        self.gate.session.sightings.add(
-            &id,
-            &seen.action(),
-            Sighting { source: seen.source.clone(), is_beacon },
-        );
+        self.tell_gate(&id, &seen, is_beacon);
         keep(&mut self.open, id, seen);
+    }
+
+    fn tell_gate(&self, id: &str, seen: &Seen, is_beacon: bool) {
+        let worker = self.worker.as_ref().map(|worker| worker.scope().worker.clone());
+        let sighting = Sighting { source: seen.source.clone(), is_beacon, worker };
+        self.gate.session.sightings.add(id, &seen.action(), sighting);
     }
 
     /// A script may follow an answer or a failure with another request.
@@ -148,11 +155,7 @@ impl Traffic {
     fn paused(&self, event: &Event, id: &str, seen: Option<Seen>) {
         let mut params = json!({"requestId": event.params["requestId"]});
         if let Some(seen) = seen {
-            self.gate.session.sightings.add(
-                id,
-                &seen.action(),
-                Sighting { source: seen.source.clone(), is_beacon: false },
-            );
+            self.tell_gate(id, &seen, false);
             let headers = event.params["request"]["headers"].as_object().into_iter().flatten();
             let mut headers: Vec<_> = headers
                 .filter(|(name, _)| Sightings::HEADER != name.as_str())
@@ -217,7 +220,7 @@ impl Traffic {
             action.method,
             gate.session.masker().url(&action.url())
         ));
-        let arrival = gate.arrive();
+        let arrival = gate.arrive_from(self.worker.as_deref());
         tokio::spawn(async move {
             let action = seen.action();
             gate.report_unread(
@@ -234,7 +237,7 @@ impl Traffic {
     /// With a proxy set, WebTransport fails inside the browser, so only the watcher can report it.
     fn web_transport(&self, seen: Option<Seen>) {
         let Some(seen) = seen else { return };
-        let (gate, arrival) = (self.gate.clone(), self.gate.arrive());
+        let (gate, arrival) = (self.gate.clone(), self.gate.arrive_from(self.worker.as_deref()));
         tokio::spawn(async move {
             gate.report_unread(arrival, seen.action(), seen.source.clone(), Reason::Webtransport, Some(0))
                 .await;

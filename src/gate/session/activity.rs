@@ -7,12 +7,12 @@ use tokio::{sync::watch, time::timeout};
 pub struct Activity(watch::Sender<usize>);
 
 /// One thing under way, until it is dropped.
-pub struct Busy(watch::Sender<usize>);
+pub struct Busy(watch::Sender<usize>, Option<Box<Busy>>);
 
 impl Activity {
     pub fn begin(&self) -> Busy {
         self.0.send_modify(|count| *count += 1);
-        Busy(self.0.clone())
+        Busy(self.0.clone(), None)
     }
 
     pub fn count(&self) -> usize {
@@ -34,6 +34,14 @@ impl Activity {
     /// waits for what is still under way.
     pub async fn settle(&self, calm: Duration, limit: Duration) -> bool {
         self.quiet(calm, calm * 3).await || self.quiet(Duration::ZERO, limit).await
+    }
+}
+
+impl Busy {
+    /// The same thing, counted in `other` too.
+    pub fn also_in(mut self, other: Option<&Activity>) -> Self {
+        self.1 = other.map(|other| Box::new(other.begin()));
+        self
     }
 }
 

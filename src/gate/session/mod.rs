@@ -3,6 +3,7 @@
 mod activity;
 mod answers;
 mod messages;
+mod scope;
 mod sightings;
 mod turn;
 
@@ -19,6 +20,7 @@ pub use self::{
     activity::{Activity, Busy},
     answers::{Answers, Document, Recorder},
     messages::MessageSightings,
+    scope::{Scope, Worker},
     sightings::{Sighting, Sightings},
     turn::{Epoch, Lease, Turn},
 };
@@ -130,11 +132,12 @@ impl Session {
         self.crossed.load(Relaxed)
     }
 
-    pub fn count_crossing(&self, action: &Action) {
+    /// `is_known` says that its sender needs no watcher.
+    pub fn count_crossing(&self, action: &Action, is_known: bool) {
         // The browser fetches the favicon by itself, so that request does not count as activity.
         self.crossed.fetch_add(u64::from(action.path != "/favicon.ico"), Relaxed);
         self.sightings.note_crossing(action);
-        if self.sightings.watchers() == 0 {
+        if self.sightings.watchers() == 0 && !is_known {
             self.note_unwatched(action);
         }
     }

@@ -3,7 +3,10 @@
 use std::{
     collections::{HashSet, VecDeque},
     hash::{DefaultHasher, Hash, Hasher},
-    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -23,6 +26,8 @@ pub(super) const COMPARED: usize = 2048;
 pub struct Sighting {
     pub source: Source,
     pub is_beacon: bool,
+    /// The worker whose browser sent it.
+    pub worker: Option<Arc<str>>,
 }
 
 struct SeenRequest {
@@ -87,7 +92,12 @@ impl Sightings {
     }
 
     /// Takes the sighting of `action`, by the `id` that it carries or else by its method and URL.
-    pub async fn claim(&self, action: &Action<'_>, id: Option<&str>) -> Option<Sighting> {
+    pub async fn claim(
+        &self,
+        action: &Action<'_>,
+        id: Option<&str>,
+        worker: Option<&str>,
+    ) -> Option<Sighting> {
         if self.watchers() == 0 || !action.is_from_a_browser() {
             return None;
         }
@@ -97,7 +107,8 @@ impl Sightings {
             let fitting = entries
                 .iter()
                 .enumerate()
-                .filter(|(_, entry)| entry.key == key && (even_retired || entry.retired.is_none()));
+                .filter(|(_, entry)| entry.key == key && entry.sighting.worker.as_deref() == worker)
+                .filter(|(_, entry)| even_retired || entry.retired.is_none());
             let (at, _) =
                 fitting.min_by_key(|(_, entry)| (Some(&*entry.id) != id, entry.retired.is_some()))?;
             entries.remove(at).map(|entry| entry.sighting)

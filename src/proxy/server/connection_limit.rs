@@ -19,6 +19,7 @@ const MAX_SURPLUS: usize = 256;
 const TO_ASK: Duration = Duration::from_secs(5);
 const TO_FINISH: Duration = Duration::from_secs(120);
 
+#[derive(Clone)]
 pub struct ConnectionLimit {
     served: Arc<Semaphore>,
     surplus: Arc<Semaphore>,

@@ -9,7 +9,7 @@ use super::{intake::Intake, streams::Stream};
 use crate::{
     body::cutter::Cut,
     gate::{Kept, Objection, Payload, Purpose, Sender},
-    model::{Action, Channel, Mode, Reason, Verdict},
+    model::{Action, Channel, Mode, Reason, Source, SourceType, Verdict},
     policy::{Decision, Request},
     proxy::{
         Proxy,
@@ -29,7 +29,7 @@ pub struct Exchange {
     pub channel: Channel,
     /// Why it is refused whatever the policy says.
     pub fault: Option<Reason>,
-    /// The id that the watcher gave the request.
+    /// The id that the watcher gave the request, or the preload's sign that the driver made it.
     pub tag: Option<String>,
     /// Once it is being sent: the summary of all of its body, if that was streamed.
     pub streamed: Option<oneshot::Receiver<Option<Cut>>>,
@@ -57,7 +57,13 @@ impl Payload for Exchange {
     }
 
     fn sender(&self) -> Sender<'_> {
-        Sender::Watched(self.tag.as_deref())
+        // A page does not know its session's id, so it can't pass for the driver.
+        match self.tag.as_deref() {
+            Some(tag) if tag.strip_prefix("driver.") == Some(&self.proxy.gate.session.id) => {
+                Sender::Known(Source { kind: SourceType::Driver, ..Source::default() })
+            }
+            tag => Sender::Watched(tag),
+        }
     }
 
     fn size(&self) -> u64 {

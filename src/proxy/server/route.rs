@@ -78,7 +78,7 @@ pub fn request(client: &Client, request: Request<Incoming>) -> Pending {
     };
 
     // hyper drops a handler whose client has gone, but a write must be reported all the same.
-    let (arrival, (reply, answer)) = (proxy.gate.arrive(), tokio::sync::oneshot::channel());
+    let (arrival, (reply, answer)) = (proxy.arrive(), tokio::sync::oneshot::channel());
     if is_upgrade {
         tokio::spawn(upgrade::handle(exchange, arrival, reply));
     } else {

@@ -186,7 +186,7 @@ pub async fn refuse(proxy: &Proxy, target: &Target, bytes: &[u8]) {
         headers: &headers,
         has_body: false,
     };
-    gate.report_unread(gate.arrive(), action, Source::default(), Reason::NotHttp, Some(bytes.len() as u64))
+    gate.report_unread(proxy.arrive(), action, Source::default(), Reason::NotHttp, Some(bytes.len() as u64))
         .await;
 }
 

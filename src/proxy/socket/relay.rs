@@ -168,7 +168,7 @@ impl Relay {
                 Err(_) => return None,
             };
             let (arrival, payload) =
-                (self.gate.arrive(), SocketMessage::read(self.socket.clone(), frame, false).await);
+                (self.socket.proxy.arrive(), SocketMessage::read(self.socket.clone(), frame, false).await);
             let message = payload.message.clone();
             let write = match self.gate.admit(arrival, payload, self.read_ahead(inbox, origin, lease)).await {
                 Admitted::Allowed(proof) => match origin.send(proof, lease).await {
@@ -224,7 +224,7 @@ impl Relay {
             {
                 continue;
             }
-            let admitted = self.gate.admit(self.gate.arrive(), payload, std::future::ready(())).await;
+            let admitted = self.gate.admit(self.socket.proxy.arrive(), payload, std::future::ready(())).await;
             inbox.ahead.pop_back();
             let Admitted::Allowed(proof) = admitted else { return };
             if !matches!(origin.send(proof, lease).await, Sent::Yes) {
@@ -238,8 +238,10 @@ impl Relay {
         for _ in 0..MAX_LATE {
             match self.gate.session.ended.run_until_cancelled(timeout(patience, inbox.next())).await {
                 Some(Ok(Some(Ok(frame @ (Frame::Text(_) | Frame::Binary(_)))))) => {
-                    let (arrival, late) =
-                        (self.gate.arrive(), SocketMessage::read(self.socket.clone(), frame, true).await);
+                    let (arrival, late) = (
+                        self.socket.proxy.arrive(),
+                        SocketMessage::read(self.socket.clone(), frame, true).await,
+                    );
                     drop(self.gate.admit(arrival, late, std::future::ready(())).await);
                 }
                 Some(Ok(Some(Ok(Frame::Ping(_) | Frame::Pong(_))))) => {}
@@ -253,7 +255,13 @@ impl Relay {
     async fn report_oversize(&self) {
         let (headers, source) = (http::HeaderMap::new(), self.socket.source.clone());
         self.gate
-            .report_unread(self.gate.arrive(), self.socket.action(&headers), source, Reason::TooLarge, None)
+            .report_unread(
+                self.socket.proxy.arrive(),
+                self.socket.action(&headers),
+                source,
+                Reason::TooLarge,
+                None,
+            )
             .await;
         self.note_unread("they stood behind one that was too large");
     }

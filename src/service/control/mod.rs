@@ -291,6 +291,14 @@ fn routes() -> Vec<Route> {
         ),
         Route::new(
             Method::POST,
+            "/v1/sessions/{id}/scopes",
+            sessions::begin_scope,
+            "beginScope",
+            "Begin a scope on a worker's own proxy port, and end its last",
+        )
+        .note("It answers once the last scope's writes are on record."),
+        Route::new(
+            Method::POST,
             "/v1/sessions/{id}/collect",
             sessions::collect,
             "collect",
@@ -432,6 +440,9 @@ mod tests {
         assert!(requires("Report") && !requires("ReportInput"));
         assert!(schemas["Open"]["properties"]["commit"].to_string().contains("/ReportInput"));
         assert_eq!(schemas["Open"].get("required"), None);
+        // Generators take a property with a `default` for one that is always there.
+        assert!(!schemas.to_string().contains(r#""default":"#));
+        assert_eq!(schemas["Open"]["properties"]["mode"]["description"], r#"Default: `"rehearse"`."#);
     }
 
     #[test]

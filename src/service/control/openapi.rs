@@ -10,7 +10,9 @@ use axum::{
     routing::{MethodFilter, MethodRouter, on},
 };
 use http::Method;
-use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings, transform::RecursiveTransform};
+use schemars::{
+    JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings, transform::RecursiveTransform,
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -95,6 +97,9 @@ impl Operation {
 
 pub fn document(routes: &[Route]) -> Object {
     let settings = SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = SCHEMAS.into());
+    let settings = settings
+        .with_transform(RecursiveTransform(describe_default))
+        .with_transform(RecursiveTransform(drop_unsigned_format));
     let answers =
         settings.clone().for_serialize().with_transform(RecursiveTransform(forbid_null_where_optional));
     let mut operation = Operation {
@@ -149,6 +154,25 @@ pub fn document(routes: &[Route]) -> Object {
         ("paths".into(), paths),
         ("components".into(), components),
     ])
+}
+
+/// Generators take a property with a `default` for a required one, so the description says it instead.
+/// An empty default goes without saying.
+fn describe_default(schema: &mut Schema) {
+    let Some(default) = schema.remove("default") else { return };
+    if default.as_str().is_some_and(|text| !text.is_empty()) || default.as_u64() > Some(0) || default == true
+    {
+        let before = schema.get("description").and_then(Value::as_str).unwrap_or_default();
+        let description = format!("{before} Default: `{default}`.");
+        schema.insert("description".into(), description.trim_start().into());
+    }
+}
+
+/// OpenAPI has no such formats, and `minimum` says the same.
+fn drop_unsigned_format(schema: &mut Schema) {
+    if schema.get("format").and_then(Value::as_str).is_some_and(|format| format.starts_with("uint")) {
+        schema.remove("format");
+    }
 }
 
 fn refer_to_input(schema: &mut Value, name: &str) {
@@ -262,6 +286,7 @@ impl<T: JsonSchema> Described for Streamed<T> {
 
 impl<T: JsonSchema> Described for Lines<T> {
     fn describe(operation: &mut Operation) {
-        operation.answer::<T>("200", "Done", JSON_LINES);
+        let description = "A stream of JSON values, one on each line. The schema is that of one line. Blank lines are to be skipped.";
+        operation.answer::<T>("200", description, JSON_LINES);
     }
 }

@@ -18,8 +18,8 @@ use crate::{
         daemon::{
             Daemon,
             wire::{
-                AnswerProposal, Attach, Close, Collect, Collected, HandOver, HandedOver, MAX_MARK_LENGTH,
-                Mark, Open, ReviewJob, StagedJob, Token,
+                AnswerProposal, Attach, BeginScope, Close, Collect, Collected, HandOver, HandedOver,
+                MAX_MARK_LENGTH, Mark, Open, ReviewJob, ScopeBegun, StagedJob, Token,
             },
         },
     },
@@ -83,7 +83,7 @@ pub async fn token(State(daemon): Api, Scope { session, .. }: Scope) -> Reply<To
 
 pub async fn attach(State(daemon): Api, scope: Scope, Body(request): Body<Attach>) -> Reply<View> {
     let live = daemon.live(&scope.session.id).await?;
-    daemon.attach(&live, &request.cdp).await?;
+    daemon.attach(&live, &request).await?;
     let _ = live.gate.save().await;
     Ok(Json(daemon.view(live.gate.session.record())))
 }
@@ -124,6 +124,14 @@ pub async fn mark(State(daemon): Api, scope: Scope, Body(request): Body<Mark>) -
     }
     daemon.live(&scope.session.id).await?.mark(request.mark.as_deref());
     Ok(Json(request))
+}
+
+pub async fn begin_scope(
+    State(daemon): Api,
+    scope: Scope,
+    Body(request): Body<BeginScope>,
+) -> Reply<ScopeBegun> {
+    Ok(Json(daemon.begin_scope(&scope.session.id, request).await?))
 }
 
 pub async fn collect(

@@ -6,7 +6,11 @@ use std::{path::Path, sync::Arc, time::Duration};
 use tokio::sync::oneshot;
 use url::Url;
 
-use super::{Daemon, Error, Live, live::Launched, wire::Open};
+use super::{
+    Daemon, Error, Live,
+    live::Launched,
+    wire::{Attach, Open},
+};
 use crate::{
     browser,
     browser::{Browser, Profile, firefox, watcher, watcher::Cdp},
@@ -35,7 +39,7 @@ impl Daemon {
             record.cdp_url = Some(browser.cdp_url.to_string());
         });
         live.gate.save().await?;
-        let cdp = self.pair(live, &browser.cdp_url).await?;
+        let cdp = self.pair(live, live.proxy()?, &browser.cdp_url).await?;
         live.launched.get_or_init(|| Launched { browser, cdp: Some(cdp.clone()) });
 
         let watched = live.clone();
@@ -55,19 +59,28 @@ impl Daemon {
         Ok(())
     }
 
-    /// Pairs a watcher with a browser that was started by hand.
-    pub async fn attach(&self, live: &Arc<Live>, endpoint: &str) -> Result<(), Error> {
+    /// Pairs a watcher with a browser that was started by hand, unless it has one.
+    pub async fn attach(&self, live: &Arc<Live>, request: &Attach) -> Result<(), Error> {
         let is_local = |url: &Url| {
             matches!(url.scheme(), "ws" | "http")
                 && Target::of_url(url).is_some_and(|target| target.host.is_loopback())
         };
-        let url = Url::parse(endpoint).ok().filter(is_local);
+        let url = Url::parse(&request.cdp).ok().filter(is_local);
         let url = url.ok_or_else(|| {
             Error::Invalid(
                 "DevTools must be a ws:// or http:// URL on loopback, such as http://127.0.0.1:9222".into(),
             )
         })?;
-        let cdp = self.pair(live, &url).await?;
+        if live.watchers().iter().any(|cdp| is_same_endpoint(&cdp.url, &url)) {
+            return Ok(());
+        }
+        let proxy = match &request.proxy {
+            Some(wanted) => live.proxies().into_iter().find(|proxy| proxy.url() == *wanted),
+            None => Some(live.proxy()?.clone()),
+        };
+        let proxy = proxy.ok_or_else(|| Error::Invalid("`proxy` is no proxy of this session".into()))?;
+        let cdp = self.pair(live, &proxy, &url).await?;
+        live.attached.lock().retain(|cdp| !cdp.closed.is_cancelled());
         live.attached.lock().push(cdp.clone());
         let live = live.clone();
         tokio::spawn(async move {
@@ -82,10 +95,8 @@ impl Daemon {
         Ok(())
     }
 
-    async fn pair(&self, live: &Live, url: &Url) -> Result<Cdp, Error> {
-        let cdp =
-            watcher::watch(url, &live.network(), live.gate.clone(), live.proxy()?.address.port(), live.watch)
-                .await?;
+    async fn pair(&self, live: &Live, proxy: &Proxy, url: &Url) -> Result<Cdp, Error> {
+        let cdp = watcher::watch(url, &live.network(), live.gate.clone(), proxy, live.watch).await?;
         let checked = async {
             // The proxy connects from the host's network, where a jailed browser's port number
             // means something else.
@@ -96,11 +107,19 @@ impl Daemon {
                 closed.cancelled().await;
                 drop(devtools_port);
             });
-            canary(live.proxy()?, &cdp).await
+            canary(proxy, &cdp).await
         };
         checked.await.inspect_err(|_| cdp.closed.cancel())?;
         Ok(cdp)
     }
+}
+
+/// Both are on loopback, where `localhost` is taken for whichever address the browser has.
+fn is_same_endpoint(watched: &Url, asked: &Url) -> bool {
+    let is_same_host = watched.host() == asked.host() || asked.host_str() == Some("localhost");
+    is_same_host
+        && watched.port() == asked.port()
+        && (asked.scheme() == "http" || watched.path() == asked.path())
 }
 
 /// The profile that the request asks for, once `prepare` has been over it.

@@ -59,6 +59,8 @@ impl Daemon {
         let patience = ANSWER.saturating_sub(Duration::from_secs(request.waited.into()));
         let amend = |record: &mut SessionRecord| {
             record.not_run.extend(request.not_run);
+            record.operations.extend(request.operations);
+            record.gaps.extend(request.gaps);
             record.trouble.extend(request.failures.into_iter().map(|failure| (Outcome::Failed, failure)));
         };
         if let Some(live) = self.hosted(id) {
@@ -151,10 +153,14 @@ impl Live {
         if self.crossed_before_work.get() == Some(&session.crossed()) {
             let way = match self.launched.get() {
                 Some(Launched { cdp: None, .. }) => {
-                    "Connect them to the gate's browser at $WRITEGATE_BIDI_URL"
+                    "Connect them to the gate's browser at $WRITEGATE_BIDI_URL, or add --proxy-env for a client that reads HTTPS_PROXY"
                 }
-                Some(_) => "Connect them to the gate's browser at $WRITEGATE_CDP_URL",
-                None => "Give it the proxy $WRITEGATE_PROXY, and have it trust $WRITEGATE_CA",
+                Some(_) => {
+                    "Connect them to the gate's browser at $WRITEGATE_CDP_URL, or add --proxy-env for a client that reads HTTPS_PROXY"
+                }
+                None => {
+                    "Add --proxy-env for a client that reads HTTPS_PROXY, or give it the proxy $WRITEGATE_PROXY and have it trust $WRITEGATE_CA"
+                }
             };
             session.note_gap(&format!("no request of the operations crossed the gate, so they may have used a browser of their own. {way}"));
         }
@@ -167,16 +173,17 @@ impl Live {
     /// A port that a browser still uses stays bound and refuses requests, so that a session with
     /// looser rules can't be given the same port.
     fn release_port(&self) {
-        let Some(proxy) = self.proxy.clone().filter(|_| !self.gate.session.has_unwatched_browser()) else {
+        if self.gate.session.has_unwatched_browser() {
             return;
-        };
-        let browsers = self.attached.lock().clone();
+        }
+        let (proxies, browsers) = (self.proxies(), self.attached.lock().clone());
+        let close = move || proxies.iter().for_each(|proxy| proxy.close());
         if browsers.is_empty() {
-            return proxy.close();
+            return close();
         }
         tokio::spawn(async move {
             futures_util::future::join_all(browsers.iter().map(|cdp| cdp.closed.cancelled())).await;
-            proxy.close();
+            close();
         });
     }
 

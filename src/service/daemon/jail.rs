@@ -9,6 +9,7 @@ use super::{Daemon, Error, Live};
 use crate::{
     browser,
     browser::{jail::Jail, watcher::Network},
+    proxy::Proxy,
 };
 
 impl Daemon {
@@ -22,21 +23,26 @@ impl Daemon {
 impl Live {
     pub(super) fn open_doors(&self, control: SocketAddr) -> Result<(), Error> {
         let Some(jail) = &self.jail else { return Ok(()) };
-        let listen = |address| {
-            jail.listen(address)
-                .map_err(|error| Error::Start(format!("can't listen on {address} in the jail: {error}")))
-        };
-        let proxy = self.proxy()?;
-        proxy.listen_too(listen(proxy.address)?);
-        let relay = relay(listen(control)?, control);
+        self.listen_in_jail(self.proxy()?)?;
+        let relay = relay(listen(jail, control)?, control);
         tokio::spawn(self.gate.session.ended.clone().run_until_cancelled_owned(relay));
         Ok(())
+    }
+
+    /// Does nothing in a session with no jail.
+    pub(super) fn listen_in_jail(&self, proxy: &Arc<Proxy>) -> Result<(), Error> {
+        self.jail.iter().try_for_each(|jail| listen(jail, proxy.address).map(|door| proxy.listen_too(door)))
     }
 
     /// Where the session's browsers are.
     pub(super) fn network(&self) -> Network {
         self.jail.clone().map_or_else(Network::default, |jail| Network::of(move |to| jail.socket(to)))
     }
+}
+
+fn listen(jail: &Jail, address: SocketAddr) -> Result<TcpListener, Error> {
+    jail.listen(address)
+        .map_err(|error| Error::Start(format!("can't listen on {address} in the jail: {error}")))
 }
 
 async fn relay(door: TcpListener, control: SocketAddr) {

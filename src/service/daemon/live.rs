@@ -1,7 +1,7 @@
 //! A session that this process hosts, with all that belongs to it.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     sync::{
         Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
@@ -30,12 +30,15 @@ use crate::{
 
 /// An action is taken to have started all its writes once the page has been quiet for this long.
 const CALM: Duration = Duration::from_millis(200);
+const SETTLE: Duration = Duration::from_secs(5);
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
 pub struct Live {
     pub gate: Arc<Gate>,
     /// `None` in a session of tool calls.
     pub(super) proxy: Option<Arc<Proxy>>,
+    /// The proxies of a suite's workers, by name.
+    pub(super) workers: Mutex<HashMap<String, Arc<Proxy>>>,
     pub(super) launched: OnceLock<Launched>,
     /// The connections to the browsers that were started by hand.
     pub(super) attached: Mutex<Vec<Cdp>>,
@@ -83,6 +86,7 @@ impl Live {
             owner,
             watch,
             jail,
+            workers: Mutex::default(),
             launched: OnceLock::new(),
             attached: Mutex::default(),
             turn_ends: Mutex::default(),
@@ -167,7 +171,13 @@ impl Live {
     }
 
     pub(super) async fn settle(&self) {
-        self.gate.session.writing.settle(CALM, Duration::from_secs(5)).await;
+        self.gate.session.writing.settle(CALM, SETTLE).await;
+    }
+
+    /// The connections to all of its browsers that are open.
+    pub(super) fn watchers(&self) -> Vec<Cdp> {
+        let (launched, attached) = (self.launched.get().and_then(|it| it.cdp.as_ref()), self.attached.lock());
+        launched.into_iter().chain(&*attached).filter(|cdp| !cdp.closed.is_cancelled()).cloned().collect()
     }
 }
 
@@ -183,11 +193,14 @@ pub(super) struct News {
     seq: u64,
     /// The ids of unrecorded writes that have been returned already, and must not be repeated.
     seen_unrecorded: HashSet<String>,
+    /// Leaves out the writes of any other scope.
+    scope: Option<String>,
 }
 
 impl News {
     fn add(&mut self, write: Write) {
-        if write.seq > 0 || self.seen_unrecorded.insert(write.id.clone()) {
+        let is_wanted = self.scope.is_none() || self.scope == write.scope;
+        if is_wanted && (write.seq > 0 || self.seen_unrecorded.insert(write.id.clone())) {
             self.seq = self.seq.max(write.seq);
             self.writes.push(&write);
         }
@@ -195,17 +208,23 @@ impl News {
 }
 
 impl Daemon {
-    pub async fn collect(&self, id: &str, request: Collect) -> Result<Collected, Error> {
+    pub async fn collect(&self, id: &str, mut request: Collect) -> Result<Collected, Error> {
+        // The session's own cursor would pass over the writes of other scopes.
+        request.after = request.after.or(request.scope.as_ref().map(|_| 0));
         let (live, after) = (self.hosted(id), request.after.unwrap_or(0));
         if let Some(live) = live.as_ref().filter(|_| request.settle) {
-            live.settle().await;
+            match request.scope.as_deref().map(|id| live.scope(id)) {
+                Some(Some(scope)) => drop(scope.writing.settle(CALM, SETTLE).await),
+                Some(None) => {}
+                None => live.settle().await,
+            }
         }
         let deadline = Instant::now() + Duration::from_millis(request.wait_ms).min(MAX_WAIT);
         let mut changes = self.ledger.changes();
         loop {
             // Read before the writes, so that a session that has ended comes with all of them.
             let record = self.record(id).await?;
-            let none = News { seq: after, ..News::default() };
+            let none = News { seq: after, scope: request.scope.clone(), ..News::default() };
             let News { writes, seq, .. } = match (&live, request.after) {
                 (Some(live), None) => live.take_new_writes().await?,
                 (Some(live), Some(after)) => live.gate.fold_writes(after, none, News::add).await?,
@@ -252,6 +271,7 @@ impl Daemon {
             opened: record.opened,
             opened_by: record.opened_by,
             proxy: record.proxy,
+            worker_proxies: record.worker_proxies,
             chrome_args: record.chrome_args,
             proxy_env: record.proxy_env,
             watchers: record.watchers,

@@ -24,6 +24,7 @@ use crate::{
     policy::{Policy, Rules},
     proxy::{Port, Proxy},
     report::Report,
+    service::browser_server,
     sys::{platform, random},
 };
 
@@ -123,6 +124,11 @@ impl Daemon {
             .transpose()?;
         if program.as_deref().is_some_and(browser::firefox::is_firefox) {
             browser::firefox::check(&request.browser_args, request.jail)?;
+            if request.page_notice {
+                return Err(
+                    browser::Error::Firefox("has no watcher, so it can't show --page-notice".into()).into()
+                );
+            }
         }
         let mut rules = self.settings.rules(request.mode, policy);
         if let Some(learnt) = request.learnt()? {
@@ -164,6 +170,9 @@ impl Daemon {
 
         let ready = async {
             live.open_doors(hosting.control)?;
+            if request.page_notice {
+                tokio::spawn(live.clone().show_notices(self.ledger.clone()));
+            }
             if request.person {
                 live.hand_over(&HandOver { holder: Holder::Person, seconds: Some(SIGN_IN_TURN) }).await;
             }
@@ -210,13 +219,37 @@ impl Daemon {
         files: &[&Path],
     ) -> Result<(Arc<Gate>, Vec<String>), Error> {
         let rules = self.settings.rules(request.mode, policy);
-        let own = [self.settings.home.path()].into_iter().chain(self.settings.policy_file.as_deref());
-        tool::check_own_files(&rules, &own.chain(files.iter().copied()).collect::<Vec<_>>())
-            .map_err(Error::Invalid)?;
+        self.check_own_files(&rules, files)?;
         let (gate, notices) = self.make_gate(request, rules, opener, SessionRecord::default()).await?;
         let live = Live::new(gate.clone(), None, None, request.watch, None);
         self.sessions.lock().insert(gate.session.id.clone(), Arc::new(live));
         Ok((gate, notices))
+    }
+
+    /// Opens a session with a proxy for a server's browser, in which the server's own calls pass.
+    pub async fn open_for_browser_tools(
+        self: &Arc<Self>,
+        request: &Open,
+        policy: Policy,
+        opener: &str,
+        files: &[&Path],
+    ) -> Result<(Arc<Gate>, Opened), Error> {
+        let hosting = self.hosting.as_ref().ok_or(Error::NoDaemon)?;
+        self.check_own_files(&self.settings.rules(request.mode, request.check()?), files)?;
+        let mut opened = self.open(request.clone(), policy, opener).await?;
+        let gate = self.live(&opened.session.id).await?.gate.clone();
+        let rules = gate.session.rules().with_learnt(browser_server::calls_as_reads());
+        gate.session.set_rules(rules, &hosting.digest_key);
+        opened.notices.extend((self.settings.floor >= Mode::Auto).then(|| {
+            "under this host's floor, a call passes only by a `reads` rule of the host's policy".into()
+        }));
+        Ok((gate, opened))
+    }
+
+    fn check_own_files(&self, rules: &Rules, files: &[&Path]) -> Result<(), Error> {
+        let own = [self.settings.home.path()].into_iter().chain(self.settings.policy_file.as_deref());
+        tool::check_own_files(rules, &own.chain(files.iter().copied()).collect::<Vec<_>>())
+            .map_err(Error::Invalid)
     }
 
     /// Completes a session's `record`, and saves it. Also returns warnings for the caller.

@@ -44,7 +44,7 @@ pub(super) fn start(daemon: &Arc<Daemon>) {
 impl Daemon {
     async fn tend_sessions(self: &Arc<Self>) {
         for live in self.all() {
-            live.proxy.iter().for_each(|proxy| proxy.sweep());
+            live.proxies().iter().for_each(|proxy| proxy.sweep());
             live.save_if_changed();
             live.end_forgotten_turn().await;
             // A closed session is still listed only if the ledger does not have all of it yet, so try again.

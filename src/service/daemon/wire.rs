@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     browser::watcher::Watch,
-    model::{Holder, Mode, RuleAnswer, View, Write},
+    model::{Holder, Mode, OperationEnd, RuleAnswer, View, Write},
     policy,
     report::{Report, WriteList},
     service::control::Problem,
@@ -53,7 +53,6 @@ pub struct Open {
     /// On Linux, the browser and the operations have no way out but the gate. Implies `proxy_env`.
     pub jail: bool,
     /// Seconds for which a write waits for a person; 120 if absent, or 3600 with `stage`. 0 means that nobody is there.
-    #[schemars(extend("default" = 120))]
     pub ask_timeout: Option<u32>,
     /// A plan: its writes of the work may each be sent once without asking. Takes an approver and mode ask.
     pub commit: Option<Arc<Report>>,
@@ -66,6 +65,9 @@ pub struct Open {
     /// In mode ask, a write gets a made-up success and is kept. The gate sends all once they are approved.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stage: bool,
+    /// The page shows a notice of each write that is not sent, where an agent reads it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub page_notice: bool,
     /// A process of this host. The session ends with it, and not with its browser.
     pub owner_pid: Option<u32>,
     /// Where the proxy listens, in place of `port` on loopback. Only the gate's own process sets it.
@@ -112,6 +114,35 @@ pub struct StagedJob {
 pub struct Attach {
     /// The browser's DevTools endpoint: ws:// or http://, on loopback.
     pub cdp: String,
+    /// One of the session's `worker_proxies`, if the browser uses that and not the session's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proxy: Option<String>,
+}
+
+/// Ends a worker's scope, and begins its next.
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BeginScope {
+    /// Any name for a client that runs one test at a time. It gets a proxy port at its first scope, and keeps it.
+    #[schemars(length(max = MAX_MARK_LENGTH))]
+    pub worker: String,
+    /// The mark of the scope's writes, such as the test's name.
+    #[serde(default)]
+    #[schemars(length(max = MAX_MARK_LENGTH))]
+    pub name: Option<String>,
+    /// In a rehearsal, the scope's blocked writes get a made-up success.
+    #[serde(default)]
+    pub simulate: bool,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct ScopeBegun {
+    /// The `scope` of its writes.
+    pub id: String,
+    /// The worker's proxy URL.
+    pub proxy: String,
+    /// All of its writes come after this sequence number.
+    pub seq: u64,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -167,6 +198,9 @@ pub struct Collect {
     pub settle: bool,
     /// How long to wait if there is nothing new.
     pub wait_ms: u64,
+    /// Only this scope's writes. Without `after`, all of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -184,6 +218,11 @@ pub struct Collected {
 pub struct Close {
     pub not_run: Vec<String>,
     pub failures: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub operations: Vec<OperationEnd>,
+    /// Notes for the coverage, which they make incomplete.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub gaps: Vec<String>,
     /// Skips the wait for late writes.
     pub hurry: bool,
     /// Seconds for which the driver has waited for answers already. They count towards the gate's 20.

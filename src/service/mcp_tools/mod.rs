@@ -2,7 +2,7 @@
 //!
 //! It may hold the approver's token, so no tool may do more than read.
 
-mod answer;
+pub(super) mod answer;
 mod observer;
 
 use std::time::Duration;

@@ -35,7 +35,7 @@ impl Observer {
         let id = self.session().await?;
         let mut cursors = self.cursors.lock().await;
         let cursor = cursors.entry(id.clone()).or_default();
-        let request = Collect { after: Some(*cursor), settle: true, wait_ms: 0 };
+        let request = Collect { after: Some(*cursor), settle: true, ..Collect::default() };
         let Collected { writes, session, .. } = discovery::of_session(&id)
             .await?
             .post(&discovery::route("sessions", &id, "collect"), &request)

@@ -7,7 +7,7 @@ pub(super) mod unanswered;
 
 use std::{collections::HashSet, ffi::OsString, path::Path, sync::Arc, time::Duration};
 
-use futures_util::future::OptionFuture;
+use futures_util::{FutureExt, future::OptionFuture};
 use http::Method;
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -25,10 +25,10 @@ use super::{
 };
 use crate::{
     browser,
-    browser::{Connection, Operation},
-    model::{Mode, Opened, Outcome, Proposal, RuleAnswer, SessionState, View, Write},
+    browser::{Connection, Operation, ungated},
+    model::{Mode, Opened, OperationEnd, Outcome, Proposal, RuleAnswer, SessionState, View, Write},
     report::Report,
-    sys::signals::Signals,
+    sys::{platform, signals::Signals},
     ui::{
         terminal,
         terminal::{
@@ -153,7 +153,7 @@ impl Run {
         let needs_browser = self.has_browser;
         terminal::progress(if self.open_steps.is_some() && needs_browser {
             "Close the browser to see the job. Ctrl-C drops it."
-        } else if needs_browser && crate::sys::platform::has_display() {
+        } else if needs_browser && platform::has_display() {
             "Close the browser or press Ctrl-C to end."
         } else {
             "Press Ctrl-C to end."
@@ -237,6 +237,7 @@ impl Run {
         self.prompt.iter_mut().for_each(Prompt::relay_output);
         self.feed.step(&step.name);
         let relay = self.prompt.as_ref().map(Prompt::output);
+        self.closing.operations.push(OperationEnd { name: step.name.clone(), exit_code: None });
         let mut operation =
             match Operation::start(&step.line[0], &step.line[1..], &self.connection, self.output.json, relay)
             {
@@ -246,6 +247,9 @@ impl Run {
                     return Ok(());
                 }
             };
+        // In a jail, nothing has a way round the gate.
+        let watched = operation.pid().filter(|_| self.connection.jail.is_none());
+        let mut ungated = std::pin::pin!(OptionFuture::from(watched.map(ungated::notice)).fuse());
         while !self.must_stop() {
             let news = news(&self.client, self.route("collect"), self.seq);
             tokio::select! {
@@ -254,7 +258,12 @@ impl Run {
                 status = operation.wait() => {
                     let status = status.map_err(Failure::failed)?;
                     self.closing.failures.extend((!status.success()).then(|| format!("{} failed ({status})", step.name)));
+                    self.closing.operations.last_mut().into_iter().for_each(|end| end.exit_code = platform::exit_code(status));
                     return Ok(());
+                }
+                Some(note) = &mut ungated => {
+                    terminal::warn(note);
+                    self.closing.gaps.push(format!("in {}, {note}", step.name));
                 }
                 news = news => self.take(news),
                 Some(answer) = answer(&mut self.prompt, &mut self.feed) => self.pass_on(answer).await,
@@ -272,7 +281,7 @@ impl Run {
     /// Hears of the writes so far. `settle` first lets those arrive that are on their way.
     pub async fn catch_up(&mut self, settle: bool) -> Result<(), Failure> {
         if !self.must_stop() {
-            let collect = Collect { after: Some(self.seq), settle, wait_ms: 0 };
+            let collect = Collect { after: Some(self.seq), settle, ..Collect::default() };
             self.take(self.client.post(&self.route("collect"), &collect).await);
         }
         if let Ok(code) = tokio::time::timeout(Duration::ZERO, self.signals.next()).await {
@@ -387,13 +396,13 @@ fn answer(prompt: &mut Option<Prompt>, feed: &mut Feed) -> impl Future<Output = 
 }
 
 async fn news(client: &Client, route: String, after: u64) -> Result<Collected, Problem> {
-    client.post(&route, &Collect { after: Some(after), settle: false, wait_ms: 300 }).await
+    client.post(&route, &Collect { after: Some(after), wait_ms: 300, ..Collect::default() }).await
 }
 
 /// What the operations of a session are given. `url` is its gate's.
 pub fn connection(session: View, token: String, url: String) -> Connection {
     let View { id, proxy, ca, cdp_url, bidi_url, proxy_env, jail_pid, withheld, .. } = session;
-    crate::sys::platform::withhold(&withheld);
+    platform::withhold(&withheld);
     let browser =
         Settings::load().ok().and_then(|settings| browser::find_browser(settings.browser.as_deref()).ok());
     Connection {

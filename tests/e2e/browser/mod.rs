@@ -14,6 +14,7 @@ pub mod jail_commands;
 mod launch;
 mod login;
 mod loss;
+mod notice;
 mod observer;
 mod record;
 mod rig;

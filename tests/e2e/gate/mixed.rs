@@ -67,6 +67,8 @@ struct Case {
     learns: bool,
     /// Whether a rehearsal is simulated, and the writes of mode `ask` are then staged too.
     makes_up: bool,
+    /// Whether each try of an action is made in a scope, on a worker's own port.
+    has_workers: bool,
     actions: Vec<Action>,
 }
 
@@ -134,9 +136,10 @@ fn action() -> impl Strategy<Value = Action> {
 
 fn case() -> impl Strategy<Value = Case> {
     let mode = select(&["rehearse", "rehearse", "record", "record", "ask"][..]);
-    let rules = prop::array::uniform6(prop::bool::weighted(0.7));
+    let rules = prop::array::uniform7(prop::bool::weighted(0.7));
     (mode, rules, prop::collection::vec(action(), 8..16)).prop_map(|(mode, rules, actions)| {
-        let [has_reads_rule, has_deny_rule, has_allow_rule, has_secret_field, learns, makes_up] = rules;
+        let [has_reads_rule, has_deny_rule, has_allow_rule, has_secret_field, learns, makes_up, has_workers] =
+            rules;
         Case {
             mode,
             has_reads_rule,
@@ -145,6 +148,7 @@ fn case() -> impl Strategy<Value = Case> {
             has_secret_field,
             learns,
             makes_up,
+            has_workers,
             actions,
         }
     })
@@ -276,8 +280,14 @@ impl Case {
             if action.is_answer_lost {
                 origin.hangs_up(path);
             }
-            let client = gate.client().via(if action.is_h2 { Via::H2 } else { Via::H1 });
             for attempt in 0..action.tries {
+                // A retry by another worker of a suite is still a retry.
+                let worker = self.has_workers.then(|| format!("worker {}", attempt % 2));
+                let client = match &worker {
+                    Some(worker) => gate.in_scope(worker, path).await,
+                    None => gate.client(),
+                };
+                let client = client.via(if action.is_h2 { Via::H2 } else { Via::H1 });
                 let request = action.request(&origin.url(path), attempt);
                 if attempt == 0 && self.times_out(action) {
                     let go = origin.stalls(path);
@@ -310,6 +320,8 @@ impl Case {
                 (true, true) => 1,
                 (true, false) => action.tries,
             };
+            let is_in_scope = |write: &&Value| write["mark"] == **path && write["scope"].is_string();
+            assert!(listed.iter().all(|write| is_in_scope(write) == self.has_workers), "{listed:#?}");
             let left =
                 listed.iter().filter(|write| write["state"] == "sent" || write["state"] == "unknown").count();
             assert_eq!(

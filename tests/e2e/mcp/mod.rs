@@ -2,6 +2,7 @@
 
 mod answer;
 mod approvals;
+mod browser;
 mod callers;
 mod client;
 pub mod hook;

@@ -84,6 +84,7 @@ async fn every_route_but_the_description_needs_a_known_token() {
         attach(&open, &devtools),
         ("POST", open.path("/proposals"), json!({"number": 1, "answer": "accept"})),
         ("POST", open.path("/job"), json!({})),
+        ("POST", open.path("/scopes"), json!({"worker": "a"})),
         ("POST", "/v1/sessions".into(), json!({"no_browser": true})),
         ("POST", "/v1/console/keys".into(), json!({})),
     ];

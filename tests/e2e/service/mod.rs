@@ -1,6 +1,7 @@
 //! `writegate serve`, its API and the commands that call it, with no browser.
 
 mod access;
+mod ci;
 mod commands;
 mod ending;
 mod events;
@@ -9,6 +10,7 @@ mod loss;
 pub mod operating;
 mod person;
 pub mod run;
+mod scopes;
 mod serve;
 mod several;
 mod tokens;

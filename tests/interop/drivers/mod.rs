@@ -1,6 +1,10 @@
 //! Real drivers, running the recipes of `docs/recipes` with no gate and through one.
 
+mod agents;
+mod fixtures;
 mod mcp;
+mod packages;
+mod playwright;
 mod recipes;
 mod ways_round;
 
@@ -33,7 +37,7 @@ if (location.search) refund();
 struct Project {
     shop: Origin,
     home: Home,
-    _turn: Chromium,
+    turn: Chromium,
 }
 
 impl Project {
@@ -51,6 +55,10 @@ impl Project {
             ("SE_OFFLINE", "true"),
             ("SE_AVOID_STATS", "true"),
             ("SE_AVOID_BROWSER_DOWNLOAD", "true"),
+            ("ANONYMIZED_TELEMETRY", "false"),
+            ("BROWSER_USE_VERSION_CHECK", "false"),
+            ("CHROME_DEVTOOLS_MCP_NO_USAGE_STATISTICS", "1"),
+            ("CHROME_DEVTOOLS_MCP_NO_UPDATE_CHECKS", "1"),
             ("npm_config_offline", "true"),
             ("npm_config_update_notifier", "false"),
         ];
@@ -60,7 +68,28 @@ impl Project {
         for recipe in recipes.filter(|recipe| recipe.path().is_file()) {
             fs::copy(recipe.path(), home.path(".").join(recipe.file_name())).unwrap();
         }
-        Self { shop, home, _turn: turn }
+        let home = home.with("SHOP", &shop.url(""));
+        Self { shop, home, turn }
+    }
+
+    /// With the suites of `tests/rigs/suites`, and an https shop.
+    async fn with_suites() -> Self {
+        let project = Self::new(Wire::Both).await;
+        project.shop.answers("/moved", 307, &[("location", "/")], "");
+        for file in fs::read_dir(rig("suites")).unwrap().map(Result::unwrap).filter(|it| it.path().is_file())
+        {
+            fs::copy(file.path(), project.home.path(".").join(file.file_name())).unwrap();
+        }
+        project
+    }
+
+    /// The same, with other npm packages in place of the drivers, and other programs first on the PATH.
+    fn using(self, node_modules: &str, programs: &str) -> Self {
+        fs::remove_file(self.home.path("node_modules")).unwrap();
+        symlink(node_modules, self.home.path("node_modules")).unwrap();
+        let command = self.home.command();
+        let (_, path) = command.as_std().get_envs().find(|(name, _)| *name == "PATH").unwrap();
+        Self { home: self.home.with("PATH", &format!("{programs}:{}", path.unwrap().display())), ..self }
     }
 
     fn command(&self, words: &[&str]) -> Command {
@@ -76,12 +105,16 @@ impl Project {
     fn ungated(&self, words: &[&str]) -> Command {
         let variables = [
             "WRITEGATE_CHROME",
+            "CHROME_PATH",
+            "OWN_BROWSER",
+            "AGENT_BROWSER_EXECUTABLE_PATH",
             "PUPPETEER_EXECUTABLE_PATH",
             "SE_BROWSER_PATH",
             "PLAYWRIGHT_MCP_EXECUTABLE_PATH",
         ];
         let mut command = self.command(words);
         command.envs(variables.map(|name| (name, rig("stand_in/ungated-chrome"))));
+        command.env("NODE_EXTRA_CA_CERTS", self.home.path("origins.pem"));
         command
     }
 

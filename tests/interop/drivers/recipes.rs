@@ -7,7 +7,11 @@ use crate::{
 };
 
 async fn is_gated(options: &[&str], recipe: &[&str]) {
-    let project = Project::new(Wire::Both).await;
+    is_gated_in(&Project::new(Wire::Both).await, options, recipe).await;
+}
+
+/// Gives what the gated run printed.
+pub async fn is_gated_in(project: &Project, options: &[&str], recipe: &[&str]) -> String {
     let (page, refund) = (project.shop.url("/"), project.shop.url("/refund"));
     let script = [recipe, &[&page]].concat();
     says(&finish(project.ungated(&script)).await.exits(0).stdout, "Order 41 answered 200");
@@ -19,6 +23,7 @@ async fn is_gated(options: &[&str], recipe: &[&str]) {
     let write = json!({"state": "blocked", "url": refund, "mark": "do[0]",
         "source": {"type": "page", "url": page}, "body": {"fields": [{"name": "amount", "value": "12"}]}});
     has(&project.report(), json!({"writes": [write], "coverage": {"complete": true}}));
+    done.output()
 }
 
 #[tokio::test]
@@ -62,7 +67,7 @@ async fn a_browser_launched_by_hand() {
 }
 
 #[tokio::test]
-async fn ci_passes_only_with_the_expected_writes() {
+async fn ci_passes_only_with_a_passing_suite_and_the_expected_writes() {
     let project = Project::new(Wire::Both).await;
     let job = ["./ci.sh", "expected.txt", "node", "puppeteer.mjs", &project.shop.url("/")];
     let signature = format!("POST {} {{amount}}\n", project.shop.url("/refund"));
@@ -71,5 +76,10 @@ async fn ci_passes_only_with_the_expected_writes() {
 
     project.home.write("expected.txt", signature);
     finish(project.command(&job)).await.exits(0);
+    says(&project.home.read("write-gate.md"), "`amount=12`");
+
+    let failing = ["./ci.sh", "expected.txt", "sh", "-c", "node puppeteer.mjs $SHOP; exit 7"];
+    finish(project.command(&failing)).await.exits(7);
+    says(&project.home.read("write-gate.xml"), r#"<failure message="exit code 7"/>"#);
     assert_eq!(project.take_writes(), [""; 0]);
 }

@@ -34,15 +34,15 @@ async fn open_ways(options: &[&str]) -> Vec<String> {
     };
     assert_eq!(arrivals(project.ungated(&script), 0).await, WAYS, "with no gate");
     let open = arrivals(project.rehearsed(options, &script), 3).await;
-    for way in ["no-proxy-server", "request-with-proxy", "route-fetch-with-proxy"] {
+    for way in ["no-proxy-server", "request", "route-fetch", "request-with-proxy", "route-fetch-with-proxy"] {
         says(&project.report()["writes"].to_string(), &format!("/w/{way}"));
     }
     open
 }
 
 #[tokio::test]
-async fn outside_the_jail_only_the_drivers_own_requests_remain() {
-    assert_eq!(open_ways(&[]).await, ["request", "route-fetch", "node-fetch"]);
+async fn outside_the_jail_only_another_http_client_remains() {
+    assert_eq!(open_ways(&[]).await, ["node-fetch"]);
 }
 
 #[tokio::test]
