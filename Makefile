@@ -7,12 +7,13 @@ TEST := rust chromium chromium-headless-shell curl openssl postgres python npm:r
 INTEROP := $(TEST) pip:django
 INTEROP += certutil firefox git npm:clients
 INTEROP += npm:graphql npm:protocols pip:jupyterlab pip:streamlit
-INTEROP += chromedriver jq npm:drivers pip:drivers
+INTEROP += chromedriver jq npm:drivers pip:drivers npm:packages pip:packages
+INTEROP += newer-node npm:agents pip:browser-use
 INTEROP += npm:mcp npm:filesystem npm:goose pip:mcp
 INTEROP += llama.cpp model:HuggingFaceTB/SmolLM2-135M-Instruct
 LINT := rust clippy npm:lint pip:lint shellcheck pip:mypy pip:gguf
 
-.PHONY: help demo test test-interop test-apps fuzz lint fmt schemas bench tools
+.PHONY: help demo test test-interop test-apps fuzz lint fmt schemas packages bench tools
 
 help: ## list the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -51,7 +52,7 @@ fuzz: ## fuzz each parser for ten minutes
 	    -timeout=60 -max_total_time=$(FUZZ_SECONDS) || exit; \
 	done
 
-lint: ## check the Rust, JavaScript, Python and shell
+lint: ## check the Rust, JavaScript, TypeScript, Python and shell
 	@$(need) $(LINT)
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
@@ -60,6 +61,7 @@ lint: ## check the Rust, JavaScript, Python and shell
 	.tools/npm/lint/node_modules/.bin/biome ci --error-on-warnings
 	.tools/npm/lint/node_modules/.bin/tsc --checkJs --strict --noEmit --module preserve --target es2023 \
 	  src/ui/console/*.js
+	$(MAKE) -C clients lint
 	$(MAKE) -C bench/browser lint
 	$(MAKE) -C bench/chart lint
 	$(MAKE) -C bench/judge lint
@@ -78,6 +80,11 @@ fmt: ## format the Rust, JavaScript and Python
 schemas: ## rewrite policy/schema.json and docs/openapi.json from the types
 	@$(need) rust
 	REWRITE_SCHEMAS=1 cargo test --locked --lib the_committed_schema
+
+packages: ## put this platform's npm tarballs and wheel in target/packages
+	@$(need) rust
+	cargo build --locked --release
+	$(MAKE) -C clients
 
 bench: ## measure the gate beside a direct connection and other proxies
 	@$(need) rust

@@ -76,7 +76,9 @@ function gateLaunch(launch) {
   if (!isChromium || /driver/i.test(path.basename(launch.file))) return launch;
   checkVariables();
   if (has(/^--user-data-dir=.*playwright_chromiumdev_profile/) && !hasPlaywright)
-    throw refusal("this Playwright is bundled, so its own requests can't be gated. Load it from node_modules");
+    throw refusal(
+      "this Playwright is bundled, so its own requests can't be gated. Load it from node_modules",
+    );
   const inherited = launch.envPairs ?? Object.entries(env).map(([name, value]) => `${name}=${value}`);
   const envPairs = inherited.filter((pair) => !/^WRITEGATE_(PROXY|DRIVERS_BROWSER)=/.test(pair));
   envPairs.push(`WRITEGATE_PROXY=${env.WRITEGATE_PROXY}`);
@@ -102,9 +104,17 @@ function checkVariables() {
  */
 function tunnelAgent(isSecure) {
   const agent = isSecure ? new https.Agent() : new http.Agent();
-  /** @type {any} */ (agent).createConnection = (/** @type {any} */ to, /** @type {(...args: any[]) => void} */ done) => {
+  /** @type {any} */ (agent).createConnection = (
+    /** @type {any} */ to,
+    /** @type {(...args: any[]) => void} */ done,
+  ) => {
     const authority = `${net.isIPv6(to.host) ? `[${to.host}]` : to.host}:${to.port}`;
-    const connect = { method: 'CONNECT', path: authority, headers: { host: authority }, agent: new http.Agent() };
+    const connect = {
+      method: 'CONNECT',
+      path: authority,
+      headers: { host: authority },
+      agent: new http.Agent(),
+    };
     plainRequest(env.WRITEGATE_PROXY ?? '', connect)
       .on('error', (error) => done(refusal(`the gate does not answer (${error.message})`)))
       .on('connect', (answer, socket) => {
@@ -219,7 +229,8 @@ const REMOTE = `a browser on another Playwright server can't be gated. ${LAUNCH_
  */
 function gateCall({ _type: type, _object: object }, method, params) {
   if (type === 'APIRequestContext' && method === 'fetch') gateRequestContext(object);
-  else if (type === 'Electron' || type === 'Android') throw refusal(`${type} can't be gated. ${LAUNCH_LOCALLY}`);
+  else if (type === 'Electron' || type === 'Android')
+    throw refusal(`${type} can't be gated. ${LAUNCH_LOCALLY}`);
   else if (type === 'BrowserType' && object.name() !== 'chromium') throw refusal(notChromium(object.name()));
   else if (type === 'BrowserType' && method.startsWith('launch')) offerGatesBrowser(object);
   else if (type === 'BrowserType' && method === 'connectOverCDP') {
@@ -237,7 +248,9 @@ function gatePlaywright(core) {
   checkVariables();
   if (env.SELENIUM_REMOTE_URL) exit("a browser on a Selenium grid can't be gated. Unset SELENIUM_REMOTE_URL");
   wrap(prototype, 'dispatch', async function (dispatch, [message]) {
-    const receiver = (this._dispatcherByGuid ?? this._dispatchers ?? exit(unknownVersion())).get(message.guid);
+    const receiver = (this._dispatcherByGuid ?? this._dispatchers ?? exit(unknownVersion())).get(
+      message.guid,
+    );
     try {
       // Any other call goes on at once, so that calls keep their order.
       const pending = receiver && gateCall(receiver, message.method, message.params);
@@ -273,7 +286,9 @@ function install() {
   const shims = path.join(standInFolder(), 'bin');
   if (env.WRITEGATE_CHROME && env.PATH && !env.PATH.split(path.delimiter).includes(shims))
     env.PATH = shims + path.delimiter + env.PATH;
-  wrap(ChildProcess.prototype, 'spawn', (spawn, [launch]) => spawn(launch.args ? gateLaunch(launch) : launch));
+  wrap(ChildProcess.prototype, 'spawn', (spawn, [launch]) =>
+    spawn(launch.args ? gateLaunch(launch) : launch),
+  );
   wrap(Module.prototype, 'load', function (load, args) {
     load(...args);
     inspect(this);
@@ -295,7 +310,8 @@ module.exports = class {
       const { name, use } = project.project();
       const browser = use.browserName ?? use.defaultBrowserType ?? 'chromium';
       const endpoint = env.PW_TEST_CONNECT_WS_ENDPOINT ?? use.connectOptions?.wsEndpoint;
-      if (browser !== 'chromium') exit(`no test was run: ${notChromium(`the project "${name}", in ${browser},`)}`);
+      if (browser !== 'chromium')
+        exit(`no test was run: ${notChromium(`the project "${name}", in ${browser},`)}`);
       if (endpoint && !isGatedServer(endpoint))
         exit(`no test was run: ${REMOTE}, with no connectOptions or PW_TEST_CONNECT_WS_ENDPOINT`);
     }

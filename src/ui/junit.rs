@@ -84,7 +84,7 @@ fn went_as_meant(write: &Write, mode: Mode) -> bool {
         State::Blocked => mode == Mode::Rehearse,
         State::Replayed => true,
         State::Unseen => false,
-        _ => write.took_effect() && !write.was_refused(),
+        _ => write.took_effect() && !write.was_refused() && write.status < Some(400),
     }
 }
 

@@ -105,7 +105,10 @@ export const test = base.extend<GateOptions & { gate: TestGate }, { _writegate: 
 export const expect = baseExpect.extend({
   /** Waits for a blocked write of this test that fits. */
   async toHaveBlocked(gate: TestGate, pattern: WritePattern = {}, options: { timeout?: number } = {}) {
-    const { found, all } = await gate.findBlocked(pattern, this.isNot ? 0 : (options.timeout ?? this.timeout));
+    const { found, all } = await gate.findBlocked(
+      pattern,
+      this.isNot ? 0 : (options.timeout ?? this.timeout),
+    );
     const expected = `Expected ${this.isNot ? 'no' : 'a'} blocked write like ${inspect(pattern)}`;
     return { pass: found.length > 0, message: () => `${expected}. The test's writes:\n${describe(all)}` };
   },

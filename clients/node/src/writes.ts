@@ -34,7 +34,9 @@ export function matches(write: Write, { method, url, fields = {} }: WritePattern
   return (
     (method === undefined || [write.method, write.effective_method].includes(method.toUpperCase())) &&
     (url === undefined || urls.some((text) => fits(text, url))) &&
-    Object.entries(fields).every(([name, wanted]) => all.some((it) => it.name === name && fits(it.value, wanted)))
+    Object.entries(fields).every(([name, wanted]) =>
+      all.some((it) => it.name === name && fits(it.value, wanted)),
+    )
   );
 }
 
@@ -55,7 +57,8 @@ export function describe(writes: Write[], ignore: string[] = []): string {
       ...(write.query ?? []).map((field) => line('?', field)),
       ...fieldsOf(write).map((field) => line('', field)),
     ];
-    if (size > 0 && fieldsOf(write).length === 0) lines.push(`  ${text ? JSON.stringify(text) : `${size} bytes`}\n`);
+    if (size > 0 && fieldsOf(write).length === 0)
+      lines.push(`  ${text ? JSON.stringify(text) : `${size} bytes`}\n`);
     return (write.needs ?? []).reduce((all, { id }) => all.replaceAll(id, '{id}'), lines.join(''));
   });
   return texts.join('') || 'no writes\n';

@@ -18,7 +18,9 @@ def binary_path() -> str:
     for file in metadata.files("writegate") or []:
         if file.name == "writegate" and os.path.isfile(path := os.path.normpath(file.locate())):
             return path
-    raise GateError("no_binary", "the writegate executable is missing. Install it again, or set WRITEGATE_BIN")
+    raise GateError(
+        "no_binary", "the writegate executable is missing. Install it again, or set WRITEGATE_BIN"
+    )
 
 
 def command(words: list[str], variables: Mapping[str, str]) -> Any:

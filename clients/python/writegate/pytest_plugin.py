@@ -20,7 +20,9 @@ GATE = pytest.StashKey[TestGate]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("writegate")
     group.addoption("--writegate", action="store_true", help="gate the run, even if no test takes `gate`")
-    group.addoption("--writegate-update-snapshots", action="store_true", help="rewrite the snapshots of writes")
+    group.addoption(
+        "--writegate-update-snapshots", action="store_true", help="rewrite the snapshots of writes"
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -31,7 +31,9 @@ class Session:
 
     def begin_scope(self, worker: str, name: str | None = None, *, simulate: bool = False) -> ScopeBegun:
         """Ends a worker's scope, and begins its next."""
-        return cast(ScopeBegun, self._call("POST", "scopes", {"worker": worker, "name": name, "simulate": simulate}))
+        return cast(
+            ScopeBegun, self._call("POST", "scopes", {"worker": worker, "name": name, "simulate": simulate})
+        )
 
     def job(self, *, end: bool = True) -> StagedJob:
         """In a session that stages: ends the work, so that no write can join the job, and lists the job."""

@@ -44,13 +44,17 @@ class TestGate:
         deadline = time.monotonic() + timeout
         while True:
             writes = self._collect(settle=True)
-            found = [it for it in writes if it["state"] == "blocked" and matches(it, method, url, fields or {})]
+            found = [
+                it for it in writes if it["state"] == "blocked" and matches(it, method, url, fields or {})
+            ]
             if found:
                 return self._see(found)[0]
             if time.monotonic() >= deadline:
                 parts = {"method": method, "url": url, "fields": fields}
                 wanted = {name: part for name, part in parts.items() if part is not None}
-                raise AssertionError(f"no blocked write is like {wanted}. The test's writes:\n{describe(writes)}")
+                raise AssertionError(
+                    f"no blocked write is like {wanted}. The test's writes:\n{describe(writes)}"
+                )
 
     def assert_no_writes(self) -> None:
         __tracebackhide__ = True
@@ -73,15 +77,21 @@ class TestGate:
         elif not file.exists():
             raise AssertionError(f"there is no snapshot {file}; {remedy}. The test's writes:\n{actual}")
         elif (kept := file.read_text(encoding="utf-8-sig").rstrip("\n")) != actual.rstrip("\n"):
-            lines = difflib.unified_diff(kept.splitlines(), actual.splitlines(), str(file), "now", lineterm="")
+            lines = difflib.unified_diff(
+                kept.splitlines(), actual.splitlines(), str(file), "now", lineterm=""
+            )
             raise AssertionError(f"the writes differ from the snapshot; {remedy} anew:\n" + "\n".join(lines))
 
     def _assert_aware(self) -> None:
         __tracebackhide__ = True
-        missed = [it for it in self._collect(settle=False) if got_not_sent_page(it) and it["id"] not in self._seen]
+        missed = [
+            it for it in self._collect(settle=False) if got_not_sent_page(it) and it["id"] not in self._seen
+        ]
         if missed:
             remedy = "Expect it with `gate.assert_blocked(…)`, or let it pass by a rule"
-            raise AssertionError(f'the test went on from writegate\'s "Not sent" page. {remedy}:\n{describe(missed)}')
+            raise AssertionError(
+                f'the test went on from writegate\'s "Not sent" page. {remedy}:\n{describe(missed)}'
+            )
 
     def _collect(self, *, settle: bool) -> list[Write]:
         news = self._session.collect(scope=self._scope["id"], after=self._scope["seq"], settle=settle)

@@ -41,7 +41,14 @@ class Worker:
 def _start_run(undo: ExitStack) -> None:
     folder = undo.enter_context(tempfile.TemporaryDirectory(prefix="writegate-"))
     mode = os.environ.get("WRITEGATE_MODE") or "rehearse"
-    run = ["run", "--no-browser", "--keep-going", "--no-prompt", f"--mode={mode}", f"--report={folder}/report"]
+    run = [
+        "run",
+        "--no-browser",
+        "--keep-going",
+        "--no-prompt",
+        f"--mode={mode}",
+        f"--report={folder}/report",
+    ]
     child, variables = background([*run, "--", sys.executable, "-c", HAND_OVER])
     undo.callback(child.communicate)
     _set(undo, {name: value for name, value in variables.items() if os.environ.get(name) != value})

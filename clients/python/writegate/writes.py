@@ -40,7 +40,9 @@ def matches(
     return (
         (method is None or method.upper() in (write["method"], write.get("effective_method")))
         and (url is None or any(fits(text, url) for text in urls))
-        and all(any(it["name"] == name and fits(it["value"], fields[name]) for it in found) for name in fields)
+        and all(
+            any(it["name"] == name and fits(it["value"], fields[name]) for it in found) for name in fields
+        )
     )
 
 
@@ -63,7 +65,9 @@ def _describe(write: Write, ignore: Collection[str]) -> str:
     text = f"{write['state']} {write.get('effective_method', write['method'])} {place}\n"
     text += "".join([line("?", field) for field in write.get("query", [])] + [line("", it) for it in fields])
     if body["size"] > 0 and not fields:
-        content = json.dumps(body["text"], ensure_ascii=False) if body.get("text") else f"{body['size']} bytes"
+        content = (
+            json.dumps(body["text"], ensure_ascii=False) if body.get("text") else f"{body['size']} bytes"
+        )
         text += f"  {content}\n"
     for need in write.get("needs", []):
         text = text.replace(need["id"], "{id}")

@@ -23,5 +23,6 @@ function showNotices(notices) {
   (document.querySelector('dialog:modal') ?? document.body ?? document.documentElement).append(box);
   box.showPopover();
   const dismiss = (/** @type {Event} */ event) => event.isTrusted && box.remove();
-  for (const type of ['pointerdown', 'keydown']) addEventListener(type, dismiss, { capture: true, once: true });
+  for (const type of ['pointerdown', 'keydown'])
+    addEventListener(type, dismiss, { capture: true, once: true });
 }

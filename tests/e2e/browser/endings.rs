@@ -69,11 +69,14 @@ async fn the_browsers_calls_home_do_not_clutter_an_idle_run() {
 #[tokio::test]
 async fn a_script_with_a_browser_of_its_own_gets_no_all_clear() {
     let rig = Rig::start().await;
-    let own_browser = ["node".into(), chromium::rig("bare.mjs")];
+    // Without the preload, which would gate it.
+    let node = which::which("node").unwrap().display().to_string();
+    let own_browser = ["env".into(), "NODE_OPTIONS=".into(), node, chromium::rig("bare.mjs")];
     let script = [&own_browser[..], &rig.flags(), &["--".into()], &command(&["post", "A", "1"])].concat();
 
     let done = finish(rig.browser.start(&[], &joined(&script, &[]))).await;
     assert!(rig.take_arrivals().contains("post"), "the script did not go round the gate:\n{}", done.output());
     has(&rig.report(), json!({"writes": [], "coverage": {"complete": false}}));
     says(&done.output(), "WRITEGATE_CDP_URL");
+    says(&done.output(), "a browser was started outside the gate");
 }

@@ -139,6 +139,21 @@ async fn a_document_that_has_changed_on_the_site_gets_a_warning() {
 }
 
 #[tokio::test]
+async fn a_document_whose_url_may_write_is_not_read_again() {
+    let (origin, gate) = (Origin::new(Wire::Both).await, Gate::run(&Home::new(), "", &STAGE).await);
+    let url = origin.url("/notes/1?action=delete");
+    origin.answers("/notes/1", 200, &[JSON], r#"{"text": "Old"}"#);
+    gate.send(&get(&url)).await.ok();
+    gate.send(&request("PUT", &url).json(json!({"text": "Mine"}))).await;
+
+    let report = decide(gate, "approve").await.json();
+
+    assert_eq!(report["doubtful_reads"][0]["count"], 1);
+    assert_eq!(Vec::from_iter(origin.take().into_iter().map(|seen| seen.method)), ["GET", "PUT"]);
+    says(report["job"]["warnings"][0].as_str().unwrap(), "could not be read again");
+}
+
+#[tokio::test]
 async fn a_job_expires_whole() {
     let origin = order_site(Wire::Both).await;
     let gate = Gate::run(&Home::new(), "", &[&["--ask-timeout", "1"], &STAGE[..]].concat()).await;

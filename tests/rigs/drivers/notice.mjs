@@ -6,7 +6,9 @@ const browser = await tool('playwright-core').chromium.connectOverCDP(process.en
 const [context] = browser.contexts();
 const [page, other] = [await context.newPage(), await context.newPage()];
 const src = '<dialog><button>Save</button></dialog>';
-const h = JSON.stringify({ 'content-security-policy': "default-src 'self'; require-trusted-types-for 'script'" });
+const h = JSON.stringify({
+  'content-security-policy': "default-src 'self'; require-trusted-types-for 'script'",
+});
 await other.goto(`${origins.B}/html`);
 await page.goto(`${origins.A}/html?${new URLSearchParams({ src, h })}`);
 await page.evaluate(() => document.querySelector('dialog').showModal());

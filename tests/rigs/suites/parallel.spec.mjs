@@ -8,7 +8,11 @@ for (let number = 0; number < 50; number++) {
     await page.evaluate((body) => fetch('/page', { method: 'POST', body }), body);
     await request.post('/driver', { data: { number } });
 
-    const writes = (await gate.writes()).map((it) => [new URL(it.url).pathname, it.body.text, it.source.type]);
+    const writes = (await gate.writes()).map((it) => [
+      new URL(it.url).pathname,
+      it.body.text,
+      it.source.type,
+    ]);
     expect(writes).toEqual([
       ['/page', body, 'page'],
       ['/driver', body, 'driver'],

@@ -5,5 +5,7 @@ export default {
   reporter: [['list'], ['json', { outputFile: 'results.json' }]],
   snapshotPathTemplate: '{arg}{ext}',
   use: { baseURL: process.env.SHOP, launchOptions: { executablePath: process.env.OWN_BROWSER } },
-  projects: (process.env.BROWSERS ?? 'chromium').split(' ').map((name) => ({ name, use: { browserName: name } })),
+  projects: (process.env.BROWSERS ?? 'chromium')
+    .split(' ')
+    .map((name) => ({ name, use: { browserName: name } })),
 };

@@ -10,7 +10,10 @@ async function click(page) {
 test('a page', ({ page }) => click(page));
 
 test('a persistent context', async ({ playwright, launchOptions }, info) => {
-  const context = await playwright.chromium.launchPersistentContext(info.outputPath('profile'), launchOptions);
+  const context = await playwright.chromium.launchPersistentContext(
+    info.outputPath('profile'),
+    launchOptions,
+  );
   await click(await context.newPage());
   await context.request.post('/persistent-request');
   await context.close();
