@@ -5,7 +5,7 @@ import { inspect } from 'node:util';
 import { test as base, expect as baseExpect, type TestInfo } from '@playwright/test';
 import type { Schemas, Write } from './index';
 import { Worker } from './worker';
-import { describe, gotNotSentPage, isWork, matches, type WritePattern } from './writes';
+import { asText, gotNotSentPage, isWork, matches, type WritePattern } from './writes';
 
 export * from '@playwright/test';
 export type { Write, WritePattern };
@@ -32,7 +32,7 @@ export class TestGate {
 
   /** The writes as text that is the same on each run, for `toMatchSnapshot`. */
   async snapshot(options: { ignore?: string[] } = {}): Promise<string> {
-    return describe(await this.writes(), options.ignore);
+    return asText(await this.writes(), options.ignore);
   }
 
   /** Waits up to `timeout` milliseconds for a blocked write that fits. Also gives all the writes. */
@@ -49,12 +49,12 @@ export class TestGate {
     await this.#worker.beginScope();
     const writes = await this.#collect(false);
     if (writes.length === 0) return;
-    await info.attach('writes', { body: describe(writes), contentType: 'text/plain' });
+    await info.attach('writes', { body: asText(writes), contentType: 'text/plain' });
     await info.attach('writes.json', { body: JSON.stringify(writes), contentType: 'application/json' });
     const missed = writes.filter((write) => gotNotSentPage(write) && !this.#seen.has(write.id));
     if (missed.length > 0 && info.status === 'passed') {
       const remedy = 'Expect it with `await expect(gate).toHaveBlocked(…)`, or let it pass by a rule';
-      throw new Error(`The test went on from writegate's "Not sent" page. ${remedy}:\n${describe(missed)}`);
+      throw new Error(`The test went on from writegate's "Not sent" page. ${remedy}:\n${asText(missed)}`);
     }
   }
 
@@ -110,12 +110,12 @@ export const expect = baseExpect.extend({
       this.isNot ? 0 : (options.timeout ?? this.timeout),
     );
     const expected = `Expected ${this.isNot ? 'no' : 'a'} blocked write like ${inspect(pattern)}`;
-    return { pass: found.length > 0, message: () => `${expected}. The test's writes:\n${describe(all)}` };
+    return { pass: found.length > 0, message: () => `${expected}. The test's writes:\n${asText(all)}` };
   },
 
   async toHaveNoWrites(gate: TestGate) {
     const all = await gate.writes();
     const expected = `Expected ${this.isNot ? 'a write' : 'no writes'}`;
-    return { pass: all.length === 0, message: () => `${expected}. The test's writes:\n${describe(all)}` };
+    return { pass: all.length === 0, message: () => `${expected}. The test's writes:\n${asText(all)}` };
   },
 });

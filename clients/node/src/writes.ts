@@ -44,7 +44,7 @@ export function matches(write: Write, { method, url, fields = {} }: WritePattern
  * Text that is the same on each run: it has no port, token, made-up id or value of a field in `ignore`.
  * The Python package gives the same.
  */
-export function describe(writes: Write[], ignore: string[] = []): string {
+export function asText(writes: Write[], ignore: string[] = []): string {
   const texts = writes.map((write) => {
     const line = (prefix: string, { name, value, literal }: Schemas['Field']) => {
       const shown = literal ? value : JSON.stringify(value);

@@ -26,7 +26,9 @@ def binary_path() -> str:
 def command(words: list[str], variables: Mapping[str, str]) -> Any:
     """Runs a command to its end, and gives the JSON that it printed."""
     line = [binary_path(), "--json", *words]
-    done = subprocess.run(line, env={**os.environ, **variables}, capture_output=True, encoding="utf-8")
+    done = subprocess.run(
+        line, env={**os.environ, **variables}, capture_output=True, encoding="utf-8", check=False
+    )
     if done.returncode != 0:
         raise GateError("command_failed", done.stderr.strip())
     return json.loads(done.stdout)
