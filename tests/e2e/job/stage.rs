@@ -143,7 +143,7 @@ async fn a_document_whose_url_may_write_is_not_read_again() {
     let (origin, gate) = (Origin::new(Wire::Both).await, Gate::run(&Home::new(), "", &STAGE).await);
     let url = origin.url("/notes/1?action=delete");
     origin.answers("/notes/1", 200, &[JSON], r#"{"text": "Old"}"#);
-    gate.send(&get(&url)).await.ok();
+    gate.send(&get(&url)).await;
     gate.send(&request("PUT", &url).json(json!({"text": "Mine"}))).await;
 
     let report = decide(gate, "approve").await.json();

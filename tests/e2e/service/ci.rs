@@ -90,7 +90,7 @@ async fn junit_has_a_case_for_each_write_and_keeps_text_as_text() {
         assert_eq!((suite.attribute("tests"), all("testcase").count()), (Some("6"), 6));
         assert_eq!(suite.attribute("failures").unwrap(), failures.len().to_string());
         says(
-            all("system-out").last().unwrap().text().unwrap(),
+            all("system-out").next_back().unwrap().text().unwrap(),
             "note = a|b `@octocat` <img src=x> ]]> \\u{1b}[2J",
         );
     }
