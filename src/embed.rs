@@ -139,7 +139,9 @@ impl Builder {
         let text = Text { name: "policy".into(), text: self.policy.unwrap_or_default() };
         let policy = settings::compile_policy(&text).map_err(failed)?;
         let mode = settings::mode(&self.mode).map_err(Error)?;
-        let request = Open { mode, no_browser: true, ask_timeout: Some(3600), ..Open::default() };
+        let credentials = crate::credentials::Loaded::of(&policy).map_err(Error)?;
+        let request =
+            Open { mode, credentials, no_browser: true, ask_timeout: Some(3600), ..Open::default() };
         let server = Server::start(settings, (Ipv4Addr::LOCALHOST, 0).into(), false).await.map_err(failed)?;
         match server.daemon.open_for_tools(&request, policy, APPROVER, &[]).await {
             Ok((gate, _)) => {

@@ -9,8 +9,10 @@
 mod body;
 mod browser;
 mod cli;
+mod credentials;
 #[cfg(not(fuzzing))]
 pub mod embed;
+
 #[cfg(fuzzing)]
 pub mod fuzz;
 mod gate;

@@ -1,6 +1,7 @@
 //! The variables by which a program finds its session, and its drivers get a gated browser.
 
 use std::{
+    collections::BTreeMap,
     ffi::{OsStr, OsString},
     path::PathBuf,
 };
@@ -37,6 +38,8 @@ pub struct Connection {
     pub proxy_env: bool,
     /// The keeper of the session's jail.
     pub jail: Option<u32>,
+    /// By variable.
+    pub placeholders: BTreeMap<String, String>,
 }
 
 impl Connection {
@@ -50,7 +53,7 @@ impl Connection {
 
 /// The variables name files that are removed when this is dropped.
 pub struct Environment {
-    pub variables: Vec<(&'static str, OsString)>,
+    pub variables: Vec<(String, OsString)>,
     _stand_in: StandIn,
 }
 
@@ -59,7 +62,9 @@ impl Environment {
         let cannot = |source| Error::Spawn { program: "the browser's stand-in".into(), source };
         let stand_in = StandIn::new(connection).map_err(cannot)?;
         let variables = preload::variables(stand_in.folder(), connection.jail.is_some()).map_err(cannot)?;
+        let variables = variables.into_iter().map(|(name, value)| (name.into(), value)).collect();
         let (chrome, mut all) = (stand_in.path(), Self { variables, _stand_in: stand_in });
+        connection.placeholders.iter().for_each(|(name, placeholder)| all.set(&[name], placeholder));
         all.set(&["WRITEGATE_SESSION"], &connection.session);
         all.set(&["WRITEGATE_PROXY"], &connection.proxy);
         all.set(&["WRITEGATE_CA"], &connection.ca);
@@ -85,7 +90,7 @@ impl Environment {
         Ok(all)
     }
 
-    fn set(&mut self, names: &[&'static str], value: impl AsRef<OsStr>) {
-        self.variables.extend(names.iter().map(|&name| (name, value.as_ref().to_owned())));
+    fn set(&mut self, names: &[&str], value: impl AsRef<OsStr>) {
+        self.variables.extend(names.iter().map(|&name| (name.to_owned(), value.as_ref().to_owned())));
     }
 }

@@ -17,6 +17,7 @@ use crate::{
     mcp,
     mcp::{Adapter, Server, Upstream, tool::Tools},
     model::Mode,
+    policy::Policy,
     service::{
         browser_server::BrowserNotices,
         control,
@@ -151,9 +152,14 @@ impl Arguments {
             return Err(Failure::usage("a server at a URL takes no arguments"));
         }
         let unset = |name| Failure::usage(format!("--bearer-env: the variable {name} is not set"));
-        let token = self.bearer_env.as_ref().map(|name| discovery::variable(name).ok_or_else(|| unset(name)));
         let (rules, dialer) =
             (settings.rules(self.mode, request.check()?), settings.dialer().map_err(Failure::failed)?);
+        // A credential goes only where its rule says.
+        let is_a_credential = |name: &&String| {
+            rules.host_and_own().iter().any(|it| it.credentials.iter().any(|rule| rule.env == **name))
+        };
+        let own = self.bearer_env.as_ref().filter(|name| !is_a_credential(name));
+        let token = own.map(|name| discovery::variable(name).ok_or_else(|| unset(name)));
         Server::at_url(url, token.transpose()?, &rules, dialer).map_err(Failure::usage)
     }
 }
@@ -169,7 +175,7 @@ async fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
         .map_err(|error| Failure::usage(format!("can't listen on {address}: {error}")))
 }
 
-/// A browser's server also has an environment, which must last as long as it does.
+/// A server that uses the proxy also has an environment, which must last as long as it does.
 async fn open(
     control: &control::Server,
     token: &str,
@@ -179,9 +185,18 @@ async fn open(
 ) -> Result<(Arc<Adapter>, Option<Environment>), Failure> {
     let (daemon, opener) = (&control.daemon, Caller::with(&control.daemon, token).await?);
     let (policy, files) = (control::may_open(&opener, request)?, Vec::from_iter(arguments.policy.as_deref()));
-    let (gate, notices, environment) = if arguments.browser {
+    if arguments.browser {
         opener.must_approve("let the calls of a browser's server pass")?;
-        let (gate, opened) = daemon.open_for_browser_tools(request, policy, opener.name(), &files).await?;
+    }
+    // A server's placeholders become real only in the proxy.
+    let has_secrets = |policy: &Policy| !policy.credentials.is_empty() || !policy.client_certs.is_empty();
+    let needs_proxy = matches!(server, Server::Command(_))
+        && (has_secrets(&policy) || has_secrets(&daemon.settings.policy.load()));
+    let (gate, notices, environment) = if arguments.browser || needs_proxy {
+        let request = Open { proxy_env: !arguments.browser, ..request.clone() };
+        let (gate, opened) = daemon
+            .open_for_tools_with_proxy(&request, policy, opener.name(), &files, arguments.browser)
+            .await?;
         let connection = run::connection(opened.session, opened.token, format!("http://{}", control.address));
         (gate, opened.notices, Some(Environment::new(&connection)?))
     } else {
@@ -205,7 +220,11 @@ async fn open(
     ));
     notices.iter().for_each(|notice| terminal::warn(notice));
     let adapter = Adapter {
-        upstream: Upstream::new(server, environment.iter().flat_map(|it| it.variables.clone()).collect()),
+        upstream: Upstream::new(
+            server,
+            environment.iter().flat_map(|it| it.variables.clone()).collect(),
+            session.credentials.clone(),
+        ),
         session: arguments.session.clone(),
         notices: arguments
             .browser

@@ -7,6 +7,7 @@ use std::{
 
 use crate::{
     browser::watcher::Watch,
+    credentials::Loaded,
     model::Mode,
     service::{daemon::wire::Open, failure::Failure, run::report_file, settings},
 };
@@ -104,6 +105,7 @@ pub fn with_policy(path: Option<&Path>) -> Result<Open, Failure> {
     let (text, policy) = path.map(settings::load_policy).transpose()?.unzip();
     Ok(Open {
         policy: text,
+        credentials: policy.as_ref().map(Loaded::of).transpose().map_err(Failure::usage)?.unwrap_or_default(),
         calibration: policy.as_ref().and_then(|policy| policy.calibration.clone()),
         protobuf: policy.as_ref().map(|policy| policy.schemas.to_sets()).unwrap_or_default(),
         secrets: policy.map(|policy| policy.secrets().clone()).unwrap_or_default(),

@@ -86,6 +86,10 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
         mut session,
     } = arguments;
     let settings = Settings::load()?;
+    settings
+        .unused_proxy()
+        .filter(|_| discovery::variable("WRITEGATE_URL").is_none())
+        .inspect(|it| terminal::warn(it));
     let (plan, policy) = (session.commit.clone(), session.policy.clone());
     // A first policy may be learnt from nothing.
     session.policy.take_if(|file| Some(&*file) == learn.as_ref() && !file.exists());

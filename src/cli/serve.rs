@@ -7,6 +7,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Done, options, options::address};
 use crate::{
+    credentials::Loaded,
     model::Mode,
     service::{
         control, control::Caller, daemon::wire::Open, discovery, failure::Failure, settings::Settings,
@@ -42,6 +43,9 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
         listen: arguments.proxy,
         ..options::with_policy(arguments.policy.as_deref())?
     };
+    // Each session loads them anew, but a mistake should show now.
+    Loaded::of(&settings.policy.load()).map_err(Failure::usage)?;
+    settings.unused_proxy().inspect(|unused| terminal::warn(unused));
     let token = discovery::token(&settings.home)?;
     if arguments.proxy.is_some_and(|proxy| !proxy.ip().is_loopback()) {
         terminal::warn("the proxy asks for no password, and whoever can reach its address can use it");

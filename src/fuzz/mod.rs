@@ -8,6 +8,7 @@ mod guesses;
 mod masking;
 mod paths;
 mod protocols;
+mod scrubbing;
 mod sniff;
 mod sockets;
 mod varying;
@@ -16,7 +17,8 @@ use memchr::memmem;
 
 pub use self::{
     answers::answers, cdp::cdp, cutter::cutter, decoding::decoding, guesses::guesses, masking::masking,
-    paths::paths, protocols::protocols, sniff::sniff, sockets::sockets, varying::varying,
+    paths::paths, protocols::protocols, scrubbing::scrubbing, sniff::sniff, sockets::sockets,
+    varying::varying,
 };
 
 /// Repeats what stands between two `^^` until it is about as long as one of `sizes`, so that a short

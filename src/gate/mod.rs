@@ -145,8 +145,8 @@ impl Gate {
     }
 
     /// Lets a request go on its head alone, where neither its body nor its sender could matter.
-    /// Nearly every read goes this way, with no copy and no shared lock.
-    pub fn permit_at_once<P: Payload>(&self, payload: P) -> Result<ReadPermit<P>, P> {
+    /// Nearly every read goes this way, with no copy and no shared lock. `must_be_read` says that the adapter needs the body first.
+    pub fn permit_at_once<P: Payload>(&self, payload: P, must_be_read: bool) -> Result<ReadPermit<P>, P> {
         let (request, rules) = (Request::new(payload.action(), None), self.session.rules());
         let decision = ruling::decide(&rules, &request, self.session.turn.now());
         if decision.reason != Reason::BrowserCall {
@@ -157,6 +157,7 @@ impl Gate {
             || request.action.has_body && (decision.reason == Reason::Read || rules.wants_body(&request));
         if decision.verdict != Verdict::Pass
             || payload.is_handshake()
+            || must_be_read
             || turns_on_body()
             || payload.objection(&decision, rules.mode()).is_some()
             || self.is_in_head(&request.action, Verdict::Pass)

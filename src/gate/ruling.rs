@@ -145,6 +145,7 @@ impl Gate {
 
     /// Also returns what holds if the watcher says that the request is noise.
     fn rule_on(&self, mut request: Request) -> (Ruling, Option<AsNoise>) {
+        request.placeholders = Some(self.session.credentials.placeholders.clone());
         let mut ruling = Ruling::new(&self.session, &request, Source::default());
         self.note_hashes(&request, &ruling.decision);
         if !ruling.is_a_write() {

@@ -141,8 +141,11 @@ impl World {
             plan: None,
             users: super::Users::new(None),
         };
-        let gate =
-            Gate::new(Session::new(record, rules, &[0; 32], false), Ledger::in_home(home).unwrap(), config);
+        let gate = Gate::new(
+            Session::new(record, rules, Arc::default(), &[0; 32], false),
+            Ledger::in_home(home).unwrap(),
+            config,
+        );
         gate.save().await.unwrap();
         Self { gate, clients: vec![], approvers: vec![], cleared: Arc::default(), approved: Arc::default() }
     }

@@ -10,8 +10,8 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream::BoxStream};
-use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode, header};
-use http_body_util::{BodyExt, Limited};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, header};
+use http_body_util::{BodyExt, Either, Limited};
 use hyper::body::Incoming;
 use rmcp::{
     model::{ClientJsonRpcMessage, JsonRpcMessage},
@@ -22,11 +22,16 @@ use rmcp::{
 use sse_stream::{Sse, SseStream};
 
 use super::MAX_MESSAGE_BYTES;
-use crate::sys::net::{Dialer, Endpoint, Failure};
+use crate::{
+    body::strict::SealedBody,
+    credentials::{Credentials, Scrubbed},
+    sys::net::{Dialer, Endpoint, Failure},
+};
 
 const SESSION: &str = "mcp-session-id";
 
 pub type Error = StreamableHttpError<Failure>;
+type Content = Either<Incoming, Scrubbed>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
 
@@ -34,6 +39,7 @@ type Events = BoxStream<'static, Result<Sse, SseError>>;
 pub struct Remote {
     pub endpoint: Endpoint,
     pub dialer: Arc<Dialer>,
+    pub credentials: Arc<Credentials>,
 }
 
 impl Remote {
@@ -44,7 +50,7 @@ impl Remote {
         token: Option<String>,
         others: Headers,
         body: Bytes,
-    ) -> Result<Response<Incoming>, Error> {
+    ) -> Result<Response<Content>, Error> {
         let mut request = Request::builder()
             .method(method)
             .header(header::ACCEPT, "application/json, text/event-stream")
@@ -57,7 +63,22 @@ impl Remote {
         }
         let mut request = request.body(body).map_err(|_| unexpected("a header can't be sent".into()))?;
         request.headers_mut().extend(others);
-        self.endpoint.send(&self.dialer, request).await.map_err(Error::Client)
+        let (Endpoint { target, path }, credentials) = (&self.endpoint, &self.credentials);
+        let (is_secure, mut uri) = (self.dialer.is_secure(target), path.clone().into());
+        let swap = credentials.swap_for(target, path.path(), is_secure);
+        swap.add_placeholders(request.headers_mut());
+        swap.head(&mut uri, request.headers_mut());
+        let real = swap.body(request.body(), &|bytes| SealedBody::new(&HeaderMap::new(), bytes));
+        let request = request.map(|body| real.map_or(body, Into::into));
+        let endpoint =
+            Endpoint { target: target.clone(), path: uri.path_and_query().unwrap_or(path).clone() };
+        let certificate =
+            credentials.certificate_for(target).map(|at| credentials.certificates[at].1.clone());
+        let response = endpoint.send_as(certificate, &self.dialer, request).await.map_err(Error::Client)?;
+        Ok(match credentials.guards(target) {
+            true => credentials.scrub(target, is_secure, response).map(Either::Right),
+            false => response.map(Either::Left),
+        })
     }
 }
 
@@ -130,7 +151,7 @@ fn unexpected(what: String) -> Error {
 }
 
 /// The stream ends in an error at an event that is too large.
-fn events(response: Response<Incoming>) -> Events {
+fn events(response: Response<Content>) -> Events {
     let unparsed = Arc::new(AtomicUsize::new(0));
     let parsed = unparsed.clone();
     let bytes = response.into_body().into_data_stream().map(move |chunk| {

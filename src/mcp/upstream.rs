@@ -19,6 +19,7 @@ use tokio::{process::Command, sync::broadcast, time::timeout};
 
 use super::{connection::ServerConnection, remote::Remote};
 use crate::{
+    credentials::Credentials,
     policy::Rules,
     sys::{
         net::{Dialer, Endpoint},
@@ -79,7 +80,8 @@ impl Server {
 pub struct Upstream {
     server: Server,
     /// Added to the environment of a server that is a command.
-    variables: Vec<(&'static str, OsString)>,
+    variables: Vec<(String, OsString)>,
+    credentials: Arc<Credentials>,
     connection: tokio::sync::Mutex<Option<Arc<ServerConnection>>>,
     info: Mutex<ServerConfig>,
     /// The server's notifications, except progress.
@@ -93,12 +95,13 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    pub fn new(server: Server, variables: Vec<(&'static str, OsString)>) -> Self {
+    pub fn new(server: Server, variables: Vec<(String, OsString)>, credentials: Arc<Credentials>) -> Self {
         let info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("writegate", env!("CARGO_PKG_VERSION")));
         Self {
             server,
             variables,
+            credentials,
             connection: Default::default(),
             info: info.into(),
             notices: broadcast::Sender::new(256),
@@ -110,7 +113,14 @@ impl Upstream {
 
     /// What the server says of itself; or, until it has started, that there are tools.
     pub(super) fn info(&self) -> ServerConfig {
-        self.info.lock().clone()
+        let mut info = self.info.lock().clone();
+        // An agent that drives a browser has no other way to learn what to type.
+        for (name, placeholder) in self.credentials.placeholders.iter() {
+            *info.instructions.get_or_insert_default() += &format!(
+                "\nWhere a site wants {name}, give {placeholder}. The gate puts the real value in its place."
+            );
+        }
+        info
     }
 
     /// A connection that was up a moment ago. An error says why there is none.
@@ -198,7 +208,11 @@ impl Upstream {
                     .reinit_on_expired_session(false)
                     .max_concurrent_requests(256);
                 config.auth_header = token.clone();
-                let remote = Remote { endpoint: endpoint.clone(), dialer: dialer.clone() };
+                let remote = Remote {
+                    endpoint: endpoint.clone(),
+                    dialer: dialer.clone(),
+                    credentials: self.credentials.clone(),
+                };
                 Ok(ServerConnection::open(
                     StreamableHttpClientTransport::with_client(remote, config),
                     lifecycle,

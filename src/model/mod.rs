@@ -36,7 +36,7 @@ pub use plan::{Commit, Planned, Point, PointState};
 pub use readable::{ChangeKind, Changes, Decoded, Encoding, FieldChange, LineChange};
 pub use reason::Reason;
 pub use review::{Review, ReviewError, from_now};
-pub use session::{OperationEnd, Process, SessionRecord, SessionState};
+pub use session::{OperationEnd, Process, SessionRecord, SessionState, StrayPlaceholder};
 pub use state::State;
 pub use target::{Host, Scheme, Target, is_link_local};
 pub use view::{CAPABILITIES, Opened, View};

@@ -40,7 +40,12 @@ pub struct SessionRecord {
     /// What its client set out to do, masked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
-    /// The variables that hold a judge's key.
+    /// By variable.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub placeholders: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stray_placeholders: Vec<StrayPlaceholder>,
+    /// The variables that no operation may inherit.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<String>,
     pub proxy: String,
@@ -93,6 +98,17 @@ pub struct SessionRecord {
     pub not_run: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub operations: Vec<OperationEnd>,
+}
+
+/// A credential's placeholder, where no rule swaps it. It was left as it was.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct StrayPlaceholder {
+    /// The credential's variable.
+    pub env: String,
+    pub method: String,
+    /// Without its query.
+    pub url: String,
+    pub count: u64,
 }
 
 /// How one operation of a run ended.

@@ -1,6 +1,6 @@
 //! A session as its clients see it.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,7 @@ pub const CAPABILITIES: &[&str] = &[
     "stage",
     "scopes",
     "page_notice",
+    "credentials",
 ];
 
 /// A session that has just opened.
@@ -81,6 +82,9 @@ pub struct View {
     /// The variables that no operation may inherit.
     #[serde(default)]
     pub withheld: Vec<String>,
+    /// For each credential, the variable and the placeholder that an operation gets in it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub placeholders: BTreeMap<String, String>,
     pub capabilities: Vec<String>,
     /// The rules that the gate has drafted, in a session that learns.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

@@ -7,7 +7,10 @@ use serde::Deserialize;
 use toml::Spanned;
 
 use super::{
-    AnswerRule, Error, Matcher, PRESETS, Policy, Rule, Section, Text, judge,
+    AnswerRule, Error, Matcher, PRESETS, Policy, Rule, Section, Text,
+    credential::{self, ClientCertTable, CredentialTable},
+    judge,
+    matcher::Secret,
     names::{Names, one_or_more},
     path::PathPattern,
     permit,
@@ -92,6 +95,14 @@ pub(super) struct File {
     /// Once there is one, every MCP tool call needs one.
     #[schemars(with = "Vec<permit::PermitTable>")]
     permits: Vec<Spanned<permit::PermitTable>>,
+    /// Secrets that operations get only as placeholders, and the one place where each becomes real.
+    #[schemars(with = "Vec<CredentialTable>")]
+    credentials: Vec<Spanned<CredentialTable>>,
+    /// Certificates that the gate shows to a site which asks for one.
+    #[schemars(with = "Vec<ClientCertTable>")]
+    client_certs: Vec<Spanned<ClientCertTable>>,
+    /// Hosts whose HttpOnly cookies the gate keeps. The browser gets stand-ins.
+    hold_cookies: Vec<HostPattern>,
     /// The model that clears harmless writes in mode auto.
     #[schemars(with = "Option<judge::JudgeTable>")]
     judge: Option<Spanned<judge::JudgeTable>>,
@@ -220,6 +231,8 @@ impl Compiler<'_> {
         self.policy.noise_hosts.extend(file.noise_hosts);
         self.policy.secret_fields.extend(trimmed(file.secret_fields));
         self.policy.protobuf.extend(file.protobuf);
+        self.policy.hold_cookies.extend(file.hold_cookies);
+        self.secret_rules(file.credentials, file.client_certs)?;
         for name in &file.secret_env {
             self.secret(name)?;
         }
@@ -257,6 +270,37 @@ impl Compiler<'_> {
                 Text { name: format!("preset {preset}"), text: self.choice("preset", name, PRESETS)?.into() };
             Compiler { text: &text, env: self.env, preset: Some(&preset), policy: self.policy }.file()?;
             self.policy.presets.push(preset);
+        }
+        Ok(())
+    }
+
+    fn secret_rules(
+        &mut self,
+        credentials: Vec<Spanned<CredentialTable>>,
+        certs: Vec<Spanned<ClientCertTable>>,
+    ) -> Result<(), Error> {
+        let folder = Path::new(&self.text.name).with_file_name("");
+        for entry in credentials {
+            let (label, span) = (self.label(&entry.span()), entry.span());
+            let rule = entry
+                .into_inner()
+                .check(label, &folder)
+                .map_err(|cause| self.text.error(span.clone(), cause))?;
+            let mut same = self.policy.credentials.iter().filter(|other| other.env == rule.env);
+            if let Some(other) =
+                same.find(|other| (&other.origin, other.is_totp) != (&rule.origin, rule.is_totp))
+            {
+                let cause =
+                    format!("{} has another `file`, `command` or `totp` at {}", rule.env, other.label);
+                return Err(self.text.error(span, cause));
+            }
+            self.policy.credentials.push(rule.into());
+        }
+        for entry in certs {
+            let (label, span) = (self.label(&entry.span()), entry.span());
+            let rule =
+                entry.into_inner().check(label, &folder).map_err(|cause| self.text.error(span, cause))?;
+            self.policy.client_certs.push(rule);
         }
         Ok(())
     }
@@ -413,19 +457,19 @@ impl Compiler<'_> {
             })
     }
 
-    fn secret(&mut self, spanned: &Spanned<String>) -> Result<String, Error> {
-        let name = spanned.get_ref().trim();
+    fn secret(&mut self, spanned: &Spanned<String>) -> Result<Secret, Error> {
         let fail = |cause: String| self.text.error(spanned.span(), cause);
-        // What is not a name may well be the secret itself, so it is not repeated.
-        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-            return Err(fail("`secret_env` takes the name of a variable, such as \"SHOP_PASSWORD\"".into()));
+        let name = credential::variable("secret_env", spanned.get_ref()).map_err(fail)?;
+        // A credential's value is loaded when a session opens, and requests carry its placeholder.
+        if self.policy.credentials.iter().any(|rule| rule.env == name) {
+            return Ok(Secret { name: name.into(), value: None });
         }
         let value = (self.env)(name).ok_or_else(|| fail(format!("the variable {name} is not set")))?;
         if value.is_empty() {
             return Err(fail(format!("the variable {name} is empty")));
         }
         self.policy.secrets.insert(name.to_owned(), value.clone());
-        Ok(value)
+        Ok(Secret { name: name.into(), value: Some(value) })
     }
 }
 

@@ -63,13 +63,19 @@ pub struct Matcher {
     /// Of a `noise` rule, which can't send anything, and so takes a request at its word.
     pub is_for_noise: bool,
     /// A value that the request must carry.
-    pub secret: Option<String>,
+    pub secret: Option<Secret>,
     pub graphql: Vec<Glob>,
     pub calls: Vec<Glob>,
     pub tools: Vec<Glob>,
     pub content_types: Vec<Glob>,
     /// The protocol in which a request must show that it only reads.
     pub protocol: Option<ProtocolId>,
+}
+
+/// What a `secret_env` names. A credential has no value here: its placeholder comes with the request.
+pub struct Secret {
+    pub name: String,
+    pub value: Option<String>,
 }
 
 impl Matcher {
@@ -238,7 +244,11 @@ impl Matcher {
         let absent = self.without.iter().map(|name| lacks(name, &body, &query));
         let reads = |text: &str| Match::of(sql::only_reads(text), true);
         let sql = self.sql.as_ref().map(|name| holds(name, &reads, &body, &query));
-        let secret = self.secret.as_deref().map(|secret| Match::of(carries(request, fields, secret), true));
+        let secret = self.secret.as_ref().map(|Secret { name, value }| {
+            let mut values =
+                request.placeholders.as_ref().and_then(|all| all.get(name)).into_iter().chain(value);
+            Match::of(values.any(|value| carries(request, fields, value)), true)
+        });
         present.chain(absent).chain(sql).chain(secret).min().unwrap_or(Match::Yes)
     }
 }

@@ -3,6 +3,7 @@
 pub mod advice;
 mod answer;
 mod builtin;
+mod credential;
 mod decide;
 mod file;
 mod glob;
@@ -32,6 +33,7 @@ use self::matcher::{Match, Matcher};
 pub use self::{
     answer::AnswerRule,
     builtin::{is_browser_host, is_report},
+    credential::{ClientCertRule, CredentialRule, Origin},
     decide::Decision,
     link::Link,
     permit::{Arguments, Permitted},
@@ -70,6 +72,9 @@ pub struct Policy {
     secrets: BTreeMap<String, String>,
     rules: Vec<Rule>,
     permits: Vec<permit::Permit>,
+    pub credentials: Vec<Arc<CredentialRule>>,
+    pub client_certs: Vec<ClientCertRule>,
+    pub hold_cookies: Vec<HostPattern>,
     index: index::Index,
 }
 

@@ -1,6 +1,10 @@
 //! A request as rules see it.
 
-use std::{ops::Deref, sync::OnceLock};
+use std::{
+    collections::BTreeMap,
+    ops::Deref,
+    sync::{Arc, OnceLock},
+};
 
 use super::{Link, readings::Readings};
 use crate::{
@@ -20,6 +24,8 @@ pub struct Request<'a> {
     pub is_beacon: bool,
     /// What a scan found in a body that is too large to be sealed.
     pub scanned: Option<Overrides>,
+    /// Those of its session's credentials, by variable.
+    pub placeholders: Option<Arc<BTreeMap<String, String>>>,
     path: OnceLock<Readings>,
     overrides: OnceLock<Overrides>,
     link: OnceLock<Link>,
@@ -57,6 +63,7 @@ impl<'a> Request<'a> {
             tool: None,
             is_beacon: false,
             scanned: None,
+            placeholders: None,
             path: OnceLock::new(),
             overrides: OnceLock::new(),
             link: OnceLock::new(),

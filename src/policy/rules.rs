@@ -74,13 +74,22 @@ impl Rules {
         counted.iter().rev().map(|policy| &**policy).find(|policy| policy.judge.is_some())
     }
 
-    /// The variables that hold the key of a judge of either policy.
-    pub fn key_variables(&self) -> Vec<String> {
-        self.policies
-            .iter()
-            .filter_map(|policy| policy.judge())
-            .flat_map(|judge| judge.key_variables.clone())
-            .collect()
+    /// The variables that no child may inherit: a judge's key, a credential, a certificate's password.
+    pub fn secret_variables(&self) -> Vec<String> {
+        let of = |policy: &Arc<Policy>| {
+            let keys = policy.judge().into_iter().flat_map(|judge| &judge.key_variables);
+            let passwords = policy.client_certs.iter().flat_map(|rule| &rule.password_env);
+            keys.chain(policy.credentials.iter().map(|rule| &rule.env))
+                .chain(passwords)
+                .cloned()
+                .collect::<Vec<_>>()
+        };
+        self.policies.iter().flat_map(of).collect()
+    }
+
+    /// The host's, and then the session's own.
+    pub fn host_and_own(&self) -> [&Arc<Policy>; 2] {
+        [&self.policies[0], &self.policies[1]]
     }
 
     /// Names this version of the two policies.
@@ -183,9 +192,14 @@ impl Rules {
     }
 
     pub fn masker(&self, key: &[u8; 32]) -> Masker {
+        self.masker_with(key, &[])
+    }
+
+    /// It masks these `secrets` too.
+    pub fn masker_with(&self, key: &[u8; 32], secrets: &[String]) -> Masker {
         let names: Vec<_> = self.policies.iter().flat_map(|policy| &policy.secret_fields).cloned().collect();
         let values: Vec<_> =
-            self.policies.iter().flat_map(|policy| policy.secrets.values()).cloned().collect();
+            self.policies.iter().flat_map(|policy| policy.secrets.values()).chain(secrets).cloned().collect();
         Masker::new(key, &names, &values)
     }
 

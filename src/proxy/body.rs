@@ -17,6 +17,7 @@ use tokio::sync::oneshot;
 use super::{server::intake::Summariser, upstream::idle::Loan};
 use crate::{
     body::{cutter::Cut, spool::Spooled},
+    credentials::Scrubbed,
     gate::session::{Lease, Recorder},
 };
 
@@ -140,6 +141,8 @@ pub enum Reply {
     Own(Option<Bytes>),
     /// An origin's. Its connection goes back to the pool when this is dropped.
     Relayed(Incoming, #[allow(dead_code, reason = "held for its drop")] Loan<Upload>),
+    /// An origin's, with placeholders for the session's credentials.
+    Scrubbed(Box<Scrubbed>),
     /// An origin's body that has failed. The error is returned at the next poll.
     Broken(Option<BoxError>),
     /// Another, of which the session keeps a copy.
@@ -155,6 +158,16 @@ impl Reply {
 
     pub fn text(text: impl Into<Bytes>) -> Self {
         Self::Own(Some(text.into()))
+    }
+
+    /// hyper drops unflushed data when a body fails, so the error is delayed by one poll. A client that
+    /// received no response head at all would send its write again.
+    fn break_off(&mut self, error: &dyn std::error::Error, cx: &Context<'_>) -> Next {
+        // Only its text is kept. Otherwise hyper would forward the h2 error code, and a client treats
+        // `NO_ERROR` as a complete body and `REFUSED_STREAM` as permission to retry.
+        *self = Self::Broken(Some(error.to_string().into()));
+        cx.waker().wake_by_ref();
+        Poll::Pending
     }
 
     /// Reads it until it ends or passes `limit`, and leaves it whole for its client. `None` if it broke
@@ -195,19 +208,18 @@ impl Body for Reply {
             Self::Own(bytes) => Poll::Ready(bytes.take().map(|bytes| Ok(Frame::data(bytes)))),
             Self::Relayed(body, _) => match ready!(Pin::new(body).poll_frame(cx)).transpose() {
                 Ok(frame) => Poll::Ready(frame.map(Ok)),
-                // hyper drops unflushed data when a body fails, so the error is delayed by one
-                // poll. A client that received no response head at all would send its write again.
-                Err(error) => {
-                    *self = Self::Broken(Some(broken_off(error)));
-                    cx.waker().wake_by_ref();
-                    Poll::Pending
-                }
+                Err(error) => self.break_off(&error, cx),
+            },
+            Self::Scrubbed(body) => match ready!(Pin::new(body).poll_frame(cx)).transpose() {
+                Ok(frame) => Poll::Ready(frame.map(Ok)),
+                Err(error) => self.break_off(&*error, cx),
             },
             Self::Broken(error) => Poll::Ready(error.take().map(Err)),
             Self::Recorded(recorded) => {
                 let next = ready!(Pin::new(&mut recorded.0).poll_frame(cx));
                 next.iter().flatten().filter_map(Frame::data_ref).for_each(|data| recorded.1.add(data));
-                if matches!(&recorded.0, Self::Relayed(body, _) if next.is_none() || body.is_end_stream()) {
+                let is_sound = matches!(recorded.0, Self::Relayed(..) | Self::Scrubbed(_));
+                if is_sound && (next.is_none() || recorded.0.is_end_stream()) {
                     recorded.1.end();
                 }
                 Poll::Ready(next)
@@ -223,6 +235,7 @@ impl Body for Reply {
         match self {
             Self::Own(bytes) => bytes.is_none(),
             Self::Relayed(body, _) => body.is_end_stream(),
+            Self::Scrubbed(body) => body.is_end_stream(),
             Self::Broken(_) => false,
             Self::Recorded(recorded) => recorded.0.is_end_stream(),
             Self::Ahead(ahead) => ahead.0.is_empty() && ahead.1.is_end_stream(),
@@ -233,14 +246,8 @@ impl Body for Reply {
         match self {
             Self::Own(bytes) => SizeHint::with_exact(bytes.as_ref().map_or(0, |bytes| bytes.len() as u64)),
             Self::Relayed(body, _) => body.size_hint(),
-            Self::Broken(_) | Self::Ahead(_) => SizeHint::default(),
+            Self::Scrubbed(_) | Self::Broken(_) | Self::Ahead(_) => SizeHint::default(),
             Self::Recorded(recorded) => recorded.0.size_hint(),
         }
     }
-}
-
-/// Keeps only the error's text. Otherwise hyper would forward the h2 error code, and a client
-/// treats `NO_ERROR` as a complete body and `REFUSED_STREAM` as permission to retry.
-fn broken_off(error: hyper::Error) -> BoxError {
-    error.to_string().into()
 }

@@ -5,6 +5,7 @@
 
 mod body;
 pub mod ca;
+mod credentials;
 mod headers;
 pub mod server;
 pub mod socket;

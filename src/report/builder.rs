@@ -80,6 +80,7 @@ impl ReportBuilder {
             operations: session.operations,
             refused_reads: session.refused_reads,
             doubtful_reads: session.doubtful_reads,
+            stray_placeholders: session.stray_placeholders,
             offered_presets: self.presets.into_iter().map(str::to_owned).collect(),
             proposals: session.proposals,
             coverage: Coverage { complete: session.gaps.is_empty(), notes: session.gaps },

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{builder::ReportBuilder, gaps::unreachable, list::WriteList};
-use crate::model::{Commit, DoubtfulRead, Job, Mode, OperationEnd, Outcome, Proposal};
+use crate::model::{Commit, DoubtfulRead, Job, Mode, OperationEnd, Outcome, Proposal, StrayPlaceholder};
 
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Report {
@@ -37,6 +37,9 @@ pub struct Report {
     /// GETs that were sent as reads, and may be links that write.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubtful_reads: Vec<DoubtfulRead>,
+    /// Placeholders of credentials that turned up where no rule swaps them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stray_placeholders: Vec<StrayPlaceholder>,
     /// The presets of the apps that the gate recognised, unless they are in use.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub offered_presets: Vec<String>,

@@ -14,7 +14,9 @@ use super::{
     settings::Settings,
 };
 use crate::{
-    browser, ledger,
+    browser,
+    credentials::{self, Credentials},
+    ledger,
     model::Opened,
     policy::Text,
     proxy::{ca, ca::Authority},
@@ -65,6 +67,9 @@ type Loaded = Result<Settings, settings::Error>;
 
 pub fn settings(settings: &Loaded) -> Finding {
     match settings {
+        Ok(settings) if let Some(unused) = settings.unused_proxy() => {
+            Finding::warning(unused, "Set that if sites can be reached only through the proxy.")
+        }
         Ok(Settings { floor, parent, webhook, .. }) => {
             let extras = [(parent.is_some(), ", a parent proxy"), (webhook.is_some(), ", a webhook")];
             let extras: String =
@@ -153,7 +158,15 @@ pub fn ca(home: &Home) -> Finding {
 
 pub fn policy(settings: &Loaded, file: Option<&Path>) -> Finding {
     let of_host = settings.as_ref().err().filter(|error| is_of_policy(error)).map(ToString::to_string);
-    let of_file = file.and_then(|file| settings::load_policy(file).err()).map(|error| error.to_string());
+    let own = file
+        .map(|file| settings::load_policy(file).map(|(_, policy)| policy).map_err(|error| error.to_string()));
+    let of_file = own.and_then(|policy| {
+        policy
+            .and_then(|policy| {
+                Credentials::new(&[(&policy, &credentials::Loaded::of(&policy)?)], &[0; 32], None)
+            })
+            .err()
+    });
     let errors: Vec<_> = of_host.into_iter().chain(of_file).collect();
     if !errors.is_empty() {
         return Finding::failed(

@@ -104,6 +104,16 @@ impl Settings {
         Rules::new(self.floor, self.policy.load_full(), mode, Arc::new(own)).at_home(self.home.path())
     }
 
+    /// Says so if the environment names a proxy that the gate will not go out through.
+    pub fn unused_proxy(&self) -> Option<String> {
+        // In an operation the variables are the gate's own.
+        let is_nested = std::env::var_os("WRITEGATE_SESSION").is_some();
+        let (name, _) = first_set(PROXY_VARIABLES).filter(|_| self.parent.is_none() && !is_nested)?;
+        Some(format!(
+            "{name} is set, but the gate connects to sites directly; to use it, set WRITEGATE_UPSTREAM_PROXY=env"
+        ))
+    }
+
     pub fn open_ledger(&self) -> Result<Ledger, ledger::Error> {
         match &self.ledger {
             Some(url) => Ledger::shared(&self.home, url, self.upstream_roots.clone()),
@@ -126,7 +136,12 @@ impl Settings {
         let (source, defaults) = (Source(&path), Self::of(home));
         let bypass = source.get("upstream_bypass", file.upstream_bypass, |text, _| Bypass::parse(text))?;
         let parent = source.get("upstream_proxy", file.upstream_proxy, |text, _| {
-            Parent::parse(text, bypass.unwrap_or_default())
+            let bypass = bypass.unwrap_or_default();
+            if text.eq_ignore_ascii_case("env") {
+                parent_from_environment(bypass)
+            } else {
+                Parent::parse(text, bypass).map(Some)
+            }
         })?;
         let policy = source.get("policy", file.policy, |path, base| {
             load_policy(&base.join(path))
@@ -144,7 +159,7 @@ impl Settings {
             upstream_roots: source
                 .get("upstream_ca", file.upstream_ca, |path, base| roots::read(&base.join(path)))?
                 .unwrap_or_default(),
-            parent,
+            parent: parent.flatten(),
             webhook: source.get("webhook", file.webhook, |text, _| Endpoint::parse(text))?,
             max_blocked: source.number("max_blocked", file.max_blocked)?.unwrap_or(defaults.max_blocked),
             max_connections: source
@@ -159,6 +174,22 @@ impl Settings {
             ..defaults
         })
     }
+}
+
+/// In the order in which they count. There is one parent, for http and https alike.
+const PROXY_VARIABLES: &[&str] = &["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"];
+
+fn first_set(names: &[&'static str]) -> Option<(&'static str, String)> {
+    names.iter().find_map(|&name| Some((name, super::discovery::variable(name)?)))
+}
+
+/// `None` if the environment names no proxy, as on a laptop that has left the office.
+fn parent_from_environment(bypass: Bypass) -> Result<Option<Parent>, String> {
+    let Some((name, url)) = first_set(PROXY_VARIABLES) else { return Ok(None) };
+    let (list, entries) = first_set(&["no_proxy", "NO_PROXY"]).unwrap_or_default();
+    let bypass = bypass.and_no_proxy(&entries).map_err(|cause| format!("{list}: {cause}"))?;
+    let url = if url.contains("://") { url } else { format!("http://{url}") };
+    Parent::parse(&url, bypass).map(Some).map_err(|cause| format!("{name}: {cause}"))
 }
 
 /// The config file's path.

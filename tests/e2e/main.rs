@@ -4,6 +4,7 @@
 
 mod browser;
 mod cli;
+mod credentials;
 mod embed;
 mod gate;
 mod job;

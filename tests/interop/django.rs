@@ -9,7 +9,7 @@ use tokio::{
 
 use crate::{
     chromium::{Chromium, finish, rig},
-    support::{Value, has, json, says, within},
+    support::{Origin, Value, Wire, body, has, json, response, rule, says, within},
 };
 
 const PASSWORD: &str = "plum-Otter-4417";
@@ -80,6 +80,48 @@ async fn output(mut command: Command) -> Vec<u8> {
 
 fn outcome(applied: bool) -> Value {
     json!({"found": ["Birch Cycles"], "edit": {"applied": applied}, "delete": {"applied": applied}})
+}
+
+#[tokio::test]
+async fn a_script_signs_in_by_placeholders_and_learns_no_real_value() {
+    const KEY: &str = "sk_test_4eC39HqLyjWDarjtT1zdp7dc";
+    let (mut admin, api) = (Admin::start().await, Origin::new(Wire::Both).await);
+    api.on("/me", |request| {
+        let bearer = request.headers()["authorization"].to_str().unwrap().to_owned();
+        std::future::ready(Ok(response(
+            if bearer.ends_with(KEY) { 200 } else { 401 },
+            &[],
+            body::full(bearer),
+        )))
+    });
+    admin.browser.home = admin.browser.home.with("API_KEY", KEY).with("WRITEGATE_LOG", "debug");
+    let (home, script) =
+        (&admin.browser.home, ["node", &rig("django_admin/dump.mjs"), &admin.url, &api.url("/me")]);
+    // The password, the key and the id of Django's latest session.
+    let secrets = || {
+        let database = rusqlite::Connection::open(home.path("django/db.sqlite3")).unwrap();
+        let mut sessions =
+            database.prepare("SELECT session_key FROM django_session ORDER BY expire_date DESC").unwrap();
+        [PASSWORD.into(), KEY.into(), sessions.query_row([], |row| row.get::<_, String>(0)).unwrap()]
+    };
+    finish(admin.browser.start(&[], &script)).await.exits(0);
+    secrets().iter().for_each(|secret| says(&home.read("result.json"), secret));
+
+    let password = rule("credentials", "env = 'ADMIN_PASSWORD'\npath = '/admin/login/'\nfield = 'password'");
+    let key = rule("credentials", "env = 'API_KEY'\npath = '/me'\nheader = 'Authorization'");
+    home.write(
+        "policy.toml",
+        format!("hold_cookies = ['127.0.0.1']\n{}{password}{key}", home.read("policy.toml")),
+    );
+    let done = finish(admin.browser.start(&["--jail"], &script)).await;
+    done.exits(0);
+    has(&admin.read("result.json"), json!({"user": "ADMIN", "api": {"status": 200}}));
+    let mut kept = home.state();
+    kept.extend(["write-gate.json", "result.json"].map(|file| (file.into(), home.read(file).into())));
+    kept.push(("the output".into(), done.output().into()));
+    for ((place, bytes), secret) in kept.iter().flat_map(|it| secrets().map(|secret| (it, secret))) {
+        assert!(memchr::memmem::find(bytes, secret.as_bytes()).is_none(), "{secret} is in {place:?}");
+    }
 }
 
 #[tokio::test]

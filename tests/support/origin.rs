@@ -102,15 +102,23 @@ impl Origin {
     }
 
     pub async fn with(wire: Wire, ip: IpAddr, leaf: Leaf) -> Self {
-        let listener = TcpListener::bind((ip, 0)).await.unwrap();
-        let address = listener.local_addr().unwrap();
         let alpn: Option<&[&str]> = match wire {
             Wire::Plain => None,
             Wire::H1 => Some(&["http/1.1"]),
             Wire::H2 => Some(&["h2"]),
             Wire::Both => Some(&["h2", "http/1.1"]),
         };
-        let tls = alpn.map(|alpn| TlsAcceptor::from(tls::server(leaf, alpn)));
+        Self::listening(wire, ip, alpn.map(|alpn| tls::server(leaf, alpn).into())).await
+    }
+
+    /// It takes only a client with a certificate of `tls::identity`.
+    pub async fn requiring_a_certificate(version: &'static rustls::SupportedProtocolVersion) -> Self {
+        Self::listening(Wire::Both, Ipv4Addr::LOCALHOST.into(), Some(tls::mutual(version).into())).await
+    }
+
+    async fn listening(wire: Wire, ip: IpAddr, tls: Option<TlsAcceptor>) -> Self {
+        let listener = TcpListener::bind((ip, 0)).await.unwrap();
+        let address = listener.local_addr().unwrap();
         let site = Arc::<Site>::default();
         let server = tokio::spawn(site.clone().listen(listener, tls));
         Self { address, wire, site, server }

@@ -64,6 +64,20 @@ pub fn server(leaf: Leaf, alpn: &[&str]) -> Arc<ServerConfig> {
     Arc::new(config)
 }
 
+/// A server that asks each client for a certificate of the origins' authority.
+pub fn mutual(version: &'static rustls::SupportedProtocolVersion) -> Arc<ServerConfig> {
+    let (mut roots, provider) = (RootCertStore::empty(), Arc::new(default_provider()));
+    roots.add(TRUSTED.der().clone()).unwrap();
+    let clients = rustls::server::WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+    let builder = ServerConfig::builder_with_provider(provider).with_protocol_versions(&[version]).unwrap();
+    let usual = server(Leaf::Valid, &["h2", "http/1.1"]);
+    let mut config = builder
+        .with_client_cert_verifier(clients.build().unwrap())
+        .with_cert_resolver(usual.cert_resolver.clone());
+    config.alpn_protocols = usual.alpn_protocols.clone();
+    Arc::new(config)
+}
+
 /// Trusts `ca` and nothing else.
 pub fn client(ca: &str, alpn: &[&str]) -> Arc<ClientConfig> {
     let mut roots = RootCertStore::empty();

@@ -61,6 +61,14 @@ pub fn files(home: &Path, sockets: &BTreeSet<PathBuf>) -> io::Result<()> {
     Ok(())
 }
 
+/// Each then reads as empty. A pipe, such as a shell's `<(…)`, has been read to its end already.
+pub fn secrets(files: &[PathBuf]) -> io::Result<()> {
+    files.iter().filter(|path| path.is_file()).try_for_each(|path| {
+        mount(Some("/dev/null"), path, NONE, MsFlags::MS_BIND, NONE)
+            .map_err(cannot(format!("hide {}", path.display())))
+    })
+}
+
 fn cover(folder: &Path) -> io::Result<()> {
     Ok(mount(Some("tmpfs"), folder, Some("tmpfs"), PLAIN, Some("mode=700,size=16m"))?)
 }

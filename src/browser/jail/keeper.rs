@@ -5,7 +5,7 @@ use std::{
     env, fs,
     io::{self, IoSlice, Read},
     os::fd::AsRawFd,
-    path::Path,
+    path::{Path, PathBuf},
     process::ExitCode,
 };
 
@@ -28,7 +28,7 @@ const MEND: &str = "The jail needs user namespaces. Check that the sysctls user.
     kernel.unprivileged_userns_clone are not 0. Where kernel.apparmor_restrict_unprivileged_userns is 1, give \
     writegate an AppArmor profile with `userns,`. A container must allow `unshare` and leave /proc unmasked";
 
-pub fn run(home: &Path) -> io::Result<ExitCode> {
+pub fn run(home: &Path, secret_files: Vec<PathBuf>) -> io::Result<ExitCode> {
     let home = home.canonicalize().map_err(cannot("find the gate's home"))?;
     if env::current_dir().map_err(cannot("find the working directory"))?.starts_with(&home) {
         return Err(io::Error::other(format!(
@@ -51,6 +51,7 @@ pub fn run(home: &Path) -> io::Result<ExitCode> {
     // SAFETY: no handler is set. Orphans fall to this process, and are now reaped by the kernel.
     unsafe { signal(Signal::SIGCHLD, SigHandler::SigIgn) }?;
     hide::processes().map_err(mend)?;
+    hide::secrets(&secret_files)?;
     hide::files(&home, &sockets)?;
     env::set_current_dir("/")?;
     hand_out_sockets()

@@ -21,7 +21,7 @@ use std::{
         fd::{AsRawFd, FromRawFd, OwnedFd, RawFd},
         unix::{net::UnixStream, process::CommandExt},
     },
-    path::Path,
+    path::{Path, PathBuf},
     process::{Child, ExitCode, Stdio},
     time::Duration,
 };
@@ -61,12 +61,12 @@ pub struct Jail {
 /// Whether a jail can be made here, found out by making one and entering it.
 pub fn probe() -> Result<(), Error> {
     let home = tempfile::tempdir()?;
-    Jail::start(home.path()).map(drop)
+    Jail::start(home.path(), &[]).map(drop)
 }
 
 impl Jail {
-    /// Makes one that hides `home`. It blocks for some milliseconds.
-    pub fn start(home: &Path) -> Result<Self, Error> {
+    /// Makes one that hides `home` and `files`. It blocks for some milliseconds.
+    pub fn start(home: &Path, files: &[PathBuf]) -> Result<Self, Error> {
         if !cfg!(target_os = "linux") {
             return Err(Error::NotLinux);
         }
@@ -76,6 +76,7 @@ impl Jail {
             .arg0("writegate")
             .arg(KEEP)
             .arg(home)
+            .args(files)
             .env_clear()
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
@@ -168,7 +169,7 @@ pub fn play_part() -> Option<ExitCode> {
     {
         let mut words = std::env::args_os().skip(1);
         let played = match words.next()?.to_str()? {
-            KEEP => keeper::run(Path::new(&words.next()?)),
+            KEEP => keeper::run(Path::new(&words.next()?), words.map(PathBuf::from).collect()),
             ENTER => {
                 let mut number = || words.next()?.to_str()?.parse().ok();
                 enter::run(number()?, number()?, words)

@@ -26,13 +26,15 @@ pub use self::{
 };
 use crate::{
     body::identity::IdentityKey,
-    model::{Action, Host, Mode, Outcome, SessionRecord},
+    credentials::Credentials,
+    model::{Action, Host, Mode, Outcome, SessionRecord, StrayPlaceholder},
     policy::Rules,
     redact::Masker,
 };
 
 /// Pages can cause any number of notes, so their number is limited.
 const MAX_NOTES: usize = 100;
+const MAX_URL_LENGTH: usize = 2000;
 const MAX_STALE_READS: usize = 5;
 
 pub struct Session {
@@ -40,6 +42,7 @@ pub struct Session {
     rules: ArcSwap<Rules>,
     masker: ArcSwap<Masker>,
     pub(super) identity_key: IdentityKey,
+    pub credentials: Arc<Credentials>,
     pub turn: Turn,
     /// Writes that have arrived and are not settled yet.
     pub writing: Activity,
@@ -66,11 +69,18 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(record: SessionRecord, rules: Rules, digest_key: &[u8; 32], is_shared: bool) -> Self {
+    pub fn new(
+        record: SessionRecord,
+        rules: Rules,
+        credentials: Arc<Credentials>,
+        digest_key: &[u8; 32],
+        is_shared: bool,
+    ) -> Self {
         Self {
             id: record.id.clone(),
             answers: (record.mode > Mode::Record).then(Arc::default),
-            masker: ArcSwap::from_pointee(rules.masker(digest_key)),
+            masker: ArcSwap::from_pointee(rules.masker_with(digest_key, &credentials.real_values())),
+            credentials,
             rules: ArcSwap::from_pointee(rules),
             identity_key: IdentityKey::new(digest_key),
             turn: Turn::default(),
@@ -101,7 +111,8 @@ impl Session {
 
     /// The masker comes first, so that nothing is decided by the new rules and masked by the old.
     pub fn set_rules(&self, rules: Rules, digest_key: &[u8; 32]) {
-        self.masker.store(Arc::new(rules.masker(digest_key).with_typed_of(&self.masker())));
+        let masker = rules.masker_with(digest_key, &self.credentials.real_values());
+        self.masker.store(Arc::new(masker.with_typed_of(&self.masker())));
         self.rules.store(Arc::new(rules));
     }
 
@@ -163,6 +174,31 @@ impl Session {
         let counts = &mut self.record.lock().refused_reads;
         let fits = counts.len() < MAX_NOTES || counts.contains_key(&host);
         *counts.entry(if fits { host } else { "other hosts".into() }).or_default() += 1;
+    }
+
+    /// Notes that a request holds the placeholders of these variables where no rule swaps them.
+    pub fn note_strays(&self, variables: Vec<&str>, action: &Action) {
+        for env in variables {
+            let mut url = self.masker().url(&format!("{}{}", action.origin(), action.path));
+            url.truncate(url.floor_char_boundary(MAX_URL_LENGTH));
+            let is_listed = self.edit(|SessionRecord { stray_placeholders: all, .. }| {
+                match all.iter().position(|it| (&*it.env, &*it.method, &it.url) == (env, action.method, &url))
+                {
+                    Some(at) => all[at].count += 1,
+                    None if all.len() >= MAX_NOTES => return false,
+                    None => all.push(StrayPlaceholder {
+                        env: env.into(),
+                        method: action.method.into(),
+                        url,
+                        count: 1,
+                    }),
+                }
+                true
+            });
+            if !is_listed {
+                self.note_gap("placeholders turned up in more places than the report lists");
+            }
+        }
     }
 
     /// Adds a note, once, about something that the report can't guarantee.

@@ -72,7 +72,9 @@ pub fn request(client: &Client, request: Request<Incoming>) -> Pending {
         streamed: None,
     };
     let is_upgrade = upgrade::settle(&mut exchange);
-    let exchange = match proxy.gate.permit_at_once(exchange) {
+    exchange.note_strays_in_head();
+    let must_be_read = exchange.may_hold_a_placeholder();
+    let exchange = match proxy.gate.permit_at_once(exchange, must_be_read) {
         Ok(permit) => return Box::pin(send::read(permit).map(Ok)),
         Err(exchange) => exchange,
     };

@@ -26,11 +26,12 @@ pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return)
         tokio::task::yield_now().await;
     }
     let rules = exchange.proxy.gate.session.rules().clone();
-    let patient = rules.wants_body(&Request::new(exchange.action(), None));
+    let patient = rules.wants_body(&Request::new(exchange.action(), None)) || exchange.has_a_field_rule();
     exchange.intake.read_start(patient, &exchange.proxy).await;
     if !exchange.intake.is_whole() && rules.turns_on_overrides(exchange.action()) {
         exchange.intake.read_rest(&exchange.proxy).await;
     }
+    exchange.note_strays_in_body();
     let (proxy, recipient) = (exchange.proxy.clone(), Recipient::of(&exchange.head.headers));
     let stream = exchange.stream();
     let response = match decide(exchange, arrival, &mut reply).await {

@@ -124,7 +124,7 @@ impl OriginSink {
     pub async fn send(&mut self, proof: Proof<SocketMessage>, socket: &Lease) -> Sent {
         match proof {
             Proof::Read(permit) => {
-                self.put(permit.into_payload().frame, socket).await.map_or(Sent::Broken, |()| Sent::Yes)
+                self.put(&permit.into_payload(), socket).await.map_or(Sent::Broken, |()| Sent::Yes)
             }
             Proof::Write(clearance) => {
                 let SocketMessage { socket: info, message, .. } = clearance.payload();
@@ -154,7 +154,8 @@ impl OriginSink {
         close(&mut self.0, frame).await;
     }
 
-    async fn put(&mut self, frame: Frame, lease: &Lease) -> Result<(), String> {
+    async fn put(&mut self, message: &SocketMessage, lease: &Lease) -> Result<(), String> {
+        let frame = message.socket.with_credentials(message.frame.clone());
         tokio::select! {
             biased;
             () = lease.revoked() => Err("the gate broke the socket off".to_owned()),
@@ -191,7 +192,7 @@ impl Transport<SocketMessage> for MessageTransport<'_> {
                 .expect(message.message.awaited(), move |it| drop(heard.send(listener.hear(&it))));
             outcome
         });
-        match (self.sink.put(message.frame.clone(), &lease).await, outcome) {
+        match (self.sink.put(message, &lease).await, outcome) {
             (Err(cause), _) => SendOutcome::Unknown(cause),
             (Ok(()), None) => SendOutcome::Sent(None),
             (Ok(()), Some(outcome)) => match tokio::time::timeout(PATIENCE, outcome).await {

@@ -167,6 +167,7 @@ impl Relay {
                 }
                 Err(_) => return None,
             };
+            self.socket.note_strays(&frame);
             let (arrival, payload) =
                 (self.socket.proxy.arrive(), SocketMessage::read(self.socket.clone(), frame, false).await);
             let message = payload.message.clone();
@@ -280,7 +281,7 @@ async fn downward(
     socket: &SocketInfo,
 ) -> End {
     loop {
-        match origin.next().await?.ok()? {
+        match socket.scrubbed(origin.next().await?.ok()?) {
             frame @ (Frame::Text(_) | Frame::Binary(_)) => {
                 socket.awaited.hear(socket.protocol, &frame);
                 client.lock().await.send(frame).await.ok()?;

@@ -56,7 +56,9 @@ pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return)
     } else {
         rules.socket_protocol(&request) != Some(SocketKind::Unguarded)
     };
-    let by_message = request.action.is_websocket() && needs_a_look;
+    let has_credentials = gate.session.credentials.guards(&exchange.origin.target);
+    let is_guarded = request.action.is_websocket() && needs_a_look;
+    let by_message = is_guarded || (request.action.is_websocket() && has_credentials);
     let place = format!("{}{}", request.action.origin(), request.action.path);
     if by_message {
         // Compressed frames could not be read.
@@ -76,6 +78,10 @@ pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return)
                     "the origin chose a WebSocket extension that was not offered",
                 ))
             }
+            _ if has_credentials && !by_message => Err(answer::plain(
+                StatusCode::BAD_GATEWAY,
+                "this host has credentials, and the gate can't search that protocol for them",
+            )),
             (response, lease) => Ok((response, lease, source, kind)),
         }
     };
@@ -83,7 +89,7 @@ pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return)
         Ok(opened) => opened,
         Err(answer) => return drop(reply.send(answer)),
     };
-    if !by_message && rules.mode() != Mode::Off {
+    if !is_guarded && rules.mode() != Mode::Off {
         gate.session.note_gap(&format!(
             "the socket {place} was unguarded, so whatever was sent on it arrived, and is not in this report"
         ));

@@ -3,26 +3,28 @@
 use std::sync::{Arc, OnceLock};
 
 use http::{HeaderMap, Method, Response, StatusCode, header, request::Parts, uri::PathAndQuery};
-use tokio_rustls::TlsConnector;
 
 use super::cookies::{self, Cookies};
 use crate::{
+    credentials::Credentials,
     gate::{Gate, session::Recorder},
     model::Target,
-    proxy::{Shared, headers},
-    sys::net::dial,
+    proxy::{Shared, body::Reply, headers},
+    sys::net::{client_auth::TlsClient, dial},
 };
 
 pub struct Connector {
     gate: Arc<Gate>,
     shared: Arc<Shared>,
-    tls: OnceLock<TlsConnector>,
+    /// One for each of the session's client certificates, and a last one with none.
+    tls: Vec<OnceLock<TlsClient>>,
     pub(super) cookies: Cookies,
 }
 
 impl Connector {
     pub fn new(gate: Arc<Gate>, shared: Arc<Shared>) -> Self {
-        Self { gate, shared, tls: OnceLock::new(), cookies: Cookies::default() }
+        let tls = (0..=gate.session.credentials.certificates.len()).map(|_| OnceLock::new()).collect();
+        Self { gate, shared, tls, cookies: Cookies::default() }
     }
 
     /// The gate has decided a request by its URL, its body and the headers that choose what it does. A
@@ -41,6 +43,28 @@ impl Connector {
                 _ => drop(headers::take(headers, &name)),
             }
         }
+    }
+
+    /// The last change to a request before it leaves.
+    pub fn put_credentials_in(&self, target: &Target, head: &mut Parts) {
+        let credentials = &self.gate.session.credentials;
+        if credentials.guards(target) {
+            Credentials::headers_to_drop(&head.headers)
+                .for_each(|name| drop(headers::take(&mut head.headers, &name)));
+            let swap = credentials.swap_for(target, head.uri.path(), self.shared.dialer.is_secure(target));
+            swap.head(&mut head.uri, &mut head.headers);
+        }
+    }
+
+    /// The first change to an answer, so that nothing else in the gate sees a real value.
+    pub fn take_credentials_out(&self, target: &Target, response: Response<Reply>) -> Response<Reply> {
+        let credentials = &self.gate.session.credentials;
+        if !credentials.guards(target) {
+            return response;
+        }
+        credentials
+            .scrub(target, self.shared.dialer.is_secure(target), response)
+            .map(|body| Reply::Scrubbed(body.into()))
     }
 
     /// A copy of a request's headers, if the cookies in its answer are to be followed.
@@ -66,7 +90,10 @@ impl Connector {
 
     pub async fn dial(&self, target: &Target, offer: dial::Offer) -> Result<dial::Stream, dial::Error> {
         let dialer = &self.shared.dialer;
-        let tls = self.tls.get_or_init(|| dialer.connector());
+        let credentials = &self.gate.session.credentials;
+        let at = credentials.certificate_for(target).unwrap_or(credentials.certificates.len());
+        let tls = self.tls[at]
+            .get_or_init(|| dialer.tls_client(credentials.certificates.get(at).map(|it| it.1.clone())));
         dialer.dial(target, offer, tls, &|ip| self.gate.session.rules().names_address(ip)).await
     }
 

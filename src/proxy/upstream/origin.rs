@@ -245,6 +245,7 @@ impl OriginConnection {
         self.origin.connector.hide_made_up_ids(&mut head.headers);
         let (read, asked) =
             (self.origin.connector.read_by(&head), self.origin.connector.cookie_context(&head));
+        self.origin.connector.put_credentials_in(&self.origin.target, &mut head);
         headers::for_origin(&mut head, &self.origin.target, matches!(self.sender, Sender::H2(_)));
         headers::frame(&mut head, &body);
         let may_switch = head.headers.contains_key(UPGRADE);
@@ -265,7 +266,7 @@ impl OriginConnection {
                 (sender.try_send_request(Request::from_parts(head, body)).await, Loan::H2(streams))
             }
         };
-        let mut response = sent.map_err(|mut error| match error.take_message() {
+        let response = sent.map_err(|mut error| match error.take_message() {
             // hyper hands back a request of which it wrote nothing.
             Some(_) => Failure::Unsent(dial::Error::Closed(causes(error.error()))),
             None => Failure::Lost(causes(error.error())),
@@ -278,14 +279,16 @@ impl OriginConnection {
         if is_to_parent && response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
             return Err(Failure::Lost(format!("the parent proxy refused: {}", parent::UNAUTHORIZED)));
         }
+        let response = response.map(|body| Reply::Relayed(body, loan));
+        let mut response = self.origin.connector.take_credentials_out(&self.origin.target, response);
         if let Some(asked) = asked {
             self.origin.connector.cookies.note(&self.origin.target, &asked, response.headers());
         }
         headers::for_client(&mut response);
         let recorder = self.origin.connector.recorder(&self.origin.target, read, &response);
         Ok(response.map(|body| match recorder {
-            Some(recorder) => Reply::Recorded(Box::new((Reply::Relayed(body, loan), recorder))),
-            None => Reply::Relayed(body, loan),
+            Some(recorder) => Reply::Recorded(Box::new((body, recorder))),
+            None => body,
         }))
     }
 }

@@ -38,7 +38,8 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 /// would hold the whole exchange twice and cost each read a larger allocation.
 pub fn read(permit: ReadPermit<Exchange>) -> impl Future<Output = Response<Reply>> + Send + use<> {
     let is_a_read = permit.is_a_read();
-    let exchange = permit.into_payload();
+    let mut exchange = permit.into_payload();
+    exchange.put_credentials_in_body();
     let format = ResponseFormat::of(&exchange.action());
     let Exchange { proxy, origin, head, mut intake, .. } = exchange;
     let is_safe = is_a_read
@@ -168,6 +169,7 @@ impl Transport<Exchange> for WriteTransport {
         exchange: &mut Exchange,
         lease: Lease,
     ) -> SendOutcome {
+        exchange.put_credentials_in_body();
         let (mut upload, summariser) = match exchange.intake.take_upload() {
             Ok(taken) => taken,
             Err(error) => return SendOutcome::NotSent(Reason::SpoolUnavailable, Some(error.to_string())),
@@ -218,6 +220,7 @@ impl Transport<Exchange> for StepTransport {
     ) -> SendOutcome {
         // The time that an upload takes is not held against the site: a second for each 100 kB.
         let patience = PATIENCE + Duration::from_secs(exchange.intake.buffer().length() / 100_000);
+        exchange.put_credentials_in_body();
         let mut upload = match exchange.intake.take_upload() {
             Ok((upload, _)) => upload,
             Err(error) => return SendOutcome::NotSent(Reason::SpoolUnavailable, Some(error.to_string())),

@@ -58,6 +58,11 @@ fn loosening(request: &Open, policy: &Policy) -> Option<String> {
         Some("commit a plan".into())
     } else if request.learn.is_some() {
         Some("learn rules".into())
+    } else if !policy.credentials.is_empty()
+        || !policy.client_certs.is_empty()
+        || !request.credentials.files.is_empty()
+    {
+        Some("set a credential or a client certificate".into())
     } else if request.mode < Mode::Ask {
         Some(format!("open a session in mode {}", request.mode))
     } else if let Some(rule) = policy.rules_for_approvers().first() {

@@ -1,7 +1,7 @@
 //! A session's jail, and the two listeners inside it: the proxy and the control API, each at the
 //! same address as outside.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use tokio::net::{TcpListener, TcpStream};
 
@@ -13,9 +13,9 @@ use crate::{
 };
 
 impl Daemon {
-    pub(super) async fn make_jail(&self) -> Result<Arc<Jail>, Error> {
+    pub(super) async fn make_jail(&self, secret_files: Vec<PathBuf>) -> Result<Arc<Jail>, Error> {
         let home = self.settings.home.path().to_owned();
-        let made = tokio::task::spawn_blocking(move || Jail::start(&home)).await;
+        let made = tokio::task::spawn_blocking(move || Jail::start(&home, &secret_files)).await;
         Ok(Arc::new(made.map_err(|error| Error::Start(error.to_string()))?.map_err(browser::Error::from)?))
     }
 }

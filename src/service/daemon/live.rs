@@ -277,6 +277,7 @@ impl Daemon {
             watchers: record.watchers,
             task: record.task,
             withheld: record.withheld,
+            placeholders: record.placeholders,
             proposals: record.proposals,
             simulate: record.simulate,
             stage: record.stage,

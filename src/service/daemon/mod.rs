@@ -2,6 +2,7 @@
 
 mod browsers;
 mod close;
+mod credentials;
 mod firefox;
 mod jail;
 mod live;

@@ -1,6 +1,7 @@
 //! Opening a session.
 
 use std::{
+    collections::BTreeMap,
     net::{Ipv4Addr, SocketAddr},
     path::Path,
     sync::Arc,
@@ -16,6 +17,7 @@ use crate::{
     body::identity::IdentityKey,
     browser,
     browser::flags,
+    credentials::Credentials,
     gate::{Gate, GateConfig, Learner, Simulated, Staging, Users, judge::Judge, session::Session},
     mcp::tool,
     model::{Holder, Mode, Opened, Outcome, Process, SessionRecord, Write, timestamp},
@@ -134,6 +136,7 @@ impl Daemon {
         if let Some(learnt) = request.learnt()? {
             rules = rules.with_learnt(learnt);
         }
+        let (credentials, secret_files) = self.load_credentials(&request, &rules).await?;
         let address = request.listen.unwrap_or((Ipv4Addr::LOCALHOST, request.port).into());
         let port = Port::bind(&hosting.shared, address)
             .map_err(|error| Error::Invalid(format!("can't listen on {address}: {error}")))?;
@@ -141,7 +144,7 @@ impl Daemon {
             all if all.ip().is_unspecified() => SocketAddr::from((Ipv4Addr::LOCALHOST, all.port())),
             one => one,
         };
-        let jail = if request.jail { Some(self.make_jail().await?) } else { None };
+        let jail = if request.jail { Some(self.make_jail(secret_files).await?) } else { None };
         let plan = request.commit.as_deref().map(plan::points);
         let spent = request.commit.as_deref().map(plan::spent_points).unwrap_or_default();
         let all = || plan.iter().flatten().chain(&spent);
@@ -157,7 +160,7 @@ impl Daemon {
             jail_pid: jail.as_ref().map(|jail| jail.pid),
             ..SessionRecord::default()
         };
-        let (gate, notices) = self.make_gate(&request, rules, opener, record).await?;
+        let (gate, notices) = self.make_gate(&request, rules, credentials, opener, record).await?;
         let (id, proxy) = (gate.session.id.clone(), Proxy::start(port, gate.clone(), hosting.shared.clone()));
         let live = Arc::new(Live::new(
             gate,
@@ -220,24 +223,30 @@ impl Daemon {
     ) -> Result<(Arc<Gate>, Vec<String>), Error> {
         let rules = self.settings.rules(request.mode, policy);
         self.check_own_files(&rules, files)?;
-        let (gate, notices) = self.make_gate(request, rules, opener, SessionRecord::default()).await?;
+        let (credentials, _) = self.load_credentials(request, &rules).await?;
+        let (gate, notices) =
+            self.make_gate(request, rules, credentials, opener, SessionRecord::default()).await?;
         let live = Live::new(gate.clone(), None, None, request.watch, None);
         self.sessions.lock().insert(gate.session.id.clone(), Arc::new(live));
         Ok((gate, notices))
     }
 
-    /// Opens a session with a proxy for a server's browser, in which the server's own calls pass.
-    pub async fn open_for_browser_tools(
+    /// Opens a session of tool calls that has a proxy too, for their server. If that `drives_a_browser`, its calls pass.
+    pub async fn open_for_tools_with_proxy(
         self: &Arc<Self>,
         request: &Open,
         policy: Policy,
         opener: &str,
         files: &[&Path],
+        drives_a_browser: bool,
     ) -> Result<(Arc<Gate>, Opened), Error> {
         let hosting = self.hosting.as_ref().ok_or(Error::NoDaemon)?;
         self.check_own_files(&self.settings.rules(request.mode, request.check()?), files)?;
         let mut opened = self.open(request.clone(), policy, opener).await?;
         let gate = self.live(&opened.session.id).await?.gate.clone();
+        if !drives_a_browser {
+            return Ok((gate, opened));
+        }
         let rules = gate.session.rules().with_learnt(browser_server::calls_as_reads());
         gate.session.set_rules(rules, &hosting.digest_key);
         opened.notices.extend((self.settings.floor >= Mode::Auto).then(|| {
@@ -257,6 +266,7 @@ impl Daemon {
         &self,
         request: &Open,
         rules: Rules,
+        credentials: Credentials,
         opener: &str,
         record: SessionRecord,
     ) -> Result<(Arc<Gate>, Vec<String>), Error> {
@@ -265,7 +275,12 @@ impl Daemon {
             return Err(Error::Start("it is shutting down".into()));
         }
         let masked = |task| {
-            rules.masker(&hosting.digest_key).text(task).chars().take(MAX_TASK_LENGTH).collect::<String>()
+            rules
+                .masker_with(&hosting.digest_key, &credentials.real_values())
+                .text(task)
+                .chars()
+                .take(MAX_TASK_LENGTH)
+                .collect::<String>()
         };
         let (task, dialer) = (request.task.as_deref().map(masked), hosting.shared.dialer.clone());
         let judge = (rules.mode() == Mode::Auto).then(|| {
@@ -279,12 +294,13 @@ impl Daemon {
         let judge = judge.transpose().map_err(Error::Invalid)?;
         let mut notices: Vec<_> =
             notices(request, &rules).into_iter().chain(judge.iter().flat_map(Judge::notices)).collect();
+        notices.extend(credentials.warnings());
         let unbound =
             record.plan.iter().flat_map(|plan| plan.iter()).filter(|point| point.user.is_none()).count();
         if unbound > 0 {
             notices.push(format!("the gate can't tell who was signed in for {unbound} of the plan's points, so they would pass for any user"));
         }
-        platform::withhold(&rules.key_variables());
+        platform::withhold(&rules.secret_variables());
         // A floor may have made it a rehearsal.
         let stage = request.stage && rules.mode() == Mode::Ask;
         let config = GateConfig {
@@ -311,13 +327,15 @@ impl Daemon {
             opened: timestamp(SystemTime::now()),
             opened_by: opener.to_owned(),
             task,
-            withheld: rules.key_variables(),
+            withheld: rules.secret_variables(),
+            placeholders: BTreeMap::clone(&credentials.placeholders),
             presets: rules.presets(),
             simulate: request.simulate || request.stage,
             stage,
             ..record
         };
-        let session = Session::new(record, rules, &hosting.digest_key, request.no_browser);
+        let session =
+            Session::new(record, rules, credentials.into(), &hosting.digest_key, request.no_browser);
         let gate = Gate::new(session, self.ledger.clone(), config);
         gate.save().await?;
         if stage {

@@ -73,7 +73,7 @@ impl Daemon {
         let (Some(hosting), policy) = (&self.hosting, self.settings.policy.load()) else { return };
         for live in self.all() {
             if let Some(rules) = live.gate.session.rules().under(&policy) {
-                let keys = rules.key_variables();
+                let keys = rules.secret_variables();
                 platform::withhold(&keys);
                 live.gate.session.edit(|record| record.withheld = keys);
                 live.gate.session.set_rules(rules, &hosting.digest_key);

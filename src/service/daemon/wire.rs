@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     browser::watcher::Watch,
+    credentials::Loaded,
     model::{Holder, Mode, OperationEnd, RuleAnswer, View, Write},
     policy,
     report::{Report, WriteList},
@@ -25,6 +26,9 @@ pub struct Open {
     pub policy: Option<policy::Text>,
     /// The values of the variables that the policy names. The gate never reads its own for a caller.
     pub secrets: BTreeMap<String, String>,
+    /// The real values for the policy's `credentials` and `client_certs`. Takes an approver.
+    #[serde(skip_serializing_if = "Loaded::is_empty")]
+    pub credentials: Loaded,
     /// The text of the file that the policy's `[judge]` names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub calibration: Option<String>,

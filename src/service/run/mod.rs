@@ -401,7 +401,7 @@ async fn news(client: &Client, route: String, after: u64) -> Result<Collected, P
 
 /// What the operations of a session are given. `url` is its gate's.
 pub fn connection(session: View, token: String, url: String) -> Connection {
-    let View { id, proxy, ca, cdp_url, bidi_url, proxy_env, jail_pid, withheld, .. } = session;
+    let View { id, proxy, ca, cdp_url, bidi_url, proxy_env, jail_pid, withheld, placeholders, .. } = session;
     platform::withhold(&withheld);
     let browser =
         Settings::load().ok().and_then(|settings| browser::find_browser(settings.browser.as_deref()).ok());
@@ -416,6 +416,7 @@ pub fn connection(session: View, token: String, url: String) -> Connection {
         bidi_url,
         proxy_env,
         jail: jail_pid,
+        placeholders,
     }
 }
 

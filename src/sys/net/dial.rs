@@ -4,15 +4,15 @@ use std::{
     io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use http::HeaderValue;
 use rustls::{
     AlertDescription, ClientConfig,
-    client::Resumption,
     pki_types::{CertificateDer, ServerName},
+    sign::CertifiedKey,
 };
 use rustls_platform_verifier::Verifier;
 use tokio::{
@@ -20,10 +20,10 @@ use tokio::{
     net::TcpStream,
     time::timeout,
 };
-use tokio_rustls::TlsConnector;
 
 use super::{
     address::{self, Refusal},
+    client_auth::{self, TlsClient},
     parent::{self, Parent},
     tcp,
     wire::{Gather, ReadAhead, TLS_BUFFER},
@@ -51,6 +51,8 @@ pub enum Error {
     Connect(io::Error),
     #[error("its certificate is not trusted ({0}); for a private CA, set WRITEGATE_UPSTREAM_CA")]
     Certificate(String),
+    #[error("{0} ({1})")]
+    ClientCertificate(&'static str, String),
     #[error("TLS failed: {0}")]
     Tls(io::Error),
     #[error("it closed the connection first: {0}")]
@@ -83,6 +85,7 @@ impl Error {
             Self::Parent(error) => error.proxy_status(),
             Self::Tunnel(_) => "destination_unavailable",
             Self::Certificate(_) => "tls_certificate_error",
+            Self::ClientCertificate(..) => "tls_alert_received",
             Self::Tls(_) => "tls_protocol_error",
             Self::Closed(_) => "connection_terminated",
             Self::Timeout => "connection_timeout",
@@ -132,11 +135,13 @@ impl Dialer {
         Ok(Self { home, tls: verifying(extra_roots)?, parent })
     }
 
-    /// A TLS client with a store of tickets of its own.
-    pub fn connector(&self) -> TlsConnector {
-        let mut config = self.tls.clone();
-        config.resumption = Resumption::in_memory_sessions(256);
-        Arc::new(config).into()
+    pub fn tls_client(&self, certificate: Option<Arc<CertifiedKey>>) -> TlsClient {
+        TlsClient::new(self.tls.clone(), certificate)
+    }
+
+    /// Whether nobody on the way to `target` can read what is sent to it.
+    pub fn is_secure(&self, target: &Target) -> bool {
+        target.scheme == Scheme::Https || self.is_local(target)
     }
 
     /// Whether what is sent to `target` stays on this machine. Only the gate resolves `localhost`.
@@ -145,15 +150,20 @@ impl Dialer {
     }
 
     /// An HTTP/1 connection for a request of the gate's own, to a target that the host's settings name.
-    pub async fn dial_own(&self, target: &Target) -> Result<Stream, Error> {
-        self.dial(target, Offer::H1First, &self.connector(), &|ip| target.host == Host::Ip(ip)).await
+    pub async fn dial_own(
+        &self,
+        target: &Target,
+        certificate: Option<Arc<CertifiedKey>>,
+    ) -> Result<Stream, Error> {
+        self.dial(target, Offer::H1First, &self.tls_client(certificate), &|ip| target.host == Host::Ip(ip))
+            .await
     }
 
     pub async fn dial(
         &self,
         target: &Target,
         offer: Offer,
-        tls: &TlsConnector,
+        tls: &TlsClient,
         is_named: &(dyn Fn(IpAddr) -> bool + Sync),
     ) -> Result<Stream, Error> {
         let check = |addresses: &[SocketAddr]| {
@@ -165,7 +175,8 @@ impl Dialer {
         let attempt = async |offer| {
             if let Some(parent) = self.parent.as_ref().filter(|parent| parent.serves(target)) {
                 check(&guesses(target).await)?;
-                return Box::pin(through(parent, target, offer, tls)).await;
+                // The parent must not be shown a site's certificate.
+                return Box::pin(through(parent, &self.tls_client(None), target, offer, tls)).await;
             }
             let addresses = resolve(&target.host, target.port).await?;
             // The addresses that were checked are the ones dialled, so a second look-up can't differ.
@@ -204,13 +215,14 @@ async fn guesses(target: &Target) -> Vec<SocketAddr> {
 
 async fn through(
     parent: &Parent,
+    parent_tls: &TlsClient,
     target: &Target,
     offer: Offer,
-    tls: &TlsConnector,
+    tls: &TlsClient,
 ) -> Result<Stream, Error> {
     let reach = async {
         let addresses = resolve(&parent.target.host, parent.target.port).await?;
-        open(connect(&addresses).await?, &parent.target, Offer::H1, tls).await
+        open(connect(&addresses).await?, &parent.target, Offer::H1, parent_tls).await
     };
     let mut stream = reach.await.map_err(|error| Error::Parent(error.into()))?;
     // Proxies pass on neither an upgrade nor h2, so those take a tunnel, as TLS does.
@@ -225,7 +237,7 @@ async fn open(
     io: impl Io + 'static,
     target: &Target,
     offer: Offer,
-    tls: &TlsConnector,
+    tls: &TlsClient,
 ) -> Result<Stream, Error> {
     match target.scheme {
         Scheme::Http => Ok(Stream { io: Box::new(io), is_h2: offer == Offer::H2, form: Form::Origin }),
@@ -272,26 +284,28 @@ async fn connect(addresses: &[SocketAddr]) -> Result<TcpStream, Error> {
     }
 }
 
-async fn secure(
-    io: impl Io + 'static,
-    host: &Host,
-    offer: Offer,
-    tls: &TlsConnector,
-) -> Result<Stream, Error> {
+async fn secure(io: impl Io + 'static, host: &Host, offer: Offer, tls: &TlsClient) -> Result<Stream, Error> {
     let name = ServerName::try_from(host.bare()).map_err(|error| Error::Tls(io::Error::other(error)))?;
     let protocols: &[&[u8]] = match offer {
         Offer::H1 | Offer::H1First => &[b"http/1.1"],
         Offer::Either => &[b"h2", b"http/1.1"],
         Offer::H2 => &[b"h2"],
     };
-    let connector = tls.with_alpn(protocols.iter().map(|protocol| protocol.to_vec()).collect());
-    let stream = connector
+    let connector = tls.connector.with_alpn(protocols.iter().map(|protocol| protocol.to_vec()).collect());
+    let (asked_before, start) = (tls.times_asked(), Instant::now());
+    let was_asked = || tls.times_asked() > asked_before;
+    let mut stream = connector
         .connect_with(name, ReadAhead::new(io), |tls| tls.set_buffer_limit(Some(TLS_BUFFER)))
         .await
         .map_err(|error| match tls_error(&error) {
             Some(rustls::Error::InvalidCertificate(cause)) => Error::Certificate(cause.to_string()),
+            _ if was_asked() => Error::ClientCertificate(tls.remedy(), error.to_string()),
             _ => Error::Tls(error),
         })?;
+    if was_asked() {
+        let verdict = client_auth::await_verdict(&mut stream, start.elapsed()).await;
+        verdict.map_err(|cause| Error::ClientCertificate(tls.remedy(), cause))?;
+    }
     Ok(Stream {
         is_h2: stream.get_ref().1.alpn_protocol() == Some(b"h2"),
         io: Box::new(Gather::new(stream)),

@@ -1,10 +1,13 @@
 //! A URL that the host's settings or a policy name, and one request of the gate's own to it.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use http::{HeaderValue, Request, Response, header, uri::PathAndQuery};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
+use rustls::sign::CertifiedKey;
 
 use super::{
     causes,
@@ -55,8 +58,18 @@ impl Endpoint {
         dialer: &Dialer,
         request: Request<Bytes>,
     ) -> Result<Response<Incoming>, Failure> {
+        self.send_as(None, dialer, request).await
+    }
+
+    /// The same, with a client certificate to show.
+    pub async fn send_as(
+        &self,
+        certificate: Option<Arc<CertifiedKey>>,
+        dialer: &Dialer,
+        request: Request<Bytes>,
+    ) -> Result<Response<Incoming>, Failure> {
         let unsent = |error: &dyn std::error::Error| Failure::Unsent(dial::Error::Closed(causes(error)));
-        let stream = dialer.dial_own(&self.target).await.map_err(Failure::Unsent)?;
+        let stream = dialer.dial_own(&self.target, certificate).await.map_err(Failure::Unsent)?;
         let (mut request, authority) = (request.map(Full::new), self.target.authority());
         *request.uri_mut() = match stream.form {
             Form::Origin => self.path.clone().into(),

@@ -1,6 +1,7 @@
 //! The way out: dialling an origin, directly or through a parent proxy, and the gate's own requests.
 
 mod address;
+pub mod client_auth;
 pub mod dial;
 mod endpoint;
 pub mod parent;

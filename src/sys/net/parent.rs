@@ -4,6 +4,7 @@ use std::io;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderValue, StatusCode};
+use ipnet::IpNet;
 use percent_encoding::percent_decode_str;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
@@ -38,6 +39,9 @@ pub struct Parent {
 #[derive(Clone, Default)]
 pub struct Bypass {
     hosts: Vec<HostPattern>,
+    /// They match a URL that has an address, not a name that resolves to one.
+    ranges: Vec<IpNet>,
+    is_everything: bool,
     hands_over_loopback: bool,
 }
 
@@ -66,8 +70,7 @@ impl Parent {
             Host::Ip(ip) => ip.is_loopback() || ip.is_unspecified(),
             name => name.is_within("localhost"),
         };
-        (!is_here || self.bypass.hands_over_loopback)
-            && !self.bypass.hosts.iter().any(|host| host.matches(target))
+        (!is_here || self.bypass.hands_over_loopback) && !self.bypass.has(target)
     }
 
     /// Asks for a tunnel to `target` on a connection to the parent.
@@ -106,21 +109,45 @@ async fn read_status(io: &mut (impl AsyncRead + Unpin)) -> Result<StatusCode, Er
 }
 
 impl Bypass {
-    /// Hosts as a policy spells them, or `.name` as `NO_PROXY` does, between commas or spaces.
+    /// Hosts as a policy spells them, `.name` and ranges of addresses, between commas or spaces.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let mut bypass = Self::default();
-        for entry in text.split(|c: char| c == ',' || c.is_whitespace()).filter(|entry| !entry.is_empty()) {
-            match entry {
-                "<-loopback>" => bypass.hands_over_loopback = true,
-                _ if entry.contains('/') => {
-                    return Err("it takes hosts, not URLs or ranges of addresses".into());
-                }
-                _ if entry.starts_with('.') => bypass.hosts.push(format!("*{entry}").try_into()?),
-                _ => bypass.hosts.push(entry.to_owned().try_into()?),
-            }
-        }
-        Ok(bypass)
+        entries(text).try_fold(Self::default(), |bypass, entry| bypass.with(entry, false))
     }
+
+    /// Adds the entries of `NO_PROXY`. As curl reads those, a name stands for itself and all below it, and `*`
+    /// for every host.
+    pub fn and_no_proxy(self, text: &str) -> Result<Self, String> {
+        entries(text).try_fold(self, |bypass, entry| bypass.with(entry, true))
+    }
+
+    fn with(mut self, entry: &str, is_no_proxy: bool) -> Result<Self, String> {
+        // It may be the URL of a proxy, with its password.
+        let shown = entry.rsplit('@').next().unwrap_or_default();
+        let bad = || format!("{shown:?} is no host, and no range of addresses such as 10.0.0.0/8");
+        let host = |text: String| HostPattern::try_from(text).map_err(|_| bad());
+        match entry {
+            "<-loopback>" => self.hands_over_loopback = true,
+            "*" if is_no_proxy => self.is_everything = true,
+            _ if entry.contains('/') => self.ranges.push(entry.parse().map_err(|_| bad())?),
+            _ if is_no_proxy => {
+                let own = entry.trim_start_matches('*').trim_start_matches('.');
+                self.hosts.extend([host(own.into())?].into_iter().chain(host(format!("*.{own}"))));
+            }
+            _ if entry.starts_with('.') => self.hosts.push(host(format!("*{entry}"))?),
+            _ => self.hosts.push(host(entry.into())?),
+        }
+        Ok(self)
+    }
+
+    fn has(&self, target: &Target) -> bool {
+        let is_in_range =
+            matches!(target.host, Host::Ip(ip) if self.ranges.iter().any(|range| range.contains(&ip)));
+        self.is_everything || is_in_range || self.hosts.iter().any(|host| host.matches(target))
+    }
+}
+
+fn entries(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|symbol: char| symbol == ',' || symbol.is_whitespace()).filter(|entry| !entry.is_empty())
 }
 
 #[cfg(test)]
@@ -138,6 +165,24 @@ mod tests {
         }
         for host in ["a.test", "x.b.test", "c.test:8443", "x.localhost", "127.0.0.2", "[::1]", "0.0.0.0"] {
             assert!(!serves(host), "{host}");
+        }
+    }
+
+    #[test]
+    fn no_proxy_is_read_as_curl_reads_it() {
+        let serves = |list: &str, host| {
+            let parent =
+                Parent::parse("http://proxy.test", Bypass::default().and_no_proxy(list).unwrap()).unwrap();
+            parent.serves(&Target::parse(Scheme::Https, host).unwrap())
+        };
+        let list = "a.test,.b.test, *.c.test:8443,10.0.0.0/8,2001:db8::/32,192.0.2.7,::1,";
+        for host in
+            ["a.test", "x.a.test", "b.test", "x.c.test:8443", "10.9.8.7", "[2001:db8::1]", "192.0.2.7"]
+        {
+            assert!(!serves(list, host), "{host}");
+        }
+        for host in ["xa.test", "x.c.test", "11.0.0.1", "[2001:db9::1]", "192.0.2.70"] {
+            assert!(serves(list, host) && !serves("*", host), "{host}");
         }
     }
 }

@@ -55,6 +55,10 @@ pub fn report(report: &Report) -> String {
         .map(|read| format!("{} {}{} · {}", read.method, read.url, times(read.count as usize), read.why));
     html +=
         &section("Sent as reads, though they may be links that write", list(&Vec::from_iter(doubtful)), "");
+    let strays = report.stray_placeholders.iter();
+    let strays =
+        strays.map(|it| format!("{} in {} {}{}", it.env, it.method, it.url, times(it.count as usize)));
+    html += &section("Placeholders that stayed placeholders", list(&Vec::from_iter(strays)), "");
     let refused = report.refused_reads.iter().map(|(host, count)| format!("{host} ×{count}"));
     html += &section("Reads refused", list(&refused.collect::<Vec<_>>()), "");
     html += &section("Did not run", list(&report.not_run), "");

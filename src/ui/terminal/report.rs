@@ -43,6 +43,17 @@ pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
         let more = left_out(report.doubtful_reads.len(), MAX_LINES, "kinds");
         blocks.push(section("Sent as reads, though they may be links that write", reads.chain(more)));
     }
+    if !report.stray_placeholders.is_empty() {
+        let strays = report.stray_placeholders.iter().take(MAX_LINES).map(|stray| {
+            let place = shortened(&format!("{} {}", stray.method, stray.url), 140);
+            format!("{} in {place}{}", visible(&stray.env), times(stray.count as usize))
+        });
+        let more = left_out(report.stray_placeholders.len(), MAX_LINES, "places");
+        blocks.push(section(
+            "Placeholders that stayed placeholders, since no rule names their place",
+            strays.chain(more),
+        ));
+    }
     for app in report.offered_presets.iter().filter_map(|name| App::with_preset(name)) {
         let title =
             format!("This looks like {}. For its reads and noise, start your policy with:", app.title);

@@ -14,6 +14,7 @@ use proptest::{
 use super::timeouts::time_out;
 use crate::support::*;
 
+const KEY: &str = "sk_test_4eC39HqLyjWDarjtT1zdp7dc";
 const ID: &str = "7b0c5e1a-93d4-4f6b-8a21-5c9e0d7f3b64";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -69,6 +70,8 @@ struct Case {
     makes_up: bool,
     /// Whether each try of an action is made in a scope, on a worker's own port.
     has_workers: bool,
+    /// Whether each request of a run has a placeholder, which the site must get as the real key.
+    has_credential: bool,
     actions: Vec<Action>,
 }
 
@@ -136,10 +139,18 @@ fn action() -> impl Strategy<Value = Action> {
 
 fn case() -> impl Strategy<Value = Case> {
     let mode = select(&["rehearse", "rehearse", "record", "record", "ask"][..]);
-    let rules = prop::array::uniform7(prop::bool::weighted(0.7));
+    let rules = prop::array::uniform8(prop::bool::weighted(0.7));
     (mode, rules, prop::collection::vec(action(), 8..16)).prop_map(|(mode, rules, actions)| {
-        let [has_reads_rule, has_deny_rule, has_allow_rule, has_secret_field, learns, makes_up, has_workers] =
-            rules;
+        let [
+            has_reads_rule,
+            has_deny_rule,
+            has_allow_rule,
+            has_secret_field,
+            learns,
+            makes_up,
+            has_workers,
+            has_credential,
+        ] = rules;
         Case {
             mode,
             has_reads_rule,
@@ -149,6 +160,7 @@ fn case() -> impl Strategy<Value = Case> {
             learns,
             makes_up,
             has_workers,
+            has_credential,
             actions,
         }
     })
@@ -236,6 +248,13 @@ impl Case {
     fn policy(&self) -> String {
         let rules = [
             (self.has_secret_field, "secret_fields = ['note']\n".into()),
+            (
+                self.has_credential,
+                rule(
+                    "credentials",
+                    &format!("env = 'KEY'\ncommand = 'echo {KEY}'\nheader = 'authorization'\nfield = 'key'"),
+                ),
+            ),
             (self.has_reads_rule, rule("reads", "path = '/search/**'\nmethod = 'POST'")),
             (self.has_deny_rule, rule("deny", "path = '/guarded/**'\nmethod = 'DELETE'")),
             (self.has_allow_rule, rule("allow", "path = '/open/**'\nmethod = 'POST'")),
@@ -288,7 +307,7 @@ impl Case {
                     None => gate.client(),
                 };
                 let client = client.via(if action.is_h2 { Via::H2 } else { Via::H1 });
-                let request = action.request(&origin.url(path), attempt);
+                let request = with_key(action.request(&origin.url(path), attempt), &gate);
                 if attempt == 0 && self.times_out(action) {
                     let go = origin.stalls(path);
                     let first = time_out(&home, &client, &origin, &request).await;
@@ -301,6 +320,9 @@ impl Case {
         }
         let done = gate.finish().await;
         let (writes, seen) = (done.writes(), origin.seen());
+        let has_key =
+            |seen: &Seen| seen.headers.get("authorization").is_some_and(|it| *it == format!("Bearer {KEY}"));
+        assert!(seen.iter().all(|seen| has_key(seen) == self.has_credential) && !done.output().contains(KEY));
         for (action, path) in self.actions.iter().zip(&paths) {
             let is_its = |url: &str| url.split('?').next().unwrap().ends_with(path);
             let arrived = seen.iter().filter(|seen| is_its(&seen.path)).count();
@@ -390,7 +412,7 @@ impl Case {
             }
             origin.take();
             let client = gate.client().via(if action.is_h2 { Via::H2 } else { Via::H1 });
-            let request = |attempt| action.request(&origin.url(path), attempt);
+            let request = |attempt| with_key(action.request(&origin.url(path), attempt), &gate);
             client.send(&request(0).header("x-tenant", "other")).await;
             assert!(origin.take().is_empty(), "it went with another header: {action:?}");
             for attempt in (0..action.tries).chain(0..action.tries) {
@@ -405,6 +427,14 @@ impl Case {
             assert_eq!(origin.take().len(), expected, "{action:?}");
         }
     }
+}
+
+/// With the run's placeholder, if it has one.
+fn with_key(request: Request, gate: &Gate) -> Request {
+    gate.env
+        .get("KEY")
+        .into_iter()
+        .fold(request, |request, key| request.header("authorization", format!("Bearer {key}")))
 }
 
 /// How many writes a summary accounts for.

@@ -104,6 +104,32 @@ async fn a_write_goes_once_through_either_kind_of_parent_in_every_pairing() {
 }
 
 #[tokio::test]
+async fn the_usual_variables_are_used_when_asked_for_and_named_when_not() {
+    let (parent, origin) = (Parent::new("http").await, Origin::new(Wire::Both).await);
+    let office = Home::new()
+        .with("HTTPS_PROXY", &format!("{USER}@{}", parent.address))
+        .with("WRITEGATE_UPSTREAM_BYPASS", "<-loopback>");
+    let using = office.with("WRITEGATE_UPSTREAM_PROXY", "env");
+    let ranged = using.with("NO_PROXY", ".corp.test, 127.0.0.0/8");
+    for (home, through, is_named) in [(&office, 0, true), (&using, 1, false), (&ranged, 0, false)] {
+        let gate = Gate::start(home, "rehearse", "").await;
+        gate.send(&get(origin.url("/"))).await.ok();
+        let said = gate.finish().await.stderr;
+        assert_eq!(
+            (parent.take().len(), said.contains("HTTPS_PROXY is set, but")),
+            (through, is_named),
+            "{said}"
+        );
+    }
+    let doctor = office.with("WRITEGATE_BROWSER", "/missing").run(&["doctor"]).await;
+    assert!(
+        doctor.stdout.contains("set WRITEGATE_UPSTREAM_PROXY=env") && !doctor.output().contains("sesame")
+    );
+    let bad = using.with("NO_PROXY", "a.test,10.0.0.0/33").run(&["run", "--no-browser", "--", "true"]).await;
+    says(&bad.exits(2).stderr, r#"NO_PROXY: "10.0.0.0/33" is no host"#);
+}
+
+#[tokio::test]
 async fn loopback_and_the_bypass_list_go_direct() {
     let (parent, origin) = (Parent::new("http").await, Origin::new(Wire::Both).await);
     for bypass in ["", "<-loopback>, .localhost, 127.0.0.1"] {
