@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use encoding_rs::mem::{decode_latin1, encode_latin1_lossy};
 use http::{HeaderMap, HeaderValue, header};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -50,6 +51,7 @@ impl CookieFile {
     }
 }
 
+/// A cookie may be any bytes, so each character of its name and value stands for one byte.
 #[derive(Serialize, Deserialize)]
 struct Held {
     name: String,
@@ -100,7 +102,7 @@ impl HeldCookies {
         }
         let (mut held, mut has_new) = (self.held.lock(), false);
         for (_, line) in headers.iter_mut().filter(|(name, _)| *name == header::SET_COOKIE) {
-            let text = String::from_utf8_lossy(line.as_bytes()).into_owned();
+            let text = decode_latin1(line.as_bytes()).into_owned();
             let (pair, attributes) = text.split_once(';').unwrap_or((&text, ""));
             let (name, value) = name_and_value(pair);
             let attribute = |wanted: &str| {
@@ -120,8 +122,8 @@ impl HeldCookies {
                 .and_then(|at| held.remove(at))
                 .map_or_else(|| hex::encode(random::bytes::<16>()), |it| it.stand_in);
             let pair = if name.is_empty() { stand_in.clone() } else { format!("{name}={stand_in}") };
-            *line =
-                HeaderValue::try_from(format!("{pair};{attributes}")).unwrap_or(HeaderValue::from_static(""));
+            *line = HeaderValue::from_bytes(&encode_latin1_lossy(&format!("{pair};{attributes}")))
+                .unwrap_or(HeaderValue::from_static(""));
             let domain =
                 attribute("domain").map(|it| it.1.trim().trim_start_matches('.').to_ascii_lowercase());
             let domain = domain.filter(|domain| target.host.is_within(domain));
@@ -151,13 +153,13 @@ impl HeldCookies {
         let mut held = self.held.lock();
         for (_, line) in headers.iter_mut().filter(|(name, _)| *name == header::COOKIE) {
             let mut restore = |crumb: &[u8]| {
-                let text = str::from_utf8(crumb).ok()?;
-                let (name, value) = name_and_value(text);
+                let text = decode_latin1(crumb);
+                let (name, value) = name_and_value(&text);
                 let at = held.iter().position(|it| {
                     it.stand_in == value && it.name == name && it.may_go_to(target, is_secure)
                 })?;
                 let used = held.remove(at)?;
-                let real = text.replace(value, &used.value).into_bytes();
+                let real = encode_latin1_lossy(&text.replace(value, &used.value)).into_owned();
                 held.push_front(used);
                 Some(real)
             };
@@ -176,9 +178,9 @@ impl HeldCookies {
         let held = self.held.lock();
         let long = held.iter().filter(|it| it.value.len() >= MIN_NEEDLE_LENGTH).take(MAX_NEEDLES);
         let spellings = |held: &Held| {
-            let value = held.value.trim_matches('"');
-            let decoded = percent_encoding::percent_decode_str(value).decode_utf8_lossy();
-            [value, &decoded].map(|value| Needle::new(value, &held.stand_in))
+            let value = encode_latin1_lossy(held.value.trim_matches('"'));
+            let decoded = percent_encoding::percent_decode(&value).decode_utf8_lossy();
+            [String::from_utf8_lossy(&value), decoded].map(|value| Needle::new(&value, &held.stand_in))
         };
         let mut all: Vec<_> = long.flat_map(spellings).collect();
         all.dedup();
@@ -189,5 +191,27 @@ impl HeldCookies {
 /// A browser takes a pair with no `=` for a value with no name.
 fn name_and_value(pair: &str) -> (&str, &str) {
     let (name, value) = pair.split_once('=').unwrap_or(("", pair));
-    (name.trim(), value.trim())
+    (name.trim_ascii(), value.trim_ascii())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Scheme;
+
+    #[test]
+    fn a_cookie_that_is_not_utf8_goes_back_as_it_came() {
+        let target = Target::parse(Scheme::Https, "a.test").unwrap();
+        let cookies = HeldCookies::new(vec!["a.test".to_owned().try_into().unwrap()], None).unwrap();
+        let one =
+            |name, bytes: &[u8]| HeaderMap::from_iter([(name, HeaderValue::from_bytes(bytes).unwrap())]);
+        let mut answer = one(header::SET_COOKIE, b"n\xe4me=J\xfcrgen\xa0; HttpOnly");
+        assert!(cookies.hold(&target, true, &mut answer));
+        let given = answer[header::SET_COOKIE].as_bytes().strip_suffix(b"; HttpOnly").unwrap();
+        assert!(given.starts_with(b"n\xe4me=") && given[5..].is_ascii());
+
+        let mut request = one(header::COOKIE, given);
+        cookies.restore(&target, true, &mut request);
+        assert_eq!(request, one(header::COOKIE, b"n\xe4me=J\xfcrgen\xa0"));
+    }
 }

@@ -11,6 +11,7 @@ mod protocols;
 mod scrubbing;
 mod sniff;
 mod sockets;
+mod swapping;
 mod varying;
 
 use memchr::memmem;
@@ -18,7 +19,7 @@ use memchr::memmem;
 pub use self::{
     answers::answers, cdp::cdp, cutter::cutter, decoding::decoding, guesses::guesses, masking::masking,
     paths::paths, protocols::protocols, scrubbing::scrubbing, sniff::sniff, sockets::sockets,
-    varying::varying,
+    swapping::swapping, varying::varying,
 };
 
 /// Repeats what stands between two `^^` until it is about as long as one of `sizes`, so that a short
