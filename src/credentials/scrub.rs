@@ -1,10 +1,15 @@
 //! Finds secrets in bytes that may come in pieces. Each character that is no letter or digit may be spelled in
 //! any way that a URL, JSON, JavaScript or HTML allows, since no two encoders agree on which to escape.
 
+use std::{borrow::Cow, sync::LazyLock};
+
 use base64::{
     Engine,
     engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD},
 };
+
+/// Each spelling of a character starts with one of these, or with the character.
+const ESCAPE_STARTS: &[u8] = br"%\&+";
 
 /// A secret, and what stands in its place.
 #[derive(Clone, PartialEq)]
@@ -53,7 +58,10 @@ impl Needle {
             .zip(text)
             .take_while(|(own, byte)| own == *byte && own.is_ascii_alphanumeric())
             .count();
-        if self.secret.as_bytes().get(plain).is_some_and(u8::is_ascii_alphanumeric) && plain < text.len() {
+        if let Some((own, byte)) = self.secret.as_bytes().get(plain).zip(text.get(plain))
+            && own != byte
+            && (own.is_ascii_alphanumeric() || !ESCAPE_STARTS.contains(byte))
+        {
             return Found::Nothing;
         }
         // Each place in `text` at which the characters so far can end.
@@ -80,7 +88,12 @@ impl Needle {
     }
 }
 
-fn spellings(symbol: char) -> Vec<String> {
+fn spellings(symbol: char) -> Cow<'static, [String]> {
+    static OF_ASCII: LazyLock<Vec<Vec<String>>> = LazyLock::new(|| ('\0'..='\x7f').map(spell).collect());
+    OF_ASCII.get(symbol as usize).map_or_else(|| spell(symbol).into(), Cow::from)
+}
+
+fn spell(symbol: char) -> Vec<String> {
     let mut all = vec![symbol.to_string()];
     if symbol.is_ascii_alphanumeric() {
         return all;
@@ -117,7 +130,7 @@ impl Scrubber {
     pub fn new(needles: impl IntoIterator<Item = Needle>) -> Self {
         let (needles, mut by_first_byte) = (Vec::from_iter(needles), vec![Vec::new(); 256]);
         for (at, needle) in needles.iter().enumerate() {
-            for spelling in needle.secret.chars().next().map(spellings).unwrap_or_default() {
+            for spelling in needle.secret.chars().next().map(spellings).unwrap_or_default().iter() {
                 let list = &mut by_first_byte[usize::from(spelling.as_bytes()[0])];
                 list.extend((list.last() != Some(&at)).then_some(at));
             }
@@ -129,17 +142,17 @@ impl Scrubber {
     /// rest may begin a secret, and must be given again with what follows it.
     pub fn scrub_start(&self, text: &[u8], is_last: bool) -> (Vec<u8>, usize) {
         let (mut clean, mut copied, mut at) = (Vec::with_capacity(text.len()), 0, 0);
-        while at < text.len() {
-            let needles = self
-                .by_first_byte
-                .get(usize::from(text[at]))
-                .into_iter()
-                .flatten()
-                .map(|&it| &self.needles[it]);
+        while let Some(&byte) = text.get(at) {
+            let Some(starting) = self.by_first_byte.get(usize::from(byte)).filter(|it| !it.is_empty()) else {
+                at += 1;
+                continue;
+            };
+            let needles = starting.iter().map(|&it| &self.needles[it]);
             match needles.map(|it| (it.find_at_start(&text[at..], is_last), &it.shown)).max() {
                 Some((Found::Open, _)) => break,
                 Some((Found::Whole(length), shown)) => {
-                    clean.extend(text[copied..at].iter().chain(shown.as_bytes()));
+                    clean.extend_from_slice(&text[copied..at]);
+                    clean.extend_from_slice(shown.as_bytes());
                     at += length;
                     copied = at;
                 }
@@ -185,6 +198,16 @@ mod tests {
             assert_eq!(scrubber.scrub_text(&format!("<a{text}>")), "<aX>", "{text}");
         }
         assert_eq!(scrubber.scrub_text("a/b \"c\"&ü"), "a/b \"c\"&ü");
+    }
+
+    #[test]
+    fn each_spelling_of_each_sign_is_found() {
+        for symbol in (' '..='~').chain(['ü', '😀']) {
+            let scrubber = Scrubber::new([Needle::new(&format!("ab{symbol}cd"), "X")]);
+            for spelling in spell(symbol) {
+                assert_eq!(scrubber.scrub_text(&format!("ab{spelling}cd")), "X", "{spelling}");
+            }
+        }
     }
 
     #[test]
