@@ -26,18 +26,21 @@ pub async fn notice(root: u32) -> &'static str {
 
 fn find(process: Running) -> Option<&'static str> {
     let line = process.command_line();
-    if line.contains("--host-resolver-rules=MAP ") && line.contains("--proxy-server=") {
-        return None;
-    }
-    let children = process.children();
     let is_helper =
         |line: &str| ["--type=zygote", "--type=renderer", "-contentproc"].iter().any(|it| line.contains(it));
+    let is_gated = line.contains("--host-resolver-rules=MAP ") && line.contains("--proxy-server=");
+    // A browser that is ending has no command line, and its helpers have helpers of their own.
+    if is_gated || line.is_empty() {
+        return None;
+    }
+    let (children, program) = (process.children(), process.program());
     let has_helpers =
-        |child: &Running| is_helper(&child.command_line()) && child.program() == process.program();
-    if children.iter().any(has_helpers) {
+        |child: &Running| is_helper(&child.command_line()) && child.program() == program;
+    // The process may have become a gated browser, or have ended, while it was looked at.
+    if !is_helper(&line) && children.iter().any(has_helpers) && process.command_line() == line {
         return Some(BROWSER);
     }
-    if process.program() == "node" && is_playwright(&line) && !line.contains(preload::NAME) {
+    if program == "node" && is_playwright(&line) && !line.contains(preload::NAME) {
         let variables = process.environment();
         let has_preload = |it: &str| it.starts_with("NODE_OPTIONS=") && it.contains(preload::NAME);
         if !variables.is_empty() && !variables.split('\0').any(has_preload) {
@@ -52,4 +55,28 @@ fn is_playwright(line: &str) -> bool {
     ["/.bin/playwright", "node_modules/playwright", "node_modules/@playwright/", "/playwright/driver/"]
         .iter()
         .any(|folder| line.contains(folder))
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    /// What is found of a shell with this argument, whose child has that of a renderer.
+    fn found_with(argument: &str) -> Option<&'static str> {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"sh -c 'echo; read line' "$KIND"; :"#, argument]).env("KIND", "--type=renderer");
+        let mut shell = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        std::io::Read::read_exact(shell.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+        let found = find(Running(shell.id()));
+        shell.wait().unwrap();
+        found
+    }
+
+    #[test]
+    fn a_helper_that_has_outlived_its_browser_is_no_browser() {
+        assert_eq!(found_with("--headless"), Some(BROWSER));
+        assert_eq!(found_with("--type=zygote"), None);
+    }
 }

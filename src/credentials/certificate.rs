@@ -11,7 +11,10 @@ use rustls::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{policy::ClientCertRule, sys::text};
+use crate::{
+    policy::ClientCertRule,
+    sys::{net::tls::Identity, text},
+};
 
 /// Each part is DER, in base64.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -71,14 +74,15 @@ impl ClientCertificate {
         Ok(Self::of(found.certs().iter().map(|it| it.as_der()), found.key().as_der()))
     }
 
-    pub(super) fn key(&self) -> Result<Arc<CertifiedKey>, String> {
+    pub(super) fn key(&self) -> Result<Arc<Identity>, String> {
         let decode =
             |text: &String| BASE64_STANDARD.decode(text).map_err(|_| "the certificate is not base64");
         let chain =
             self.chain.iter().map(|text| decode(text).map(CertificateDer::from)).collect::<Result<_, _>>()?;
         let (key, provider) =
             (PrivateKeyDer::try_from(decode(&self.key)?)?, rustls::crypto::aws_lc_rs::default_provider());
-        CertifiedKey::from_der(chain, key, &provider).map(Arc::new).map_err(|error| match error {
+        let certified = CertifiedKey::from_der(chain, key.clone_key(), &provider);
+        certified.map(|it| Arc::new(Identity { certified: it.into(), key })).map_err(|error| match error {
             rustls::Error::InconsistentKeys(_) => "the key does not belong to the certificate".into(),
             error => format!("the certificate or its key can't be used: {error}"),
         })

@@ -19,7 +19,6 @@ use std::{
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
-use rustls::sign::CertifiedKey;
 
 pub use self::{
     answer::Scrubbed,
@@ -32,6 +31,7 @@ use self::{cookies::HeldCookies, totp::Totp};
 use crate::{
     model::{HostPattern, Target},
     policy::{CredentialRule, Policy},
+    sys::net::tls::Identity,
 };
 
 /// In characters. A shorter value would be found all over a site's answers.
@@ -45,7 +45,7 @@ pub struct Credentials {
     secrets: Vec<Secret>,
     /// By variable.
     pub placeholders: Arc<BTreeMap<String, String>>,
-    pub certificates: Vec<(HostPattern, Arc<CertifiedKey>)>,
+    pub certificates: Vec<(HostPattern, Arc<Identity>)>,
     cookies: HeldCookies,
     /// What was made of a secret and sent, such as a one-time code, with when it stops being worth anything.
     derived: Mutex<VecDeque<(Needle, Option<Instant>)>>,

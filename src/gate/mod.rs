@@ -55,7 +55,7 @@ pub use self::{
 use crate::{
     body::{budget, cutter::Cutter},
     ledger::Ledger,
-    model::{Action, Reason, Source, State, Verdict, Write},
+    model::{Action, Channel, Reason, Source, State, Target, Verdict, Write},
     plan::Plan,
     policy::{Decision, Request},
     simulate::Simulation,
@@ -182,6 +182,24 @@ impl Gate {
             && !action.has_body
             && !self.is_in_head(&action, Verdict::Pass);
         is_a_read.then(|| ReadPermit::new(payload, reason, Source::default()))
+    }
+
+    /// Whether a bare GET of the gate's own would be a read beyond doubt. If not, it says why.
+    pub fn check_own_get(&self, target: &Target, path: &str, query: Option<&str>) -> Result<(), Reason> {
+        let headers = &http::HeaderMap::new();
+        let action =
+            Action { channel: Channel::Http, method: "GET", target, path, query, headers, has_body: false };
+        let request = Request::new(action, None);
+        match self.preview(&request) {
+            Decision { reason: Reason::Read, .. } if !self.session.rules().doubts(&request) => Ok(()),
+            Decision { verdict: Verdict::Block, reason, .. } => Err(reason),
+            _ => Err(Reason::Ask),
+        }
+    }
+
+    /// Whether a write's client may have to wait for a person.
+    pub fn may_hold(&self) -> bool {
+        self.config.learner.is_some() || self.session.rules().may_ask()
     }
 
     /// Takes a payload through the gate, which may take as long as a person does. `gone` ends if

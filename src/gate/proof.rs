@@ -56,6 +56,11 @@ pub trait Transport<P> {
         lease: Lease,
     ) -> impl Future<Output = SendOutcome>;
 
+    /// Whether a payload that `send` has proved not sent is to be offered on another connection.
+    fn tries_again(&self) -> bool {
+        false
+    }
+
     /// Whether the client has stopped waiting.
     fn is_abandoned(&self) -> bool {
         false
@@ -72,7 +77,7 @@ pub enum SendOutcome {
     Ran(Option<String>),
     /// A tool ran, and reported an error. Its words are not kept, since they may quote a secret.
     Failed,
-    /// There is proof that no byte left.
+    /// There is proof that no byte left, or the site has said that it did not process the request.
     NotSent(Reason, Option<String>),
     Unknown(String),
 }
@@ -129,16 +134,23 @@ impl<P: Payload> Clearance<P> {
         let Self { mut payload, intent } = self;
         let session = &intent.gate.session;
         let outcome = async {
-            let connection = session.ended.run_until_cancelled(transport.connect(&payload)).await;
-            let lease = intent.lease()?;
-            let connection = connection.ok_or(SendOutcome::NotSent(Reason::SessionEnded, None))??;
-            // The client of a write that has waited may be about to make it again.
-            if matches!(intent.write.reason, Reason::Approved | Reason::Judge) && transport.is_abandoned() {
-                return Err(SendOutcome::NotSent(Reason::ClientGone, None));
+            loop {
+                let connection = session.ended.run_until_cancelled(transport.connect(&payload)).await;
+                let lease = intent.lease()?;
+                let connection = connection.ok_or(SendOutcome::NotSent(Reason::SessionEnded, None))??;
+                // The client of a write that has waited may be about to make it again.
+                if matches!(intent.write.reason, Reason::Approved | Reason::Judge) && transport.is_abandoned()
+                {
+                    return Err(SendOutcome::NotSent(Reason::ClientGone, None));
+                }
+                let sent =
+                    session.ended.run_until_cancelled(transport.send(connection, &mut payload, lease)).await;
+                if !(matches!(sent, Some(SendOutcome::NotSent(Reason::OriginUnreachable, _)))
+                    && transport.tries_again())
+                {
+                    return sent.ok_or_else(|| SendOutcome::Unknown("the session ended first".into()));
+                }
             }
-            let sent =
-                session.ended.run_until_cancelled(transport.send(connection, &mut payload, lease)).await;
-            sent.ok_or_else(|| SendOutcome::Unknown("the session ended first".into()))
         };
         let (Ok(outcome) | Err(outcome)) = outcome.await;
         // The answer leaves first. A gate that died between the two would have the write on record as

@@ -35,16 +35,20 @@ const VENDOR_DOMAINS: [&str; 6] =
 /// can't set `Sec-Fetch-Site` or hide its `Origin`.
 pub fn is_browser_call(action: &Action) -> bool {
     let host = &action.target.host;
-    let own_host = is_browser_host(host);
-    if !own_host && !VENDOR_DOMAINS.iter().any(|name| host.is_within(name)) {
+    if !is_vendor_host(host) {
         return false;
     }
     match (action.header("sec-fetch-site"), action.header("origin")) {
         (_, Some(origin)) if origin.contains("-extension://") => false,
         (Some("none"), _) => action.header("sec-fetch-mode") == Some("no-cors"),
-        (None, None) => own_host && !action.headers.contains_key("referer"),
+        (None, None) => is_browser_host(host) && !action.headers.contains_key("referer"),
         _ => false,
     }
+}
+
+/// Whether the browser may call this host on its own account.
+pub fn is_vendor_host(host: &Host) -> bool {
+    is_browser_host(host) || VENDOR_DOMAINS.iter().any(|name| host.is_within(name))
 }
 
 pub fn is_browser_host(host: &Host) -> bool {

@@ -45,6 +45,8 @@ pub(super) struct File {
     allowed_hosts: Option<Vec<HostPattern>>,
     /// Writes to these hosts are noise: blocked, but they stop no run.
     noise_hosts: Vec<HostPattern>,
+    /// Public sites whose pages may reach this machine and its network, as if the browser had granted it.
+    local_network_access: Vec<HostPattern>,
     /// Fields to mask, beside the built-in names.
     secret_fields: Vec<String>,
     /// Variables whose values are masked wherever they appear.
@@ -229,6 +231,7 @@ impl Compiler<'_> {
         self.policy.allowed_hosts = self.policy.allowed_hosts.take().or(file.allowed_hosts);
         self.policy.text += &self.text.text;
         self.policy.noise_hosts.extend(file.noise_hosts);
+        self.policy.local_network_access.extend(file.local_network_access);
         self.policy.secret_fields.extend(trimmed(file.secret_fields));
         self.policy.protobuf.extend(file.protobuf);
         self.policy.hold_cookies.extend(file.hold_cookies);

@@ -32,7 +32,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use self::matcher::{Match, Matcher};
 pub use self::{
     answer::AnswerRule,
-    builtin::{is_browser_host, is_report},
+    builtin::{is_browser_host, is_report, is_vendor_host},
     credential::{ClientCertRule, CredentialRule, Origin},
     decide::Decision,
     link::Link,
@@ -67,6 +67,7 @@ pub struct Policy {
     text: String,
     allowed_hosts: Option<Vec<HostPattern>>,
     noise_hosts: Vec<HostPattern>,
+    local_network_access: Vec<HostPattern>,
     secret_fields: Vec<String>,
     /// The values of the variables that the policy names.
     secrets: BTreeMap<String, String>,

@@ -170,6 +170,17 @@ impl Rules {
         allow(&self.policies, target)
     }
 
+    pub fn opens_local_network_to(&self, page: &Target) -> bool {
+        self.policies.iter().flat_map(|policy| &policy.local_network_access).any(|host| host.matches(page))
+    }
+
+    /// Whether some write could be held for a person.
+    pub fn may_ask(&self) -> bool {
+        let has_an_ask_rule =
+            || self.policies.iter().any(|policy| policy.section(Section::Ask).next().is_some());
+        matches!(self.mode, Mode::Auto | Mode::Ask) || (self.mode == Mode::Record && has_an_ask_rule())
+    }
+
     /// How the messages of this socket are to be read.
     pub fn socket_protocol(&self, request: &Request) -> Option<SocketKind> {
         self.layer(request).socket_rule().and_then(|rule| rule.socket)

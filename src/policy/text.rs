@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use self::expected::Expected;
 
 /// The keys that stand above the first rule.
-const LISTS: [&str; 4] = ["allowed_hosts", "noise_hosts", "secret_fields", "use"];
+const LISTS: [&str; 5] = ["allowed_hosts", "local_network_access", "noise_hosts", "secret_fields", "use"];
 
 #[derive(Debug, thiserror::Error)]
 #[error("{file}:{line}: {cause}")]

@@ -55,9 +55,25 @@ pub fn take(headers: &mut HeaderMap, name: &HeaderName) -> Option<HeaderValue> {
     Some(value)
 }
 
-/// Keeps the order, and allocates nothing once a thread is warm.
-fn retain(headers: &mut HeaderMap, keeps: impl Fn(&HeaderName) -> bool) {
-    thread_local!(static KEPT: RefCell<Vec<(Option<HeaderName>, HeaderValue)>> = RefCell::default());
+thread_local! {
+    /// Holds the headers of a map that is being rebuilt, so that nothing is allocated once a thread is warm.
+    static KEPT: RefCell<Vec<(Option<HeaderName>, HeaderValue)>> = RefCell::default();
+}
+
+/// Keeps the order.
+pub fn rename(headers: &mut HeaderMap, new_name: impl Fn(&HeaderName, &[u8]) -> Option<HeaderName>) {
+    KEPT.with_borrow_mut(|kept| {
+        kept.extend(headers.drain());
+        let mut last = header::HOST;
+        for (name, value) in kept.drain(..) {
+            last = name.unwrap_or(last);
+            headers.append(new_name(&last, value.as_bytes()).unwrap_or_else(|| last.clone()), value);
+        }
+    });
+}
+
+/// Keeps the order.
+pub fn retain(headers: &mut HeaderMap, keeps: impl Fn(&HeaderName) -> bool) {
     KEPT.with_borrow_mut(|kept| {
         // A value with no name belongs to the name before it.
         let mut is_kept = false;
@@ -82,8 +98,12 @@ pub fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &st
 pub fn for_origin(head: &mut Parts, target: &Target, h2: bool) {
     let wants_trailers = tokens(&head.headers, TE).any(|token| token.eq_ignore_ascii_case("trailers"));
     let upgrade = head.headers.get(UPGRADE).cloned().filter(|_| !h2);
+    // It is true of the gate's own connection as well.
+    let keeps_alive = !h2 && head.headers.get_all(CONNECTION).iter().eq(["keep-alive"]);
     strip(&mut head.headers, |name| {
-        (wants_trailers && name == TE) || (upgrade.is_some() && is_upgrade(name))
+        (wants_trailers && name == TE)
+            || (keeps_alive && name == CONNECTION)
+            || (upgrade.is_some() && is_upgrade(name))
     });
     if wants_trailers {
         head.headers.insert(TE, HeaderValue::from_static("trailers"));
@@ -101,6 +121,11 @@ pub fn for_origin(head: &mut Parts, target: &Target, h2: bool) {
     }
     if head.version == Version::HTTP_2 {
         join_cookies(&mut head.headers);
+        // Chromium sends it in h2 alone.
+        let agent = head.headers.get(header::USER_AGENT).map(HeaderValue::as_bytes).unwrap_or_default();
+        if memchr::memmem::find(agent, b"Chrome/").is_some() {
+            take(&mut head.headers, &HeaderName::from_static("priority"));
+        }
     }
     head.version = Version::HTTP_11;
     if !head.headers.contains_key(HOST) {

@@ -6,8 +6,11 @@
 mod body;
 pub mod ca;
 mod credentials;
+mod frame;
 mod headers;
+mod hpack;
 pub mod server;
+pub mod shape;
 pub mod socket;
 pub mod upstream;
 
@@ -58,7 +61,8 @@ pub struct Proxy {
     gate: Arc<Gate>,
     shared: Arc<Shared>,
     pool: Pool,
-    missed: MissedAnswers,
+    /// Shared by the session's ports, since a retry may come by another.
+    missed: Arc<MissedAnswers>,
     /// Holds the requests and messages that are staged.
     shelf: Shelf,
     connection_limit: ConnectionLimit,
@@ -88,14 +92,14 @@ impl Port {
 impl Proxy {
     pub fn start(port: Port, gate: Arc<Gate>, shared: Arc<Shared>) -> Arc<Self> {
         let limit = ConnectionLimit::new(shared.max_connections);
-        Self::start_with(port, gate, shared, limit, None)
+        Self::start_with(port, gate, shared, limit, Arc::default(), None)
     }
 
     /// One more proxy of the same session, within the same limit on connections.
     pub fn for_worker(&self, name: &str) -> io::Result<Arc<Self>> {
         let port = Port::bind(&self.shared, (std::net::Ipv4Addr::LOCALHOST, 0).into())?;
         let (limit, worker) = (self.connection_limit.clone(), Some(Arc::new(Worker::new(name))));
-        Ok(Self::start_with(port, self.gate.clone(), self.shared.clone(), limit, worker))
+        Ok(Self::start_with(port, self.gate.clone(), self.shared.clone(), limit, self.missed.clone(), worker))
     }
 
     fn start_with(
@@ -103,13 +107,14 @@ impl Proxy {
         gate: Arc<Gate>,
         shared: Arc<Shared>,
         connection_limit: ConnectionLimit,
+        missed: Arc<MissedAnswers>,
         worker: Option<Arc<Worker>>,
     ) -> Arc<Self> {
         let proxy = Arc::new(Self {
             address: port.address,
             canaries: Canaries::new(port.address.port()),
             pool: Pool::new(gate.clone(), shared.clone()),
-            missed: MissedAnswers::default(),
+            missed,
             shelf: Shelf::default(),
             connection_limit,
             worker,

@@ -49,7 +49,7 @@ impl Address {
                 return Err("its sslmode is none of disable, require, verify-ca and verify-full".into());
             }
         });
-        let tls = net::dial::verifying(roots).map_err(|error| error.to_string())?;
+        let tls = net::tls::own::verifying(roots).map_err(|error| error.to_string())?;
         Ok(Arc::new(Self { config, tls: MakeRustlsConnect::new(tls) }))
     }
 

@@ -61,6 +61,13 @@ impl Leaves {
         Ok(config)
     }
 
+    /// A new leaf with its key, for another library than rustls.
+    #[cfg(feature = "boringssl")]
+    pub fn identity_for(&self, host: &Host) -> Result<crate::sys::net::tls::Identity, Error> {
+        let key = PrivatePkcs8KeyDer::from(self.authority.leaf_key.serialize_der()).into();
+        Ok(crate::sys::net::tls::Identity { certified: self.issue(host)?.into(), key })
+    }
+
     /// A leaf has one name, so that a browser never sends another host's requests down its tunnel.
     fn issue(&self, host: &Host) -> Result<CertifiedKey, Error> {
         let Authority { issuer, leaf_key, der, .. } = &self.authority;

@@ -1,42 +1,29 @@
-//! From a client's connection to the HTTP inside it: CONNECT, tunnels and TLS.
+//! From a client's connection to the HTTP inside it: CONNECT, tunnels and what they hold.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use http::{Method, Response, StatusCode};
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use rustls::server::Acceptor;
-use tokio::{io::AsyncWriteExt, net::TcpStream, time::timeout};
-use tokio_rustls::{LazyConfigAcceptor, server::TlsStream};
+use tokio::{io::AsyncWriteExt, net::TcpStream};
 
 use super::{
     answer,
     connection_limit::Surplus,
+    intercept::intercept,
     route,
-    route::{Client, Entrance},
-    serve::{Wire, handle, refuse, serve, serve_http1},
+    route::{Client, Entrance, Opening},
+    serve::{handle, refuse, serve, serve_http1},
     sniff::{Rewind, Sniffed},
 };
 use crate::{
     model::{Host, Scheme, Target},
-    policy,
     proxy::{Proxy, body::Reply},
-    sys::net::{
-        tcp,
-        wire::{Gather, ReadAhead, TLS_BUFFER},
-    },
+    sys::net::tcp,
 };
 
-const HANDSHAKE: Duration = Duration::from_secs(30);
-
-type Plain = Rewind<TcpStream>;
-
-impl Wire for Gather<Box<TlsStream<ReadAhead<Plain>>>> {
-    fn tcp(&self) -> &TcpStream {
-        &self.inner.get_ref().0.inner.inner
-    }
-}
+pub(super) type Plain = Rewind<TcpStream>;
 
 /// Serves one connection to the proxy's port. Each stage is boxed, so that a connection that sits
 /// idle in a late one does not keep the memory of all.
@@ -78,7 +65,7 @@ async fn serve_until_tunnel(
         io.write_all(b"HTTP/1.1 200 OK\r\n\r\n").await.ok()?;
         return Some((target, io));
     }
-    let client = Client::new(proxy.clone(), Entrance::Absolute);
+    let client = Client::new(proxy.clone(), Entrance::Absolute, Opening::default());
     let wanted: Mutex<Option<(Target, OnUpgrade)>> = Mutex::default();
     serve_http1(proxy, io, |mut request| {
         if request.method() != Method::CONNECT {
@@ -124,54 +111,16 @@ async fn tunnel(proxy: &Arc<Proxy>, target: Target, mut io: Plain, surplus: Opti
         Some(Sniffed::Tls) => intercept(proxy, Some(target), io, surplus).await,
         Some(protocol) => {
             let target = Target { scheme: Scheme::Http, ..target };
-            Box::pin(serve(proxy, protocol, io, target.clone(), Entrance::Tunnel(target), surplus)).await;
+            Box::pin(serve(
+                proxy,
+                protocol,
+                io,
+                target.clone(),
+                Entrance::Tunnel(target),
+                Opening::default(),
+                surplus,
+            ))
+            .await;
         }
-    }
-}
-
-/// Terminates TLS in the origin's place. `target` is what CONNECT named, if there was one.
-async fn intercept(proxy: &Arc<Proxy>, target: Option<Target>, io: Plain, surplus: Option<Surplus>) {
-    let handshake = Box::pin(async {
-        let hello = LazyConfigAcceptor::new(Acceptor::default(), ReadAhead::new(io)).await.ok()?;
-        let named = hello.client_hello().server_name().map(Host::parse).transpose().ok()?;
-        let (target, entrance) = match target {
-            Some(target) if named.as_ref().is_none_or(|name| *name == target.host) => {
-                (target.clone(), Entrance::Tunnel(target))
-            }
-            Some(target) => (target.clone(), Entrance::Misnamed(target)),
-            None => {
-                let host = named.clone().unwrap_or(Host::Ip(proxy.address.ip()));
-                (Target { scheme: Scheme::Https, host, port: 443 }, Entrance::Direct(Scheme::Https))
-            }
-        };
-        // The certificate is for the name that the client asked for, so that it can read the refusal.
-        let config = proxy.shared.leaves.config_for(named.as_ref().unwrap_or(&target.host));
-        let config = config.inspect_err(|error| tracing::warn!("{error}")).ok()?;
-        match hello.into_stream_with(config, |tls| tls.set_buffer_limit(Some(TLS_BUFFER))).await {
-            Ok(tls) => Some((target, entrance, Box::new(tls))),
-            Err(error) => {
-                note_failed_handshake(proxy, &target, &error);
-                None
-            }
-        }
-    });
-    let Ok(Some((target, entrance, tls))) = timeout(HANDSHAKE, handshake).await else { return };
-    let agreed_on_h2 = tls.get_ref().1.alpn_protocol() == Some(b"h2");
-    let mut io = Rewind::new(Gather::new(tls));
-    // h2 is sniffed too, since hyper would wait for ever for its preface.
-    let protocol = io.sniff().await.map(|found| if agreed_on_h2 { Sniffed::Http2 } else { found });
-    if let Some(protocol) = protocol {
-        Box::pin(serve(proxy, protocol, io, target, entrance, surplus)).await;
-    }
-}
-
-/// Browsers often drop connections in mid-handshake, so only an explicit rejection is noted.
-fn note_failed_handshake(proxy: &Proxy, target: &Target, error: &std::io::Error) {
-    let Some(error) = error.get_ref().and_then(|error| error.downcast_ref::<rustls::Error>()) else { return };
-    if !policy::is_browser_host(&target.host) {
-        proxy.gate.session.note_gap(&format!(
-            "a client gave up on TLS to {} ({error}), so what it would have sent is not known; does it trust the gate's CA?",
-            target.host
-        ));
     }
 }

@@ -1,13 +1,22 @@
 //! The first look at each request. A read goes straight on, with no copy and no shared lock.
 
-use std::{convert::Infallible, pin::Pin, sync::Arc};
+use std::{
+    pin::Pin,
+    sync::{Arc, OnceLock},
+};
 
 use futures_util::FutureExt;
-use http::{Request, Response, StatusCode, header, request::Parts};
+use http::{Request, Response, StatusCode, Version, header, request::Parts};
 use hyper::body::Incoming;
 use parking_lot::Mutex;
 
-use super::{answer, exchange::Exchange, intake::Intake, write};
+use super::{
+    answer,
+    exchange::Exchange,
+    intake::Intake,
+    network_error::{self, NetworkError},
+    write,
+};
 use crate::{
     gate::session::Sightings,
     model::{Channel, Reason, Scheme, Target},
@@ -15,9 +24,16 @@ use crate::{
         Proxy,
         body::Reply,
         headers,
+        shape::{Preface, Shape},
         socket::upgrade,
-        upstream::{origin::Origin, pin::Pins, send},
+        upstream::{
+            origin::Origin,
+            pin::Pins,
+            send,
+            site::{Seat, Turns},
+        },
     },
+    sys::net::tls::Hello,
 };
 
 /// How a connection's requests name their target.
@@ -31,17 +47,29 @@ pub enum Entrance {
     Direct(Scheme),
 }
 
+/// How a client opened its connection.
+#[derive(Default)]
+pub struct Opening {
+    pub hello: Option<Arc<Hello>>,
+    /// Known by its first request, if it speaks h2.
+    pub preface: Arc<OnceLock<Arc<Preface>>>,
+    /// `Some` if it was offered only HTTP/1.
+    pub seat: Option<Seat>,
+}
+
 /// One connection from a client.
 pub struct Client {
     proxy: Arc<Proxy>,
     entrance: Entrance,
+    opening: Opening,
+    turns: OnceLock<Turns>,
     /// The authority of the last request as it was spelled, with its origin.
     last: Mutex<Option<(Box<str>, Arc<Origin>)>>,
     pins: Pins,
 }
 
 /// What every request's handler gives hyper.
-pub type Answer = Result<Response<Reply>, Infallible>;
+pub type Answer = Result<Response<Reply>, NetworkError>;
 pub type Pending = Pin<Box<dyn Future<Output = Answer> + Send>>;
 
 pub fn ready(response: Response<Reply>) -> Pending {
@@ -55,6 +83,9 @@ pub fn request(client: &Client, request: Request<Incoming>) -> Pending {
         Err(cause) => return refuse_malformed(body, cause),
     };
     let origin = client.pins.origin(origin, &head.headers);
+    if head.version == Version::HTTP_2 && origin.site.speaks_h1() && client.could_speak_h1() {
+        head.extensions.insert(client.turns.get_or_init(Turns::default).clone());
+    }
     let proxy = &client.proxy;
     if let Some(response) = proxy.canaries.answer(&origin.target, &head, fault.is_none()) {
         return ready(response);
@@ -75,7 +106,7 @@ pub fn request(client: &Client, request: Request<Incoming>) -> Pending {
     exchange.note_strays_in_head();
     let must_be_read = exchange.may_hold_a_placeholder();
     let exchange = match proxy.gate.permit_at_once(exchange, must_be_read) {
-        Ok(permit) => return Box::pin(send::read(permit).map(Ok)),
+        Ok(permit) => return Box::pin(send::read(permit).map(network_error::check)),
         Err(exchange) => exchange,
     };
 
@@ -87,7 +118,7 @@ pub fn request(client: &Client, request: Request<Incoming>) -> Pending {
         tokio::spawn(write::handle(exchange, arrival, reply));
     }
     Box::pin(async {
-        Ok(answer.await.unwrap_or_else(|_| {
+        network_error::check(answer.await.unwrap_or_else(|_| {
             answer::plain(StatusCode::BAD_GATEWAY, "the gate failed while it handled this request")
         }))
     })
@@ -101,8 +132,24 @@ fn refuse_malformed(body: Incoming, cause: String) -> Pending {
 }
 
 impl Client {
-    pub fn new(proxy: Arc<Proxy>, entrance: Entrance) -> Self {
-        Self { proxy, entrance, last: Mutex::default(), pins: Pins::default() }
+    pub fn new(proxy: Arc<Proxy>, entrance: Entrance, opening: Opening) -> Self {
+        Self {
+            proxy,
+            entrance,
+            opening,
+            turns: OnceLock::new(),
+            last: Mutex::default(),
+            pins: Pins::default(),
+        }
+    }
+
+    fn could_speak_h1(&self) -> bool {
+        self.opening.hello.as_ref().is_some_and(|hello| hello.offers(b"http/1.1"))
+    }
+
+    fn origin(&self, target: &Target) -> Arc<Origin> {
+        let shape = Shape { hello: self.opening.hello.clone(), preface: self.opening.preface.get().cloned() };
+        self.proxy.pool.origin(target, shape)
     }
 
     /// The request's origin, and a reason to refuse it if it names conflicting hosts.
@@ -131,7 +178,7 @@ impl Client {
             .and_then(|name| self.origin_named(own_scheme, name));
         let (origin, agrees) = match (named, tunnel) {
             (Ok(origin), tunnel) if tunnel.is_none_or(|target| *target == origin.target) => (origin, true),
-            (_, Some(target)) => (self.proxy.pool.origin(target), first.is_none()),
+            (_, Some(target)) => (self.origin(target), first.is_none()),
             (named, None) => (named?, true),
         };
         let is_same = |name| {
@@ -150,7 +197,7 @@ impl Client {
         }
         let target =
             Target::parse(scheme, authority).map_err(|_| "the request's host is not a name or an address")?;
-        let origin = self.proxy.pool.origin(&target);
+        let origin = self.origin(&target);
         *last = Some((authority.into(), origin.clone()));
         Ok(origin)
     }

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
@@ -19,7 +19,7 @@ use tokio::{
 use super::{
     connection_limit::Surplus,
     route,
-    route::{Client, Entrance, Pending},
+    route::{Client, Entrance, Opening, Pending},
     shutdown,
     sniff::{Rewind, Sniffed},
     streams::{StreamCount, Streams},
@@ -29,6 +29,7 @@ use crate::{
     proxy::{
         Proxy,
         headers::{H1_BUFFER, H2_FRAME, H2_WINDOW, MAX_HEADER_BYTES, MAX_HEADERS},
+        shape::Preface,
     },
     sys::net::wire::Cork,
 };
@@ -65,9 +66,11 @@ pub async fn serve(
     io: Rewind<impl Wire>,
     target: Target,
     entrance: Entrance,
+    opening: Opening,
     surplus: Option<Surplus>,
 ) {
-    let client = Client::new(proxy.clone(), entrance);
+    let preface = opening.preface.clone();
+    let client = Client::new(proxy.clone(), entrance, opening);
     let handle = {
         let (proxy, surplus) = (proxy.clone(), surplus.clone());
         move |request| handle(&proxy, &client, surplus.as_ref(), request)
@@ -75,12 +78,12 @@ pub async fn serve(
     // A client that goes away is no error of ours, and what it had begun to write is reported.
     let _: Option<()> = match protocol {
         Sniffed::Http1 => Box::pin(serve_http1(proxy, io, handle)).await,
-        Sniffed::Http2 => {
-            Box::pin(serve_http2(Cork::new(io), surplus, handle, || note_unhandled_stream(proxy, &target)))
-                .await
-                .inspect_err(|error| note_broken_h2(proxy, &target, error))
-                .ok()
-        }
+        Sniffed::Http2 => Box::pin(serve_http2(Cork::new(io), preface, surplus, handle, || {
+            note_unhandled_stream(proxy, &target)
+        }))
+        .await
+        .inspect_err(|error| note_broken_h2(proxy, &target, error))
+        .ok(),
         Sniffed::Tls | Sniffed::Other => return Box::pin(refuse(proxy, &target, &io.ahead)).await,
     };
 }
@@ -88,6 +91,7 @@ pub async fn serve(
 /// An idle or surplus connection gets a GOAWAY, which lets its open streams end in their own time.
 async fn serve_http2(
     io: impl AsyncRead + AsyncWrite + Unpin + Send,
+    preface: Arc<OnceLock<Arc<Preface>>>,
     surplus: Option<Surplus>,
     handle: impl Fn(Request<Incoming>) -> Pending + Send + Sync,
     on_unhandled: impl Fn() + Send + Sync,
@@ -100,8 +104,8 @@ async fn serve_http2(
         }
         handle(request)
     };
-    let mut connection =
-        http2().serve_connection(TokioIo::new(StreamCount::new(io, streams.clone())), service_fn(handle));
+    let mut connection = http2()
+        .serve_connection(TokioIo::new(StreamCount::new(io, streams.clone(), preface)), service_fn(handle));
     // With hyper's own type in the futures below, the compiler can't prove that they are `Send`.
     let serving: &mut (dyn Future<Output = hyper::Result<()>> + Send + Unpin) = &mut connection;
     let serving = std::future::poll_fn(|cx| {
@@ -250,6 +254,7 @@ mod tests {
             let ((client, io), start) = (tokio::io::duplex(1024), Instant::now());
             let server = tokio::spawn(serve_http2(
                 io,
+                Arc::default(),
                 None,
                 move |_| {
                     Box::pin(async move {

@@ -13,12 +13,14 @@ use tokio::io::{AsyncRead, AsyncReadExt, ReadBuf};
 use crate::{
     body::budget::{READ_BUFFERS, SMALL, Share},
     proxy::headers::H1_BUFFER,
+    sys::net::tls::Hello,
 };
 
 /// How long to wait for the first byte. Browsers open connections early, and leave them unused for a while.
 const SILENCE: Duration = Duration::from_secs(120);
 /// How long to wait for the rest of a request line once it has begun.
 const REQUEST_LINE_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_HELLO_BYTES: usize = 16 << 10;
 const MAX_METHOD_LENGTH: usize = 32;
 /// A longer request line is left to hyper, which enforces its own limit and sends the error.
 const MAX_LINE_LENGTH: usize = 4096;
@@ -86,6 +88,22 @@ impl<T: AsyncRead + Unpin> Rewind<T> {
         };
         self.ahead = seen.freeze();
         Some(protocol)
+    }
+
+    /// Reads ahead until a TLS hello is whole. `None` for one that can't be read, which is left to rustls.
+    pub async fn read_hello(&mut self) -> Option<Hello> {
+        let mut seen = BytesMut::from(std::mem::take(&mut self.ahead));
+        let hello = loop {
+            if let Ok(hello) = Hello::read(&seen) {
+                break hello;
+            }
+            seen.reserve(2048);
+            if seen.len() > MAX_HELLO_BYTES || !matches!(self.inner.read_buf(&mut seen).await, Ok(1..)) {
+                break None;
+            }
+        };
+        self.ahead = seen.freeze();
+        hello
     }
 }
 

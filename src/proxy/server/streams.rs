@@ -6,7 +6,7 @@ use std::{
     io,
     pin::Pin,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed},
     },
     task::{Context, Poll},
@@ -16,11 +16,14 @@ use std::{
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, ReadBuf};
 
-const PREFACE_BYTES: usize = 24;
-const HEADERS: u8 = 1;
-const RST_STREAM: u8 = 3;
-const CONTINUATION: u8 = 9;
-const END_HEADERS: u8 = 4;
+use crate::proxy::{
+    frame::{CONTINUATION, END_HEADERS, HEADERS, PREFACE_BYTES, RST_STREAM},
+    headers::H2_FRAME,
+    shape::Preface,
+};
+
+/// A client whose first request comes later than this is not mirrored.
+const MAX_OPENING_BYTES: usize = 2 * H2_FRAME as usize;
 /// How many answered streams of a connection are watched for a reset.
 const MAX_WATCHED: usize = 16;
 /// No client times out on an answer that comes sooner.
@@ -151,11 +154,23 @@ pub struct StreamCount<T> {
     inner: T,
     scanner: FrameScanner,
     streams: Arc<Streams>,
+    /// All that has been read, until the first request is in it.
+    opening: Option<Vec<u8>>,
+    preface: Arc<OnceLock<Arc<Preface>>>,
 }
 
 impl<T> StreamCount<T> {
-    pub fn new(inner: T, streams: Arc<Streams>) -> Self {
-        Self { inner, scanner: FrameScanner::default(), streams }
+    pub fn new(inner: T, streams: Arc<Streams>, preface: Arc<OnceLock<Arc<Preface>>>) -> Self {
+        Self { inner, scanner: FrameScanner::default(), streams, opening: Some(Vec::new()), preface }
+    }
+
+    fn note_opening(&mut self, bytes: &[u8]) {
+        let Some(opening) = &mut self.opening else { return };
+        opening.extend_from_slice(bytes);
+        if self.scanner.requests > 0 || opening.len() > MAX_OPENING_BYTES {
+            let preface = self.opening.take().and_then(|opening| Preface::read(&opening));
+            let _ = preface.map(|preface| self.preface.set(preface.into()));
+        }
     }
 }
 
@@ -168,6 +183,7 @@ impl<T: AsyncRead + Unpin> AsyncRead for StreamCount<T> {
         let before = buf.filled().len();
         let polled = Pin::new(&mut self.inner).poll_read(cx, buf);
         self.scanner.feed(&buf.filled()[before..]);
+        self.note_opening(&buf.filled()[before..]);
         self.streams.opened.store(self.scanner.requests, Relaxed);
         self.streams.latest.store(self.scanner.last_stream, Relaxed);
         std::mem::take(&mut self.scanner.resets).into_iter().for_each(|id| self.streams.note_reset(id));

@@ -5,10 +5,11 @@ use http::{Response, Version};
 use super::{
     answer::ResponseFormat,
     exchange::{Exchange, Return},
+    network_error,
 };
 use crate::{
     gate::{Admitted, Arrival, Payload, Proof},
-    model::{Reason, State, Write},
+    model::{Reason, Scheme, State, Target, Write},
     policy::Request,
     proxy::{
         body::Reply,
@@ -69,10 +70,16 @@ async fn decide(
 ) -> Result<Proof<Exchange>, (Response<Reply>, Option<Box<Write>>)> {
     let (gate, origin) = (exchange.proxy.gate.clone(), exchange.origin.clone());
     let format = ResponseFormat::of_call(&exchange).with_context_of(&exchange);
+    let plain = || Target { scheme: Scheme::Http, port: 80, host: origin.target.host.clone() };
+    let may_go_back =
+        network_error::may_be_an_upgrade(&exchange.action()) && gate.session.rules().allows(&plain());
     match gate.admit(arrival, exchange, reply.closed()).await {
         Admitted::Allowed(proof) => Ok(proof),
         Admitted::Refused(write) => Err((format.not_sent(&write), Some(write))),
         Admitted::MadeUp(made_up) => Err((format.made_up(*made_up), None)),
+        Admitted::RefusedRead(reason @ Reason::HostNotAllowed, _) if may_go_back => {
+            Err((network_error::instead_of(format.refused(&origin.target, reason)), None))
+        }
         Admitted::RefusedRead(reason, _) => {
             if reason != Reason::BrowserCall {
                 gate.session.count_refused_read(&origin.target.host);

@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use futures_util::{SinkExt, stream::SplitSink};
 use http::{HeaderMap, Uri};
-use hyper::upgrade::Upgraded;
-use hyper_util::rt::TokioIo;
 use tokio::sync::{mpsc, oneshot};
 use tokio_tungstenite::{
     WebSocketStream,
@@ -25,9 +23,10 @@ use crate::{
     policy::{Decision, Request},
     protocol::{Message, ProtocolId},
     proxy::{Proxy, upstream::send::PATIENCE},
+    sys::net::dial::Io,
 };
 
-pub type Socket = WebSocketStream<TokioIo<Upgraded>>;
+pub type Socket = WebSocketStream<Box<dyn Io>>;
 
 /// What the messages of one socket share.
 pub struct SocketInfo {

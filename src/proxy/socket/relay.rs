@@ -8,8 +8,6 @@ use futures_util::{
     stream::{SplitSink, SplitStream},
 };
 use http::StatusCode;
-use hyper::upgrade::Upgraded;
-use hyper_util::rt::TokioIo;
 use tokio::{
     sync::{Mutex, mpsc},
     time::timeout,
@@ -28,6 +26,7 @@ use crate::{
     model::{Kind, Reason, State, Verdict},
     protocol::Refusal,
     proxy::server::{answer, shutdown},
+    sys::net::dial::Io,
 };
 
 const MAX_FROM_CLIENT_BYTES: usize = 16 << 20;
@@ -78,11 +77,17 @@ impl Inbox {
 }
 
 impl Relay {
-    pub async fn run(&self, client: Upgraded, origin: Upgraded, lease: Lease, due: mpsc::Receiver<Due>) {
+    pub async fn run(
+        &self,
+        client: Box<dyn Io>,
+        origin: Box<dyn Io>,
+        lease: Lease,
+        due: mpsc::Receiver<Due>,
+    ) {
         let open = |io, role, largest| {
             let config = WebSocketConfig::default().read_buffer_size(16 << 10).write_buffer_size(0);
             Socket::from_raw_socket(
-                TokioIo::new(io),
+                io,
                 role,
                 Some(config.max_message_size(Some(largest)).max_frame_size(Some(largest))),
             )

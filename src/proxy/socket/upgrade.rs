@@ -20,7 +20,7 @@ use crate::{
             exchange::{Exchange, Return},
             write,
         },
-        upstream::send,
+        upstream::{h2::tunnel, send},
     },
 };
 
@@ -94,16 +94,16 @@ pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return)
             "the socket {place} was unguarded, so whatever was sent on it arrived, and is not in this report"
         ));
     }
-    let origin = hyper::upgrade::on(&mut response);
+    let origin = tunnel::switched(&mut response);
     let _ = reply.send(response);
     let Some(client) = client else { return };
-    let Ok((client, origin)) = tokio::try_join!(client, origin) else { return };
+    let Ok((client, mut origin)) = tokio::try_join!(client, origin) else { return };
+    let mut client = TokioIo::new(client);
     if by_message {
         let (protocol, (due, steps)) = (kind.and_then(SocketKind::protocol), tokio::sync::mpsc::channel(1));
         let socket = SocketInfo { target, uri, protocol, source, proxy, due, awaited: Default::default() };
-        return Relay { gate, socket: socket.into() }.run(client, origin, lease, steps).await;
+        return Relay { gate, socket: socket.into() }.run(Box::new(client), origin, lease, steps).await;
     }
-    let (mut client, mut origin) = (TokioIo::new(client), TokioIo::new(origin));
     tokio::select! {
         biased;
         () = lease.revoked() => {}

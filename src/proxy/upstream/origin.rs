@@ -1,35 +1,31 @@
-//! The connections to one origin, and sending a request on one.
+//! The connections to one origin for clients of one shape, and which of them a request gets.
 
 use std::{
-    future::poll_fn,
-    pin::Pin,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::{Duration, Instant},
 };
 
-use http::{Request, Response, StatusCode, Version, header::UPGRADE, request::Parts};
-use http_body::Body;
-use hyper::client::conn::{http1, http2};
-use hyper_util::rt::{TokioExecutor, TokioIo};
+use http::{Response, StatusCode, Version, header::UPGRADE, request::Parts};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::{
+    connection::{Miss, OriginConnection, Sender},
     connector::Connector,
-    idle::{H1, H2, Idle, Loan, Streams},
+    h1::H1,
+    h2::H2,
+    idle::Idle,
+    site::{CONNECTIONS, Site, Turns},
 };
 use crate::{
     model::{Scheme, Target},
     proxy::{
         body::{Reply, Upload},
-        headers,
-        headers::{H1_BUFFER, H2_FRAME, H2_WINDOW, MAX_HEADER_BYTES, MAX_HEADERS},
+        shape::Shape,
     },
     sys::net::{
-        Failure, causes, dial,
-        dial::{Form, Offer},
-        parent,
-        wire::Cork,
+        Failure,
+        dial::{self, Form, Offer},
     },
 };
 
@@ -39,129 +35,150 @@ const JUST_USED: Duration = Duration::from_secs(1);
 const IDLE: Duration = Duration::from_secs(60);
 /// How long a request waits for a connection that another is making or finishing with.
 const QUEUE: Duration = Duration::from_secs(2);
-/// As many connections as a browser opens at once, which is what small servers are made for.
-const DIALS_AT_ONCE: usize = 6;
+/// How often a request is offered to a site at most. Chromium makes as many tries.
+pub(super) const MAX_TRIES: usize = 3;
 
 pub struct Origin {
     pub target: Target,
-    connector: Arc<Connector>,
-    idle: Arc<Mutex<Idle<Upload>>>,
+    pub site: Arc<Site>,
+    pub(super) shape: Shape,
+    pub(super) connector: Arc<Connector>,
+    pub(super) idle: Arc<Mutex<Idle>>,
     /// Whether this pool serves one client, whose authentication is bound to the connection.
     is_private: bool,
     /// One dial at a time until the origin turns out to speak HTTP/1, since one h2 connection is enough.
     dials: Semaphore,
 }
 
-/// A connection that is ready for one request.
-pub(super) struct OriginConnection {
-    origin: Arc<Origin>,
-    sender: Sender,
-    is_fresh: bool,
-}
-
-enum Sender {
-    H1(H1<Upload>),
-    H2(H2<Upload>),
-}
-
 impl Origin {
-    pub fn new(target: Target, connector: Arc<Connector>) -> Arc<Self> {
-        Self::with(target, connector, false)
+    pub fn new(site: Arc<Site>, shape: Shape, connector: Arc<Connector>) -> Arc<Self> {
+        Self::with(site, shape, connector, false)
     }
 
     /// The same origin, with connections that no one else gets.
     pub fn private(&self) -> Arc<Self> {
-        Self::with(self.target.clone(), self.connector.clone(), true)
+        Self::with(self.site.clone(), self.shape.clone(), self.connector.clone(), true)
     }
 
-    fn with(target: Target, connector: Arc<Connector>, is_private: bool) -> Arc<Self> {
-        Arc::new(Self { target, connector, idle: Arc::default(), is_private, dials: Semaphore::new(1) })
+    fn with(site: Arc<Site>, shape: Shape, connector: Arc<Connector>, is_private: bool) -> Arc<Self> {
+        let (target, idle, dials) = (site.target.clone(), Arc::default(), Semaphore::new(1));
+        Arc::new(Self { target, site, shape, connector, idle, is_private, dials })
     }
 
-    /// Sends a request that needs no clearance. Only one that `is_safe` is ever sent a second time.
+    /// Sends a request that needs no clearance. A read is tried again where a browser would do so, and anything else
+    /// only with proof that the site did not process it.
     pub(super) async fn send(
         self: &Arc<Self>,
         head: Parts,
         body: Upload,
-        is_safe: bool,
+        is_a_read: bool,
     ) -> Result<Response<Reply>, Failure> {
-        if !is_safe || !body.is_end_stream() {
-            return self.connect_for_write(&head).await?.send_once(head, body).await;
+        let mut within = if is_a_read && body.is_in_memory() { IDLE } else { JUST_USED };
+        for _ in 1..MAX_TRIES {
+            let Some(copy) = body.copy() else { break };
+            let connection = self.connect(&head, within).await?;
+            let may_be_stale = is_a_read && !connection.is_fresh;
+            let is_h1 = matches!(connection.sender, Sender::H1(_));
+            match connection.send_once(head.clone(), copy).await {
+                Ok(response) if may_be_stale && is_h1 && response.status() == StatusCode::REQUEST_TIMEOUT => {
+                }
+                Err(Miss::Cut(_)) if may_be_stale => {}
+                Err(Miss::WantsH1 { is_unprocessed, .. }) if is_a_read || is_unprocessed => {}
+                Err(Miss::Unsent(dial::Error::Closed(_) | dial::Error::TurnedAway(_))) => {}
+                sent => return Ok(sent?),
+            }
+            // The other idle connections are as old. An h2 one that has failed is in no pool.
+            if is_h1 {
+                within = Duration::ZERO;
+            }
         }
-        let connection = self.connection(self.offer(&head), IDLE).await?;
-        if connection.is_fresh {
-            return connection.send_once(head, body).await;
-        }
-        match connection.send_once(head.clone(), body).await {
-            // The origin had closed the connection, or was about to.
-            Err(_) => Box::pin(self.dial(self.offer(&head))).await?.send_once(head, Upload::default()).await,
-            sent => sent,
-        }
+        Ok(Box::pin(async { self.connect(&head, within).await?.send_once(head, body).await }).await?)
     }
 
     pub(super) async fn connect_for_write(
         self: &Arc<Self>,
         head: &Parts,
     ) -> Result<OriginConnection, Failure> {
-        self.connection(self.offer(head), JUST_USED).await
+        Ok(self.connect(head, JUST_USED).await?)
     }
 
     /// Drops the connections that have been idle for long, and says whether any is left.
     pub fn sweep(&self) -> bool {
         let mut idle = self.idle.lock();
-        idle.h1.retain(|(h1, used)| !h1.sender.is_closed() && used.elapsed() < IDLE);
-        idle.h2.take_if(|(h2, used)| h2.sender.is_closed() || used.elapsed() > IDLE);
+        idle.h1.retain(|(h1, used)| !h1.is_closed() && used.elapsed() < IDLE);
+        idle.h2.take_if(|(h2, used)| h2.is_closed() || used.elapsed() > IDLE);
         idle.h2.is_some() || !idle.h1.is_empty()
     }
 
-    /// Offers the origin the HTTP version that the client used, where possible, so the request changes least.
+    pub(super) fn takes_sockets_in_h2(&self) -> bool {
+        self.idle.lock().h2_link.as_ref().is_some_and(|link| link.takes_sockets.load(Relaxed))
+    }
+
+    /// Offers the origin what the client has offered the gate, where possible, so the request changes least.
     fn offer(&self, head: &Parts) -> Offer {
-        match (head.version, self.target.scheme) {
+        let offered_h2 = || self.shape.hello.as_ref().is_some_and(|hello| hello.offers(b"h2"));
+        match self.target.scheme {
             _ if head.headers.contains_key(UPGRADE) => Offer::H1,
-            (Version::HTTP_2, Scheme::Http) => Offer::H2,
-            (Version::HTTP_2, Scheme::Https) if !self.is_private => Offer::Either,
+            _ if self.site.requires_h1() => Offer::H1First,
+            Scheme::Http if head.version == Version::HTTP_2 => Offer::H2,
+            Scheme::Https if !self.is_private && (head.version == Version::HTTP_2 || offered_h2()) => {
+                Offer::Either
+            }
             _ => Offer::H1First,
         }
     }
 
-    async fn connection(
-        self: &Arc<Self>,
-        offer: Offer,
-        within: Duration,
-    ) -> Result<OriginConnection, Failure> {
-        match self.pooled(offer, within) {
-            Some(connection) => Ok(connection),
-            None => Box::pin(self.new_connection(offer, within)).await,
-        }
+    /// A connection that has been used `within` this time, or a new one.
+    async fn connect(self: &Arc<Self>, head: &Parts, within: Duration) -> Result<OriginConnection, Miss> {
+        let offer = self.offer(head);
+        let by_h2 = (offer == Offer::H1 && !self.is_private)
+            .then(|| self.site.for_socket(head, &self.shape))
+            .flatten();
+        let (origin, offer) = by_h2.as_ref().map_or((self, offer), |origin| (origin, Offer::Either));
+        let turn = match head.extensions.get::<Turns>() {
+            Some(turns) => Box::pin(turns.take()).await,
+            None => None,
+        };
+        let (sender, is_fresh) = match origin.pooled(offer, within) {
+            Some(sender) => (sender, false),
+            None => Box::pin(origin.new_connection(offer, within)).await.map_err(Miss::Unsent)?,
+        };
+        Ok(OriginConnection { origin: origin.clone(), sender, is_fresh, turn })
     }
 
+    /// Also says whether it is fresh.
     async fn new_connection(
         self: &Arc<Self>,
         offer: Offer,
         within: Duration,
-    ) -> Result<OriginConnection, Failure> {
-        if let Some(connection) = self.pinned(offer).await {
-            return Ok(connection);
+    ) -> Result<(Sender, bool), dial::Error> {
+        if let Some(h1) = self.pinned(offer).await {
+            return Ok((Sender::H1(h1), false));
         }
         // Requests do not queue for long behind a dial that hangs.
         let _turn = tokio::time::timeout(QUEUE, self.dials.acquire()).await;
-        match self.pooled(offer, within) {
-            Some(connection) => Ok(connection),
-            None => self.dial(offer).await,
+        if let Some(sender) = self.pooled(offer, within) {
+            return Ok((sender, false));
+        }
+        let hello = self.shape.hello.as_deref();
+        match self.site.take_spare(hello, within).filter(|_| offer == Offer::Either) {
+            Some(spare) => Ok((self.open(spare, offer).await?, false)),
+            None => {
+                Ok((self.open(self.connector.dial(&self.target, offer, hello).await?, offer).await?, true))
+            }
         }
     }
 
     /// Authentication is bound to the connection, so it is reused at any age, and waited for if it is busy.
-    async fn pinned(self: &Arc<Self>, offer: Offer) -> Option<OriginConnection> {
+    async fn pinned(&self, offer: Offer) -> Option<H1> {
         if !self.is_private {
             return None;
         }
         let (mut h1, _) = self.idle.lock().h1.pop_if(|(h1, _)| carries(h1, offer))?;
-        tokio::time::timeout(QUEUE, h1.sender.ready()).await.ok()?.ok()?;
-        Some(OriginConnection { origin: self.clone(), sender: Sender::H1(h1), is_fresh: false })
+        tokio::time::timeout(QUEUE, h1.ready()).await.ok()?.then_some(h1)
     }
 
-    fn pooled(self: &Arc<Self>, offer: Offer, within: Duration) -> Option<OriginConnection> {
+    fn pooled(&self, offer: Offer, within: Duration) -> Option<Sender> {
         let (mut idle, now) = (self.idle.lock(), Instant::now());
         let wants_h2 = match offer {
             Offer::H1 => false,
@@ -169,126 +186,48 @@ impl Origin {
             Offer::Either => !idle.declines_h2,
             Offer::H2 => true,
         };
-        let sender = if wants_h2 {
-            let (h2, used) = (idle.h2.as_mut())
-                .filter(|(h2, used)| h2.sender.is_ready() && h2.streams.has_room() && now - *used < within)?;
+        if wants_h2 {
+            let (h2, used) = idle.h2.as_mut().filter(|(h2, used)| h2.is_ready() && now - *used < within)?;
             *used = now;
-            Sender::H2(h2.share())
-        } else {
-            let at = (idle.h1.iter())
-                .rposition(|(h1, used)| h1.sender.is_ready() && carries(h1, offer) && now - *used < within)?;
-            Sender::H1(idle.h1.remove(at).0)
-        };
-        Some(OriginConnection { origin: self.clone(), sender, is_fresh: false })
+            return Some(Sender::H2(h2.clone()));
+        }
+        let at = idle
+            .h1
+            .iter()
+            .rposition(|(h1, used)| h1.is_ready() && carries(h1, offer) && now - *used < within)?;
+        Some(Sender::H1(idle.h1.remove(at).0))
     }
 
-    async fn dial(self: &Arc<Self>, offer: Offer) -> Result<OriginConnection, Failure> {
-        let stream = self.connector.dial(&self.target, offer).await.map_err(Failure::Unsent)?;
-        let unsent = |error: hyper::Error| Failure::Unsent(dial::Error::Closed(causes(&error)));
-        let sender = if stream.is_h2 {
-            let mut builder = http2::Builder::new(TokioExecutor::new());
-            builder.max_header_list_size(MAX_HEADER_BYTES).initial_stream_window_size(6 * H2_WINDOW);
-            // A few responses that nobody reads must not stall the rest.
-            builder.initial_connection_window_size(24 * H2_WINDOW);
-            builder.max_frame_size(H2_FRAME);
-            let (sender, mut connection) =
-                builder.handshake(TokioIo::new(Cork::new(stream.io))).await.map_err(unsent)?;
-            let h2 = H2 { sender, streams: Streams::new(connection.current_max_send_streams()) };
-            let (streams, mut polls) = (h2.streams.clone(), 0_u64);
-            self.connector.drive(poll_fn(move |cx| {
-                // Reading the stream limit takes a lock, and the limit seldom changes, so it is not
-                // read at every poll.
-                polls += 1;
-                if polls < 256 || polls.is_multiple_of(256) {
-                    streams.set_limit(connection.current_max_send_streams());
-                }
-                Pin::new(&mut connection).poll(cx)
-            }));
+    async fn open(self: &Arc<Self>, stream: dial::Stream, offer: Offer) -> Result<Sender, dial::Error> {
+        if offer == Offer::Either && self.shape.hello.as_ref().is_some_and(|hello| hello.offers(b"http/1.1"))
+        {
+            self.site.note_choice(stream.is_h2);
+        }
+        if stream.is_h2 {
+            let h2 = H2::open(stream, self.shape.preface.as_deref(), &self.connector).await?;
+            self.site.note_h2(self);
             let mut idle = self.idle.lock();
             // A connection that this one replaces lives until its streams end.
-            idle.h2 = Some((h2.share(), Instant::now()));
+            (idle.h2, idle.h2_link) = (Some((h2.clone(), Instant::now())), Some(h2.link.clone()));
             idle.declines_h1 |= offer == Offer::H1First;
-            Sender::H2(h2)
-        } else {
-            let mut builder = http1::Builder::new();
-            builder
-                .preserve_header_case(true)
-                .title_case_headers(true)
-                .max_headers(MAX_HEADERS)
-                .max_buf_size(H1_BUFFER);
-            // Browsers tolerate these malformed responses, so a site that sends them must work
-            // through the gate too.
-            builder
-                .allow_spaces_after_header_name_in_responses(true)
-                .allow_obsolete_multiline_headers_in_responses(true);
-            builder.ignore_invalid_headers_in_responses(true);
-            let (sender, connection) = builder.handshake(TokioIo::new(stream.io)).await.map_err(unsent)?;
-            self.connector.drive(connection.with_upgrades());
-            let mut idle = self.idle.lock();
-            idle.declines_h2 |= offer == Offer::Either;
-            if !std::mem::replace(&mut idle.has_spoken_h1, true) {
-                self.dials.add_permits(DIALS_AT_ONCE - 1);
-            }
-            Sender::H1(H1 { sender, form: stream.form })
-        };
-        Ok(OriginConnection { origin: self.clone(), sender, is_fresh: true })
+            return Ok(Sender::H2(h2));
+        }
+        let h1 = H1::open(stream, self.target.scheme == Scheme::Https, &self.connector).await?;
+        let mut idle = self.idle.lock();
+        idle.declines_h2 |= offer == Offer::Either;
+        // It takes the place of one that was too old for the request, so that a small site gets no more of them.
+        if let Some(at) = idle.h1.iter().position(|(old, used)| old.is_ready() && used.elapsed() > JUST_USED)
+        {
+            idle.h1.remove(at);
+        }
+        if !std::mem::replace(&mut idle.has_spoken_h1, true) {
+            self.dials.add_permits(CONNECTIONS - 1);
+        }
+        Ok(Sender::H1(h1))
     }
 }
 
 /// A parent proxy would not pass an upgrade on.
-fn carries(h1: &H1<Upload>, offer: Offer) -> bool {
+fn carries(h1: &H1, offer: Offer) -> bool {
     offer != Offer::H1 || matches!(h1.form, Form::Origin)
-}
-
-impl OriginConnection {
-    pub(super) async fn send_once(self, mut head: Parts, body: Upload) -> Result<Response<Reply>, Failure> {
-        self.origin.connector.hide_made_up_ids(&mut head.headers);
-        let (read, asked) =
-            (self.origin.connector.read_by(&head), self.origin.connector.cookie_context(&head));
-        self.origin.connector.put_credentials_in(&self.origin.target, &mut head);
-        headers::for_origin(&mut head, &self.origin.target, matches!(self.sender, Sender::H2(_)));
-        headers::frame(&mut head, &body);
-        let may_switch = head.headers.contains_key(UPGRADE);
-        let mut is_to_parent = false;
-        let (sent, loan) = match self.sender {
-            Sender::H1(mut h1) => {
-                if let Some(trailers) = body.trailers() {
-                    headers::declare(&mut head, trailers);
-                }
-                if let Form::Parent(credentials) = &h1.form {
-                    headers::for_parent(&mut head, &self.origin.target, credentials.as_ref());
-                    is_to_parent = true;
-                }
-                let sent = h1.sender.try_send_request(Request::from_parts(head, body)).await;
-                (sent, Loan::H1(self.origin.idle.clone(), Some(h1)))
-            }
-            Sender::H2(H2 { mut sender, streams }) => {
-                (sender.try_send_request(Request::from_parts(head, body)).await, Loan::H2(streams))
-            }
-        };
-        let response = sent.map_err(|mut error| match error.take_message() {
-            // hyper hands back a request of which it wrote nothing.
-            Some(_) => Failure::Unsent(dial::Error::Closed(causes(error.error()))),
-            None => Failure::Lost(causes(error.error())),
-        })?;
-        if response.status() == StatusCode::SWITCHING_PROTOCOLS && !may_switch {
-            return Err(Failure::Lost("it switched protocols unasked".into()));
-        }
-        // A browser would take a 407 as the gate's own challenge, and send again. A 407 does not
-        // prove that nothing arrived, since a parent proxy may relay one from the origin.
-        if is_to_parent && response.status() == StatusCode::PROXY_AUTHENTICATION_REQUIRED {
-            return Err(Failure::Lost(format!("the parent proxy refused: {}", parent::UNAUTHORIZED)));
-        }
-        let response = response.map(|body| Reply::Relayed(body, loan));
-        let mut response = self.origin.connector.take_credentials_out(&self.origin.target, response);
-        if let Some(asked) = asked {
-            self.origin.connector.cookies.note(&self.origin.target, &asked, response.headers());
-        }
-        headers::for_client(&mut response);
-        let recorder = self.origin.connector.recorder(&self.origin.target, read, &response);
-        Ok(response.map(|body| match recorder {
-            Some(recorder) => Reply::Recorded(Box::new((body, recorder))),
-            None => body,
-        }))
-    }
 }

@@ -4,28 +4,54 @@ use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 
-use super::{connector::Connector, cookies::Cookies, origin::Origin};
+use super::{
+    connector::Connector,
+    cookies::Cookies,
+    origin::Origin,
+    site::{Seat, Site},
+};
 use crate::{
     gate::Gate,
     model::Target,
-    proxy::{Shared, Workers},
+    proxy::{Shared, Workers, shape::Shape},
+    sys::net::tls::Hello,
 };
 
 pub struct Pool {
     connector: Arc<Connector>,
+    sites: Mutex<HashMap<Target, Arc<Site>>>,
     /// By worker thread too, so that a connection is used only where it is driven.
-    origins: Mutex<HashMap<(usize, Target), Arc<Origin>>>,
+    origins: Mutex<HashMap<(usize, Target, Shape), Arc<Origin>>>,
 }
 
 impl Pool {
     pub fn new(gate: Arc<Gate>, shared: Arc<Shared>) -> Self {
-        Self { connector: Arc::new(Connector::new(gate, shared)), origins: Mutex::default() }
+        Self {
+            connector: Arc::new(Connector::new(gate, shared)),
+            sites: Mutex::default(),
+            origins: Mutex::default(),
+        }
     }
 
-    pub fn origin(&self, target: &Target) -> Arc<Origin> {
+    fn site(&self, target: &Target) -> Arc<Site> {
+        self.sites.lock().entry(target.clone()).or_insert_with(|| Site::new(target.clone()).into()).clone()
+    }
+
+    pub fn origin(&self, target: &Target, shape: Shape) -> Arc<Origin> {
         let mut origins = self.origins.lock();
-        let entry = origins.entry((Workers::current(), target.clone()));
-        entry.or_insert_with(|| Origin::new(target.clone(), self.connector.clone())).clone()
+        let entry = origins.entry((Workers::current(), target.clone(), shape));
+        entry
+            .or_insert_with_key(|(.., shape)| {
+                Origin::new(self.site(target), shape.clone(), self.connector.clone())
+            })
+            .clone()
+    }
+
+    /// `Some` if a client that offers both versions of HTTP is to get HTTP/1, as it would from the site.
+    pub async fn seat_for_h1(&self, target: &Target, hello: &Arc<Hello>) -> Option<Seat> {
+        let site = (hello.offers(b"h2") && hello.offers(b"http/1.1")).then(|| self.site(target))?;
+        site.ask(&self.connector, hello).await;
+        site.seat(self.connector.gate.may_hold())
     }
 
     pub(super) fn cookies(&self) -> &Cookies {
@@ -34,5 +60,6 @@ impl Pool {
 
     pub fn sweep(&self) {
         self.origins.lock().retain(|_, origin| origin.sweep() || Arc::strong_count(origin) > 1);
+        self.sites.lock().retain(|_, site| Arc::strong_count(site) > 1);
     }
 }

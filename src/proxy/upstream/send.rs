@@ -5,8 +5,9 @@ use std::{pin::pin, sync::Arc, time::Duration};
 use http::Response;
 
 use super::{
+    connection::OriginConnection,
     missed::{self, Recipient},
-    origin::OriginConnection,
+    origin::MAX_TRIES,
 };
 use crate::{
     body::budget,
@@ -22,6 +23,8 @@ use crate::{
         server::{
             answer::ResponseFormat,
             exchange::{Exchange, Return},
+            intake::Summariser,
+            network_error,
         },
     },
     report,
@@ -39,23 +42,23 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 pub fn read(permit: ReadPermit<Exchange>) -> impl Future<Output = Response<Reply>> + Send + use<> {
     let is_a_read = permit.is_a_read();
     let mut exchange = permit.into_payload();
+    let is_a_read = is_a_read && !exchange.is_handshake();
     exchange.put_credentials_in_body();
-    let format = ResponseFormat::of(&exchange.action());
+    let action = exchange.action();
+    let format = ResponseFormat::of(&action);
+    let fails_as_the_network =
+        is_a_read && (network_error::is_for_a_page(&action) || network_error::may_be_an_upgrade(&action));
     let Exchange { proxy, origin, head, mut intake, .. } = exchange;
-    let is_safe = is_a_read
-        && head.method.is_safe()
-        && intake.is_empty()
-        && !head.headers.contains_key(http::header::UPGRADE);
     // The browser asks for the favicon by itself.
     let is_missed = head.uri.path() != "/favicon.ico";
     let upload = intake.take_upload().map(|(upload, _)| upload);
     async move {
         let sent = match upload {
-            Ok(upload) => origin.send(head, upload, is_safe).await,
+            Ok(upload) => origin.send(head, upload, is_a_read).await,
             Err(error) => Err(Failure::Unsent(dial::Error::Closed(error.to_string()))),
         };
         match sent {
-            Ok(response) if is_safe => response,
+            Ok(response) if is_a_read => response,
             Ok(response) => headers::forbid_retry(response),
             Err(failure) => {
                 let session = &proxy.gate.session;
@@ -69,7 +72,18 @@ pub fn read(permit: ReadPermit<Exchange>) -> impl Future<Output = Response<Reply
                         target.authority()
                     )));
                 }
-                format.failed(&origin.target, &failure, &session.masker())
+                let response = format.failed(&origin.target, &failure, &session.masker());
+                if !fails_as_the_network {
+                    return response;
+                }
+                // The browser's own error does not tell the remedy.
+                if let Failure::Unsent(
+                    error @ (dial::Error::Certificate(_) | dial::Error::ClientCertificate(..)),
+                ) = &failure
+                {
+                    session.note_gap(&format!("{}: {error}", origin.target));
+                }
+                network_error::instead_of(response)
             }
         }
     }
@@ -83,6 +97,7 @@ pub async fn write(clearance: Clearance<Exchange>, reply: Return) {
         id: Some(clearance.write()).filter(|write| expects_an_answer(write)).map(|write| write.id.clone()),
         reply: Some(reply),
         listener: clearance.payload().proxy.gate.listener_for(clearance.write()),
+        tries: Tries::default(),
     };
     let write = clearance.send(&mut transport).await;
     // A failure is answered only now, so that a retry finds it in the ledger.
@@ -93,7 +108,7 @@ pub async fn write(clearance: Clearance<Exchange>, reply: Return) {
 
 /// Sends a write of a job once. Its client has had its answer long ago.
 pub async fn step(clearance: Clearance<Exchange>, listener: Listener) -> Write {
-    clearance.send(&mut StepTransport(Some(listener))).await
+    clearance.send(&mut StepTransport { listener: Some(listener), tries: Tries::default() }).await
 }
 
 /// Returns the origin's answer, with the lease for which the socket may stay open; or the gate's refusal.
@@ -119,6 +134,28 @@ pub async fn handshake(
     }
 }
 
+/// Keeps a write's body for another connection, in case a site turns it away unprocessed.
+#[derive(Default)]
+struct Tries {
+    made: usize,
+    /// `None` for a body that is streamed or on disk, which can be sent only once.
+    copy: Option<Upload>,
+}
+
+impl Tries {
+    fn next(&mut self, exchange: &mut Exchange) -> Result<(Upload, Option<Summariser>), SendOutcome> {
+        let taken = self.copy.take().map(|copy| Ok((copy, None))).unwrap_or_else(|| {
+            exchange.put_credentials_in_body();
+            exchange.intake.take_upload()
+        });
+        let (upload, summariser) =
+            taken.map_err(|error| SendOutcome::NotSent(Reason::SpoolUnavailable, Some(error.to_string())))?;
+        self.made += 1;
+        self.copy = upload.copy().filter(|_| self.made < MAX_TRIES && summariser.is_none());
+        Ok((upload, summariser))
+    }
+}
+
 struct WriteTransport {
     proxy: Arc<Proxy>,
     /// The write's, if its retry is to be held back.
@@ -127,6 +164,7 @@ struct WriteTransport {
     reply: Option<Return>,
     /// Set if later commit points need an id from the answer.
     listener: Option<Listener>,
+    tries: Tries,
 }
 
 impl WriteTransport {
@@ -169,17 +207,17 @@ impl Transport<Exchange> for WriteTransport {
         exchange: &mut Exchange,
         lease: Lease,
     ) -> SendOutcome {
-        exchange.put_credentials_in_body();
-        let (mut upload, summariser) = match exchange.intake.take_upload() {
+        let (mut upload, summariser) = match self.tries.next(exchange) {
             Ok(taken) => taken,
-            Err(error) => return SendOutcome::NotSent(Reason::SpoolUnavailable, Some(error.to_string())),
+            Err(outcome) => return outcome,
         };
         exchange.streamed = Some(upload.tap(summariser, lease));
         let sent = self.watching(connection.send_once(exchange.head.clone(), upload)).await;
         let mut response = match sent {
             Ok(response) => response,
-            Err(failure) => return failure.into(),
+            Err(miss) => return Failure::from(miss).into(),
         };
+        self.tries.copy = None;
         // The client may use an id as soon as it has it, so the plan must have it first.
         if let Some(listener) = self.listener.take()
             && let Some(heard) = Box::pin(self.watching(hear(&mut response))).await
@@ -189,6 +227,10 @@ impl Transport<Exchange> for WriteTransport {
         let status = response.status().as_u16();
         self.answer(exchange, headers::forbid_retry(response));
         SendOutcome::Sent(Some(status))
+    }
+
+    fn tries_again(&self) -> bool {
+        self.tries.copy.is_some()
     }
 
     fn is_abandoned(&self) -> bool {
@@ -203,7 +245,10 @@ async fn hear(response: &mut Response<Reply>) -> Option<Heard> {
     Some(budget::blocking(move || Heard::http(status, headers, &body)).await)
 }
 
-struct StepTransport(Option<Listener>);
+struct StepTransport {
+    listener: Option<Listener>,
+    tries: Tries,
+}
 
 impl Transport<Exchange> for StepTransport {
     type Connection = OriginConnection;
@@ -220,25 +265,28 @@ impl Transport<Exchange> for StepTransport {
     ) -> SendOutcome {
         // The time that an upload takes is not held against the site: a second for each 100 kB.
         let patience = PATIENCE + Duration::from_secs(exchange.intake.buffer().length() / 100_000);
-        exchange.put_credentials_in_body();
-        let mut upload = match exchange.intake.take_upload() {
+        let mut upload = match self.tries.next(exchange) {
             Ok((upload, _)) => upload,
-            Err(error) => return SendOutcome::NotSent(Reason::SpoolUnavailable, Some(error.to_string())),
+            Err(outcome) => return outcome,
         };
         drop(upload.tap(None, lease));
         let mut response =
             match tokio::time::timeout(patience, connection.send_once(exchange.head.clone(), upload)).await {
                 Ok(Ok(response)) => response,
-                Ok(Err(failure)) => return failure.into(),
+                Ok(Err(miss)) => return Failure::from(miss).into(),
                 Err(_) => return SendOutcome::Unknown(format!("the gate waited {} s", patience.as_secs())),
             };
-        match hear(&mut response).await.zip(self.0.take()) {
+        match hear(&mut response).await.zip(self.listener.take()) {
             Some((heard, listener)) => listener.hear(&heard),
             None => SendOutcome::Unknown(format!(
                 "it answered {}, and then broke off",
                 response.status().as_u16()
             )),
         }
+    }
+
+    fn tries_again(&self) -> bool {
+        self.tries.copy.is_some()
     }
 }
 
@@ -261,7 +309,7 @@ impl Transport<Exchange> for HandshakeTransport<'_> {
         lease: Lease,
     ) -> SendOutcome {
         connection.send_once(exchange.head.clone(), Upload::default()).await.map_or_else(
-            SendOutcome::from,
+            |miss| Failure::from(miss).into(),
             |response| {
                 let status = response.status().as_u16();
                 self.opened = Some((headers::forbid_retry(response), lease));

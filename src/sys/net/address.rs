@@ -6,7 +6,7 @@ use std::{
 };
 
 use crate::{
-    model::is_link_local,
+    model::{Host, is_link_local},
     sys::{
         home,
         home::{Home, LockFile},
@@ -19,6 +19,48 @@ pub enum Refusal {
     LinkLocal,
     #[error("it is a port of a gate, or a browser's DevTools port")]
     Guarded,
+    #[error(
+        "a public page may not reach a local address, unless `local_network_access` names the page's host"
+    )]
+    LocalNetwork,
+}
+
+/// Where a site is, as browsers tell it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    Public,
+    /// On this machine or its network.
+    Local,
+    /// Only a parent proxy knows its address.
+    Unknown,
+}
+
+impl Space {
+    pub fn of(ip: IpAddr) -> Self {
+        let is_local = match ip.to_canonical() {
+            IpAddr::V4(ip) => {
+                // "This network", a carrier's NAT, and the range for benchmarks.
+                let is_special = matches!(ip.octets(), [0, ..] | [100, 64..128, ..] | [198, 18 | 19, ..]);
+                is_special || ip.is_private()
+            }
+            IpAddr::V6(ip) => {
+                ip.is_unique_local() || ip.is_unspecified() || ip.segments()[0] >> 6 == 0xfec0 >> 6
+            }
+        };
+        if is_local || ip.to_canonical().is_loopback() || is_link_local(ip) {
+            Self::Local
+        } else {
+            Self::Public
+        }
+    }
+
+    pub(super) fn of_host(host: &Host) -> Self {
+        match host {
+            Host::Ip(ip) => Self::of(*ip),
+            Host::Name(_) if host.is_within("localhost") => Self::Local,
+            Host::Name(_) => Self::Unknown,
+        }
+    }
 }
 
 /// Closes a port of this machine to the clients of every gate of `home`, while the flag lives.
@@ -78,6 +120,26 @@ mod tests {
         let (ip, fail) = ("192.0.2.1".parse().unwrap(), || Err(io::Error::from_raw_os_error(libc::EMFILE)));
         assert!(refusal(ip, &|_| true, fail, |_| Ok(false)).is_err());
         assert!(refusal(ip, &|_| true, || Ok(true), |_| fail()).is_err());
+    }
+
+    #[test]
+    fn an_address_is_local_or_public() {
+        let space = |ip: &str| Space::of(ip.parse().unwrap());
+        for ip in [
+            "127.9.9.9",
+            "0.0.0.0",
+            "10.0.0.1",
+            "172.31.0.1",
+            "100.127.0.1",
+            "::1",
+            "fd00::1",
+            "::ffff:192.168.0.1",
+        ] {
+            assert_eq!(space(ip), Space::Local, "{ip}");
+        }
+        for ip in ["192.0.2.1", "172.32.0.1", "100.128.0.1", "2600::1"] {
+            assert_eq!(space(ip), Space::Public, "{ip}");
+        }
     }
 
     #[test]

@@ -4,17 +4,12 @@ use std::{
     io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use http::HeaderValue;
-use rustls::{
-    AlertDescription, ClientConfig,
-    pki_types::{CertificateDer, ServerName},
-    sign::CertifiedKey,
-};
-use rustls_platform_verifier::Verifier;
+use rustls::{ClientConfig, pki_types::CertificateDer};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
@@ -22,11 +17,10 @@ use tokio::{
 };
 
 use super::{
-    address::{self, Refusal},
-    client_auth::{self, TlsClient},
+    address::{self, Refusal, Space},
     parent::{self, Parent},
     tcp,
-    wire::{Gather, ReadAhead, TLS_BUFFER},
+    tls::{self, Distrust, Hello, Identity, TlsClient},
 };
 use crate::{
     model::{Host, Reason, Scheme, Target},
@@ -49,14 +43,18 @@ pub enum Error {
     Dns(io::Error),
     #[error("can't connect: {0}")]
     Connect(io::Error),
-    #[error("its certificate is not trusted ({0}); for a private CA, set WRITEGATE_UPSTREAM_CA")]
-    Certificate(String),
+    #[error(transparent)]
+    Certificate(Box<Distrust>),
     #[error("{0} ({1})")]
     ClientCertificate(&'static str, String),
     #[error("TLS failed: {0}")]
-    Tls(io::Error),
+    Tls(String),
+    #[error("TLS failed: it speaks no version of HTTP that was offered")]
+    NoProtocol,
     #[error("it closed the connection first: {0}")]
     Closed(String),
+    #[error("it turned the request away unprocessed: {0}")]
+    TurnedAway(String),
     #[error("no connection within {} s", PATIENCE.as_secs())]
     Timeout,
     #[error("the parent proxy failed: {0}")]
@@ -83,10 +81,10 @@ impl Error {
                 _ => "connection_refused",
             },
             Self::Parent(error) => error.proxy_status(),
-            Self::Tunnel(_) => "destination_unavailable",
+            Self::Tunnel(_) | Self::TurnedAway(_) => "destination_unavailable",
             Self::Certificate(_) => "tls_certificate_error",
             Self::ClientCertificate(..) => "tls_alert_received",
-            Self::Tls(_) => "tls_protocol_error",
+            Self::Tls(_) | Self::NoProtocol => "tls_protocol_error",
             Self::Closed(_) => "connection_terminated",
             Self::Timeout => "connection_timeout",
         }
@@ -103,6 +101,16 @@ pub enum Offer {
     H2,
 }
 
+impl Offer {
+    pub(super) fn protocols(self) -> &'static [&'static [u8]] {
+        match self {
+            Self::H1 | Self::H1First => &[b"http/1.1"],
+            Self::Either => &[b"h2", b"http/1.1"],
+            Self::H2 => &[b"h2"],
+        }
+    }
+}
+
 pub trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
@@ -117,11 +125,20 @@ pub struct Stream {
     pub io: Box<dyn Io>,
     pub is_h2: bool,
     pub form: Form,
+    pub space: Space,
+}
+
+impl Stream {
+    pub(super) fn new(io: impl Io + 'static, is_h2: bool) -> Self {
+        Self { io: Box::new(io), is_h2, form: Form::Origin, space: Space::Unknown }
+    }
 }
 
 pub struct Dialer {
     pub home: Home,
-    tls: ClientConfig,
+    own_tls: ClientConfig,
+    #[cfg(feature = "boringssl")]
+    roots: Arc<tls::site::Roots>,
     parent: Option<Parent>,
 }
 
@@ -132,11 +149,25 @@ impl Dialer {
         extra_roots: Vec<CertificateDer<'static>>,
         parent: Option<Parent>,
     ) -> Result<Self, rustls::Error> {
-        Ok(Self { home, tls: verifying(extra_roots)?, parent })
+        Ok(Self {
+            home,
+            #[cfg(feature = "boringssl")]
+            roots: Arc::new(tls::site::Roots::new(extra_roots.clone())),
+            own_tls: tls::own::verifying(extra_roots)?,
+            parent,
+        })
     }
 
-    pub fn tls_client(&self, certificate: Option<Arc<CertifiedKey>>) -> TlsClient {
-        TlsClient::new(self.tls.clone(), certificate)
+    fn own_client(&self, identity: Option<Arc<Identity>>) -> TlsClient {
+        TlsClient::Own(tls::own::Client::new(self.own_tls.clone(), identity))
+    }
+
+    /// For the sites of one session.
+    pub fn site_client(&self, identity: Option<Arc<Identity>>) -> TlsClient {
+        #[cfg(feature = "boringssl")]
+        return TlsClient::Site(tls::site::Client::new(self.roots.clone(), identity));
+        #[cfg(not(feature = "boringssl"))]
+        self.own_client(identity)
     }
 
     /// Whether nobody on the way to `target` can read what is sent to it.
@@ -150,20 +181,18 @@ impl Dialer {
     }
 
     /// An HTTP/1 connection for a request of the gate's own, to a target that the host's settings name.
-    pub async fn dial_own(
-        &self,
-        target: &Target,
-        certificate: Option<Arc<CertifiedKey>>,
-    ) -> Result<Stream, Error> {
-        self.dial(target, Offer::H1First, &self.tls_client(certificate), &|ip| target.host == Host::Ip(ip))
-            .await
+    pub async fn dial_own(&self, target: &Target, identity: Option<Arc<Identity>>) -> Result<Stream, Error> {
+        let is_named = |ip| target.host == Host::Ip(ip);
+        self.dial(target, Offer::H1First, &self.own_client(identity), None, &is_named).await
     }
 
+    /// `hello` is that of the client for whom the connection is made.
     pub async fn dial(
         &self,
         target: &Target,
         offer: Offer,
         tls: &TlsClient,
+        hello: Option<&Hello>,
         is_named: &(dyn Fn(IpAddr) -> bool + Sync),
     ) -> Result<Stream, Error> {
         let check = |addresses: &[SocketAddr]| {
@@ -172,38 +201,34 @@ impl Dialer {
                 refusal.map_or(Ok(()), |refusal| Err(Error::Refused(refusal)))
             })
         };
-        let attempt = async |offer| {
-            if let Some(parent) = self.parent.as_ref().filter(|parent| parent.serves(target)) {
-                check(&guesses(target).await)?;
-                // The parent must not be shown a site's certificate.
-                return Box::pin(through(parent, &self.tls_client(None), target, offer, tls)).await;
-            }
-            let addresses = resolve(&target.host, target.port).await?;
-            // The addresses that were checked are the ones dialled, so a second look-up can't differ.
-            check(&addresses)?;
-            open(connect(&addresses).await?, target, offer, tls).await
-        };
+        let (mut offer, mut hello) = (offer, hello.filter(|_| tls.mirrors()));
         let dial = async {
-            match attempt(offer).await {
-                Err(Error::Tls(error)) if offer == Offer::H1First && wants_another_protocol(&error) => {
-                    attempt(Offer::H2).await
+            loop {
+                let attempt = async {
+                    if let Some(parent) = self.parent.as_ref().filter(|parent| parent.serves(target)) {
+                        check(&guesses(target).await)?;
+                        // The parent must not be shown a site's certificate.
+                        let own = self.own_client(None);
+                        let stream = Box::pin(through(parent, &own, target, offer, tls, hello)).await?;
+                        return Ok(Stream { space: Space::of_host(&target.host), ..stream });
+                    }
+                    let addresses = resolve(&target.host, target.port).await?;
+                    // The addresses that were checked are the ones dialled, so a second look-up can't differ.
+                    check(&addresses)?;
+                    let tcp = connect(&addresses).await?;
+                    let space = Space::of(tcp.peer_addr().map_err(Error::Connect)?.ip());
+                    Ok(Stream { space, ..open(tcp, target, offer, tls, hello).await? })
+                };
+                match attempt.await {
+                    Err(Error::NoProtocol) if offer == Offer::H1First => offer = Offer::H2,
+                    // The site may have picked something of the client's hello that the gate can only offer.
+                    Err(Error::Tls(_) | Error::NoProtocol) if hello.is_some() => hello = None,
+                    dialled => return dialled,
                 }
-                dialled => dialled,
             }
         };
         timeout(PATIENCE, dial).await.unwrap_or(Err(Error::Timeout))
     }
-}
-
-/// A TLS client that trusts these roots beside the system's.
-pub fn verifying(extra_roots: Vec<CertificateDer<'static>>) -> Result<ClientConfig, rustls::Error> {
-    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let verifier = Verifier::new_with_extra_roots(extra_roots, provider.clone())?;
-    Ok(ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?
-        .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth())
 }
 
 /// Where a parent proxy may take `target` to be. It has its own DNS, so any name may mean this machine.
@@ -219,10 +244,11 @@ async fn through(
     target: &Target,
     offer: Offer,
     tls: &TlsClient,
+    hello: Option<&Hello>,
 ) -> Result<Stream, Error> {
     let reach = async {
         let addresses = resolve(&parent.target.host, parent.target.port).await?;
-        open(connect(&addresses).await?, &parent.target, Offer::H1, parent_tls).await
+        open(connect(&addresses).await?, &parent.target, Offer::H1, parent_tls, None).await
     };
     let mut stream = reach.await.map_err(|error| Error::Parent(error.into()))?;
     // Proxies pass on neither an upgrade nor h2, so those take a tunnel, as TLS does.
@@ -230,7 +256,7 @@ async fn through(
         return Ok(Stream { form: Form::Parent(parent.credentials.clone()), ..stream });
     }
     parent.tunnel(&mut stream.io, target).await?;
-    open(stream.io, target, offer, tls).await
+    open(stream.io, target, offer, tls, hello).await
 }
 
 async fn open(
@@ -238,10 +264,11 @@ async fn open(
     target: &Target,
     offer: Offer,
     tls: &TlsClient,
+    hello: Option<&Hello>,
 ) -> Result<Stream, Error> {
     match target.scheme {
-        Scheme::Http => Ok(Stream { io: Box::new(io), is_h2: offer == Offer::H2, form: Form::Origin }),
-        Scheme::Https => secure(io, &target.host, offer, tls).await,
+        Scheme::Http => Ok(Stream::new(io, offer == Offer::H2)),
+        Scheme::Https => tls.connect(io, &target.host, offer, hello).await,
     }
 }
 
@@ -282,41 +309,4 @@ async fn connect(addresses: &[SocketAddr]) -> Result<TcpStream, Error> {
             Err(_still_trying) => {}
         }
     }
-}
-
-async fn secure(io: impl Io + 'static, host: &Host, offer: Offer, tls: &TlsClient) -> Result<Stream, Error> {
-    let name = ServerName::try_from(host.bare()).map_err(|error| Error::Tls(io::Error::other(error)))?;
-    let protocols: &[&[u8]] = match offer {
-        Offer::H1 | Offer::H1First => &[b"http/1.1"],
-        Offer::Either => &[b"h2", b"http/1.1"],
-        Offer::H2 => &[b"h2"],
-    };
-    let connector = tls.connector.with_alpn(protocols.iter().map(|protocol| protocol.to_vec()).collect());
-    let (asked_before, start) = (tls.times_asked(), Instant::now());
-    let was_asked = || tls.times_asked() > asked_before;
-    let mut stream = connector
-        .connect_with(name, ReadAhead::new(io), |tls| tls.set_buffer_limit(Some(TLS_BUFFER)))
-        .await
-        .map_err(|error| match tls_error(&error) {
-            Some(rustls::Error::InvalidCertificate(cause)) => Error::Certificate(cause.to_string()),
-            _ if was_asked() => Error::ClientCertificate(tls.remedy(), error.to_string()),
-            _ => Error::Tls(error),
-        })?;
-    if was_asked() {
-        let verdict = client_auth::await_verdict(&mut stream, start.elapsed()).await;
-        verdict.map_err(|cause| Error::ClientCertificate(tls.remedy(), cause))?;
-    }
-    Ok(Stream {
-        is_h2: stream.get_ref().1.alpn_protocol() == Some(b"h2"),
-        io: Box::new(Gather::new(stream)),
-        form: Form::Origin,
-    })
-}
-
-fn tls_error(error: &io::Error) -> Option<&rustls::Error> {
-    error.get_ref()?.downcast_ref()
-}
-
-fn wants_another_protocol(error: &io::Error) -> bool {
-    tls_error(error) == Some(&rustls::Error::AlertReceived(AlertDescription::NoApplicationProtocol))
 }

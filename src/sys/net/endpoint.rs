@@ -7,18 +7,18 @@ use http::{HeaderValue, Request, Response, header, uri::PathAndQuery};
 use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper_util::rt::TokioIo;
-use rustls::sign::CertifiedKey;
 
 use super::{
     causes,
-    dial::{self, Dialer, Form},
+    dial::{self, Dialer, Form, Stream},
+    tls::Identity,
 };
 use crate::model::Target;
 
 /// Failing before sending is not the same as failing after.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
-    /// No byte of the request left.
+    /// No byte of the request left, or the site has said that it did not process it.
     #[error(transparent)]
     Unsent(dial::Error),
     /// It may have arrived.
@@ -64,12 +64,21 @@ impl Endpoint {
     /// The same, with a client certificate to show.
     pub async fn send_as(
         &self,
-        certificate: Option<Arc<CertifiedKey>>,
+        certificate: Option<Arc<Identity>>,
         dialer: &Dialer,
         request: Request<Bytes>,
     ) -> Result<Response<Incoming>, Failure> {
+        self.send_on(dialer.dial_own(&self.target, certificate).await.map_err(Failure::Unsent)?, request)
+            .await
+    }
+
+    /// The same, on an HTTP/1 connection that the caller has made.
+    pub async fn send_on(
+        &self,
+        stream: Stream,
+        request: Request<Bytes>,
+    ) -> Result<Response<Incoming>, Failure> {
         let unsent = |error: &dyn std::error::Error| Failure::Unsent(dial::Error::Closed(causes(error)));
-        let stream = dialer.dial_own(&self.target, certificate).await.map_err(Failure::Unsent)?;
         let (mut request, authority) = (request.map(Full::new), self.target.authority());
         *request.uri_mut() = match stream.form {
             Form::Origin => self.path.clone().into(),

@@ -1,16 +1,16 @@
 //! The way out: dialling an origin, directly or through a parent proxy, and the gate's own requests.
 
 mod address;
-pub mod client_auth;
 pub mod dial;
 mod endpoint;
 pub mod parent;
 pub mod roots;
 pub mod tcp;
+pub mod tls;
 pub mod wire;
 
 pub use self::{
-    address::guard_port,
+    address::{Refusal, Space, guard_port},
     dial::Dialer,
     endpoint::{Endpoint, Failure},
 };

@@ -1,4 +1,4 @@
-//! Two layers round TLS that spare system calls.
+//! Layers round TLS that spare system calls.
 //!
 //! rustls reads 4 KiB at a time and gives back one record a call, and h2 flushes after each frame.
 //! Left so, a gibibyte costs half a million calls. Their buffers are borrowed from the thread only
@@ -182,19 +182,26 @@ impl<T: AsyncRead + Unpin> AsyncRead for Gather<T> {
 
 writes_through!(Gather);
 
-/// Goes over TLS, for h2 alone: frames leave together, when h2 has no more to add.
+/// Goes over TLS, for h2: frames leave together, when h2 has no more to add.
 ///
 /// A flush that follows a write is put off, and the task is woken. h2 flushes each time that it is
 /// polled, so one with no write before it soon follows, and that one is carried out.
 pub struct Cork<T> {
-    inner: T,
+    pub inner: T,
     held: Held,
     has_grown: bool,
+    puts_off: bool,
 }
 
 impl<T: AsyncWrite + Unpin> Cork<T> {
     pub fn new(inner: T) -> Self {
-        Self { inner, held: Held::default(), has_grown: false }
+        Self { inner, held: Held::default(), has_grown: false, puts_off: true }
+    }
+
+    /// One that puts no flush off. It goes under BoringSSL, which writes each record by itself.
+    #[cfg(feature = "boringssl")]
+    pub fn until_flush(inner: T) -> Self {
+        Self { puts_off: false, ..Self::new(inner) }
     }
 
     fn poll_drain(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -223,7 +230,7 @@ impl<T: AsyncWrite + Unpin> AsyncWrite for Cork<T> {
         }
         let count = io::Write::write_vectored(&mut self.held.room(), bufs)?;
         self.held.end += count;
-        self.has_grown = true;
+        self.has_grown = self.puts_off;
         Poll::Ready(Ok(count))
     }
 
