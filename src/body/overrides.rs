@@ -75,6 +75,13 @@ impl Overrides {
         self.is_unknown |= is_override_name(name);
     }
 
+    /// For a name of which only the `start` is known. That settles it once the name has ended, or has too many letters.
+    pub fn add_cut_name(&mut self, start: &[u8]) {
+        let has_ended = start.contains(&0) || start.iter().skip(1).any(|&byte| byte == b'[');
+        let letters = start.iter().filter(|byte| byte.is_ascii_alphanumeric()).count();
+        self.is_unknown |= !has_ended && NAMES.iter().any(|name| name.len() >= letters);
+    }
+
     pub fn add_unknown(&mut self) {
         self.is_unknown = true;
     }
@@ -183,6 +190,17 @@ impl BodyKind {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_name_that_is_cut_is_in_doubt_only_while_it_could_become_an_override() {
+        for (start, is_in_doubt) in
+            [("___", true), ("  x-http-", true), ("\0\0", false), (&"aB3".repeat(9), false)]
+        {
+            let mut found = Overrides::default();
+            found.add_cut_name(start.as_bytes());
+            assert_eq!(found.changes("POST"), is_in_doubt, "{start:?}");
+        }
+    }
 
     #[test]
     fn a_name_counts_in_each_spelling_that_an_origin_folds() {

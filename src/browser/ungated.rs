@@ -34,8 +34,7 @@ fn find(process: Running) -> Option<&'static str> {
         return None;
     }
     let (children, program) = (process.children(), process.program());
-    let has_helpers =
-        |child: &Running| is_helper(&child.command_line()) && child.program() == program;
+    let has_helpers = |child: &Running| is_helper(&child.command_line()) && child.program() == program;
     // The process may have become a gated browser, or have ended, while it was looked at.
     if !is_helper(&line) && children.iter().any(has_helpers) && process.command_line() == line {
         return Some(BROWSER);

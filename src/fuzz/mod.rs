@@ -6,6 +6,8 @@ mod cutter;
 mod decoding;
 mod guesses;
 mod masking;
+mod mending;
+mod openings;
 mod paths;
 mod protocols;
 mod scrubbing;
@@ -14,12 +16,19 @@ mod sockets;
 mod swapping;
 mod varying;
 
+use std::{
+    io,
+    pin::Pin,
+    task::{Context, Poll},
+};
+
 use memchr::memmem;
+use tokio::io::{AsyncRead, ReadBuf};
 
 pub use self::{
     answers::answers, cdp::cdp, cutter::cutter, decoding::decoding, guesses::guesses, masking::masking,
-    paths::paths, protocols::protocols, scrubbing::scrubbing, sniff::sniff, sockets::sockets,
-    swapping::swapping, varying::varying,
+    mending::mending, openings::openings, paths::paths, protocols::protocols, scrubbing::scrubbing,
+    sniff::sniff, sockets::sockets, swapping::swapping, varying::varying,
 };
 
 /// Repeats what stands between two `^^` until it is about as long as one of `sizes`, so that a short
@@ -41,4 +50,22 @@ fn split<'a>(data: &'a [u8], at: &[u8]) -> Option<(&'a [u8], &'a [u8])> {
 /// A size of chunk. It grows with the input, so that a long one is not slow.
 fn chunk_size(pick: u8, length: usize) -> usize {
     1 + usize::from(pick % 48) + length / 512
+}
+
+struct Trickle<'a> {
+    bytes: &'a [u8],
+    size: usize,
+}
+
+impl AsyncRead for Trickle<'_> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+        buf: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        let (now, later) = self.bytes.split_at(self.size.min(self.bytes.len()).min(buf.remaining()));
+        buf.put_slice(now);
+        self.bytes = later;
+        Poll::Ready(Ok(()))
+    }
 }

@@ -1,20 +1,15 @@
 //! A connection is told the same way however its first bytes arrive, and none of them is lost.
 
-use std::{
-    io,
-    pin::Pin,
-    sync::LazyLock,
-    task::{Context, Poll},
-};
+use std::sync::LazyLock;
 
 use http::Uri;
 use httparse::{EMPTY_HEADER, Request, Status};
 use tokio::{
-    io::{AsyncRead, AsyncReadExt, ReadBuf},
+    io::AsyncReadExt,
     runtime::{Builder, Runtime},
 };
 
-use super::{chunk_size, stretch};
+use super::{Trickle, chunk_size, stretch};
 use crate::{
     model::{Scheme, Target},
     proxy::{Rewind, Sniffed, classify, plain_connect, server::streams::FrameScanner},
@@ -81,23 +76,5 @@ fn h2_frames(bytes: &[u8], chunk: usize) {
             fed += chunk.len();
             assert_eq!(scanner.requests, ends.partition_point(|&end| end <= fed) as u64);
         }
-    }
-}
-
-struct Trickle<'a> {
-    bytes: &'a [u8],
-    size: usize,
-}
-
-impl AsyncRead for Trickle<'_> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        _: &mut Context<'_>,
-        buf: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        let (now, later) = self.bytes.split_at(self.size.min(self.bytes.len()).min(buf.remaining()));
-        buf.put_slice(now);
-        self.bytes = later;
-        Poll::Ready(Ok(()))
     }
 }

@@ -9,6 +9,8 @@ mod chromium;
 mod clients;
 mod django;
 mod drivers;
+#[cfg(feature = "boringssl")]
+mod fidelity;
 mod filesystem;
 mod firefox;
 mod git;

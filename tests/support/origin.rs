@@ -86,7 +86,13 @@ struct Site {
     connections: AtomicUsize,
     routes: Mutex<HashMap<String, Handler>>,
     script: Mutex<Option<Bytes>>,
+    resets: Mutex<Vec<(String, h2::Reason)>>,
 }
+
+/// hyper resets a stream with the reason that it finds among an error's causes.
+#[derive(Debug, thiserror::Error)]
+#[error("reset")]
+struct Reset(#[source] h2::Error);
 
 /// Unless told otherwise it reads each request whole and answers `ok`, and echoes on a WebSocket.
 pub struct Origin {
@@ -114,6 +120,10 @@ impl Origin {
     /// It takes only a client with a certificate of `tls::identity`.
     pub async fn requiring_a_certificate(version: &'static rustls::SupportedProtocolVersion) -> Self {
         Self::listening(Wire::Both, Ipv4Addr::LOCALHOST.into(), Some(tls::mutual(version).into())).await
+    }
+
+    pub async fn with_tls(config: Arc<rustls::ServerConfig>) -> Self {
+        Self::listening(Wire::Both, Ipv4Addr::LOCALHOST.into(), Some(config.into())).await
     }
 
     async fn listening(wire: Wire, ip: IpAddr, tls: Option<TlsAcceptor>) -> Self {
@@ -155,6 +165,11 @@ impl Origin {
     /// Takes the whole request at `path`, then drops it with no answer.
     pub fn hangs_up(&self, path: &str) {
         self.on(path, |request| body::drain(request.into_body()).map(|_| Err(io::Error::other("hung up"))));
+    }
+
+    /// Resets so many h2 streams at `path`, and logs none of them.
+    pub fn resets(&self, path: &str, reason: h2::Reason, times: usize) {
+        self.site.resets.lock().extend(vec![(path.into(), reason); times]);
     }
 
     /// Takes each request at `path` whole, and keeps it waiting until the token is cancelled.
@@ -263,6 +278,12 @@ impl Site {
     }
 
     async fn answer(self: Arc<Self>, request: Request<Incoming>) -> io::Result<Response<Body>> {
+        let is_its = |(path, _): &mut (String, _)| {
+            request.version() == Version::HTTP_2 && path == request.uri().path()
+        };
+        if let Some((_, reason)) = self.resets.lock().extract_if(.., is_its).next() {
+            return Err(io::Error::other(Reset(reason.into())));
+        }
         let entry = self.note(Seen {
             method: request.method().to_string(),
             path: request.uri().path_and_query().map(ToString::to_string).unwrap_or_default(),

@@ -56,10 +56,30 @@ pub fn server(leaf: Leaf, alpn: &[&str]) -> Arc<ServerConfig> {
         Leaf::UnknownIssuer => params.signed_by(&key, &authority()),
         _ => params.signed_by(&key, &TRUSTED),
     };
+    serving(certificate.unwrap(), &key, alpn)
+}
+
+/// A server that sends its leaf alone, which says that its issuer is at `url`; and that issuer, as PEM.
+pub fn without_its_issuer(url: &str) -> (Arc<ServerConfig>, String) {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(DnType::CommonName, "Test intermediate");
+    let issuer = CertifiedIssuer::signed_by(params, KeyPair::generate().unwrap(), &TRUSTED).unwrap();
+    let der = |tag: u8, content: &[u8]| [&[tag, content.len() as u8], content].concat();
+    let place = [der(6, &[0x2b, 6, 1, 5, 5, 7, 48, 2]), der(0x86, url.as_bytes())].concat();
+    let access =
+        rcgen::CustomExtension::from_oid_content(&[1, 3, 6, 1, 5, 5, 7, 1, 1], der(0x30, &der(0x30, &place)));
+    let (mut params, key) =
+        (CertificateParams::new(NAMES.map(String::from)).unwrap(), KeyPair::generate().unwrap());
+    params.custom_extensions.push(access);
+    (serving(params.signed_by(&key, &issuer).unwrap(), &key, &["h2", "http/1.1"]), issuer.pem())
+}
+
+fn serving(certificate: rcgen::Certificate, key: &KeyPair, alpn: &[&str]) -> Arc<ServerConfig> {
     let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
     let builder = ServerConfig::builder_with_provider(default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let mut config = builder.with_single_cert(vec![certificate.unwrap().into()], key).unwrap();
+    let mut config = builder.with_single_cert(vec![certificate.into()], key).unwrap();
     config.alpn_protocols = alpn.iter().map(|&name| name.into()).collect();
     Arc::new(config)
 }

@@ -153,6 +153,7 @@ impl Fields {
         let (size, hash) = (mem::take(&mut self.size), self.long.take().map(|long| long.finish()));
         if name.len() >= NAME_KEPT {
             self.lose();
+            self.overrides.add_cut_name(name);
         }
         match kind {
             Kind::File { .. } => self.overrides.add_file(name),

@@ -277,14 +277,16 @@ impl OverrideScan {
 
     pub fn finish(self) -> Overrides {
         let mut found = self.0.json.finish().overrides().clone();
-        let declared = match self.0.declared {
-            Declared::Form(form) => form.finish(),
-            Declared::Multipart(multipart) => multipart.finish(),
-            Declared::Other => return found,
-        };
-        found.extend(declared.overrides());
-        if declared.is_lost() {
-            found.add_unknown();
+        match self.0.declared {
+            Declared::Form(form) => found.extend(form.finish().overrides()),
+            Declared::Multipart(multipart) => {
+                let parts = multipart.finish();
+                found.extend(parts.overrides());
+                if parts.is_lost() {
+                    found.add_unknown();
+                }
+            }
+            Declared::Other => {}
         }
         found
     }

@@ -4,7 +4,7 @@
 use http::Response;
 
 use crate::{
-    model::{Action, Channel, Host, Scheme},
+    model::{Action, Channel, Scheme},
     proxy::body::Reply,
 };
 
@@ -23,7 +23,6 @@ pub fn is_for_a_page(action: &Action) -> bool {
 pub fn may_be_an_upgrade(action: &Action) -> bool {
     let target = action.target;
     (target.scheme, target.port, action.method) == (Scheme::Https, 443, "GET")
-        && matches!(target.host, Host::Name(_))
         && action.header("sec-fetch-dest") == Some("document")
         && !action.headers.contains_key(http::header::CACHE_CONTROL)
 }

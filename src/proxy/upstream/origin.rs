@@ -15,6 +15,7 @@ use super::{
     h1::H1,
     h2::H2,
     idle::Idle,
+    mend::http2::Link,
     site::{CONNECTIONS, Site, Turns},
 };
 use crate::{
@@ -204,7 +205,8 @@ impl Origin {
             self.site.note_choice(stream.is_h2);
         }
         if stream.is_h2 {
-            let h2 = H2::open(stream, self.shape.preface.as_deref(), &self.connector).await?;
+            let link = Link::new(self.idle.lock().h2_link.as_deref());
+            let h2 = H2::open(stream, link, self.shape.preface.as_deref(), &self.connector).await?;
             self.site.note_h2(self);
             let mut idle = self.idle.lock();
             // A connection that this one replaces lives until its streams end.

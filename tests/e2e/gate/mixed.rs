@@ -288,7 +288,8 @@ impl Case {
     }
 
     async fn run(&self) {
-        let (origin, home) = (Origin::new(Wire::Both).await, Home::new());
+        let wire = if self.actions.len().is_multiple_of(4) { Wire::H1 } else { Wire::Both };
+        let (origin, home) = (Origin::new(wire).await, Home::new());
         let options = ["--mode", self.mode, "--ask-timeout", "0", "--keep-going", "--json", "--do", WAIT];
         let learning = if self.learns { &["--learn", "learnt.toml", "--accept-likely"][..] } else { &[] };
         let simulating = if self.makes_up && self.mode == "rehearse" { &["--simulate"][..] } else { &[] };
@@ -299,6 +300,12 @@ impl Case {
             if action.is_answer_lost {
                 origin.hangs_up(path);
             }
+            // A site that turns a small request away unprocessed must get it all the same, and once.
+            origin.resets(
+                path,
+                h2::Reason::REFUSED_STREAM,
+                usize::from(action.size == 10 && action.tries != 2),
+            );
             for attempt in 0..action.tries {
                 // A retry by another worker of a suite is still a retry.
                 let worker = self.has_workers.then(|| format!("worker {}", attempt % 2));

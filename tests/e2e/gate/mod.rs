@@ -39,7 +39,7 @@ async fn told(home: &Home, command: &[&str]) -> Value {
 }
 
 /// A run like that of `Gate::start`, in mode ask, with more options.
-async fn asking(home: &Home, rules: &str, options: &[&str]) -> Gate {
+pub async fn asking(home: &Home, rules: &str, options: &[&str]) -> Gate {
     Gate::run(home, rules, &[&["--mode", "ask", "--keep-going", "--json", "--do", WAIT], options].concat())
         .await
 }

@@ -1,10 +1,16 @@
+mod answers;
 pub mod ca;
+#[cfg(feature = "boringssl")]
+mod certificates;
+mod defences;
 mod dispatch;
 mod fidelity;
+mod http1_sites;
 pub mod limits;
 mod parent;
 mod refusal;
 mod relay;
+mod second_tries;
 pub mod socket;
 mod stream;
 mod target;

@@ -46,11 +46,13 @@ pub struct H2 {
 impl H2 {
     pub async fn open(
         stream: Stream,
+        link: Link,
         preface: Option<&Preface>,
         connector: &Connector,
     ) -> Result<Self, dial::Error> {
-        let link = Arc::<Link>::default();
-        let (builder, windows) = opening::like(preface);
+        let link = Arc::new(link);
+        let (mut builder, windows) = opening::like(preface);
+        builder.initial_max_send_streams(link.max_streams.load(Relaxed) as usize);
         let io = Mended::new(Cork::new(stream.io), Mender::new(link.clone()));
         let opened = builder.handshake(io).await;
         let (sender, mut connection) = opened.map_err(|error| dial::Error::Closed(causes(&error)))?;

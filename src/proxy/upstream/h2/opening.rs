@@ -10,7 +10,6 @@ use crate::{
     proxy::{
         headers::{H2_FRAME, H2_WINDOW, MAX_HEADER_BYTES},
         shape::{Preface, Pseudo},
-        upstream::mend::http2::USUAL_STREAMS,
     },
     sys::net::dial::Io,
 };
@@ -41,7 +40,7 @@ impl Windows {
 /// With no `preface`, the client speaks HTTP/1.
 pub fn like(preface: Option<&Preface>) -> (Builder, Windows) {
     let mut builder = Builder::new();
-    builder.initial_max_send_streams(USUAL_STREAMS as usize).max_send_buffer_size(H2_WINDOW as usize);
+    builder.max_send_buffer_size(H2_WINDOW as usize);
     let Some(preface) = preface else {
         let Windows { stream, connection } = Windows::WIDE;
         builder.enable_push(false).max_frame_size(H2_FRAME).max_header_list_size(MAX_HEADER_BYTES);

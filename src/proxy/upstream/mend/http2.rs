@@ -18,8 +18,8 @@ use crate::proxy::{
     hpack::{self, Name},
 };
 
-/// How many streams a site is taken to allow until it has said.
-pub const USUAL_STREAMS: u32 = 100;
+/// The least that RFC 9113 asks a site to allow.
+const USUAL_STREAMS: u32 = 100;
 const MAX_CONCURRENT_STREAMS: u16 = 3;
 const ENABLE_CONNECT_PROTOCOL: u16 = 8;
 const MAX_WAITING_BYTES: usize = 1 << 20;
@@ -62,15 +62,15 @@ pub struct Link {
     pub is_retired: AtomicBool,
 }
 
-impl Default for Link {
-    fn default() -> Self {
+impl Link {
+    /// Until the site has spoken, it is taken to allow as many streams as on its `earlier` connection.
+    pub fn new(earlier: Option<&Self>) -> Self {
+        let max_streams = earlier.map_or(USUAL_STREAMS, |link| link.max_streams.load(Relaxed));
         let [takes_sockets, carries_bulk, has_connection_headers, is_retired] = Default::default();
-        let (max_streams, last_stream) = (USUAL_STREAMS.into(), u32::MAX.into());
+        let (max_streams, last_stream) = (max_streams.clamp(1, USUAL_STREAMS).into(), u32::MAX.into());
         Self { max_streams, last_stream, takes_sockets, carries_bulk, has_connection_headers, is_retired }
     }
-}
 
-impl Link {
     /// Gives an answer its length back, and takes out what stood for connection headers.
     pub fn restore(&self, headers: &mut HeaderMap) {
         if self.has_connection_headers.load(Relaxed) {

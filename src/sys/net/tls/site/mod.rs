@@ -25,6 +25,8 @@ use rama_boring::{
 };
 use rama_boring_tokio::{HandshakeError, SslStreamBuilder};
 
+#[cfg(fuzzing)]
+pub use self::signalling::pad_over;
 pub use self::{
     stream::Tls,
     trust::{Issuers, Roots},
