@@ -185,15 +185,20 @@ impl Gate {
     }
 
     /// Whether a bare GET of the gate's own would be a read beyond doubt. If not, it says why.
-    pub fn check_own_get(&self, target: &Target, path: &str, query: Option<&str>) -> Result<(), Reason> {
+    pub fn check_own_get(
+        &self,
+        target: &Target,
+        path: &str,
+        query: Option<&str>,
+    ) -> Result<(), &'static str> {
         let headers = &http::HeaderMap::new();
         let action =
             Action { channel: Channel::Http, method: "GET", target, path, query, headers, has_body: false };
         let request = Request::new(action, None);
         match self.preview(&request) {
             Decision { reason: Reason::Read, .. } if !self.session.rules().doubts(&request) => Ok(()),
-            Decision { verdict: Verdict::Block, reason, .. } => Err(reason),
-            _ => Err(Reason::Ask),
+            Decision { verdict: Verdict::Block, reason, .. } => Err(reason.explain()),
+            _ => Err("by the policy, that URL may write"),
         }
     }
 

@@ -1,6 +1,7 @@
-//! Where a browser must see a failed connection, and not the gate's page about it. Only a read ends so, since a browser
-//! may send again what got no answer.
+//! Where a browser must see a failed connection, and not the gate's page about it. A browser may send again what got
+//! no answer, so only a read ends so, or a request that the site has turned away unprocessed.
 
+use h2::Reason;
 use http::Response;
 
 use crate::{
@@ -9,9 +10,9 @@ use crate::{
 };
 
 /// Resets the request's stream, or closes its connection.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error)]
 #[error("the site gave no answer")]
-pub struct NetworkError;
+pub struct NetworkError(#[source] h2::Error);
 
 /// A page takes any answer as its site's: its offline code would not run, and a probe would find a server.
 pub fn is_for_a_page(action: &Action) -> bool {
@@ -27,12 +28,23 @@ pub fn may_be_an_upgrade(action: &Action) -> bool {
         && !action.headers.contains_key(http::header::CACHE_CONTROL)
 }
 
-pub fn instead_of(mut response: Response<Reply>) -> Response<Reply> {
-    response.extensions_mut().insert(NetworkError);
+pub fn instead_of(response: Response<Reply>) -> Response<Reply> {
+    marked(response, Reason::INTERNAL_ERROR)
+}
+
+/// Tells an h2 client what the site has told the gate: that it may send its request again.
+pub fn refusal_instead_of(response: Response<Reply>) -> Response<Reply> {
+    marked(response, Reason::REFUSED_STREAM)
+}
+
+fn marked(mut response: Response<Reply>, reason: Reason) -> Response<Reply> {
+    response.extensions_mut().insert(reason);
     response
 }
 
 pub fn check(response: Response<Reply>) -> Result<Response<Reply>, NetworkError> {
-    let is_marked = !response.status().is_success() && response.extensions().get::<NetworkError>().is_some();
-    if is_marked { Err(NetworkError) } else { Ok(response) }
+    match (!response.status().is_success()).then(|| response.extensions().get::<Reason>()).flatten() {
+        Some(&reason) => Err(NetworkError(reason.into())),
+        None => Ok(response),
+    }
 }

@@ -48,9 +48,7 @@ impl Connector {
             let endpoint = Endpoint::parse(url.as_str()).ok().filter(|it| it.target.scheme == Scheme::Http);
             let Endpoint { target, path } = endpoint.as_ref().ok_or("its URL is not plain http")?;
             let fail = |cause: &dyn std::fmt::Display| format!("{}: {cause}", target.authority());
-            self.gate
-                .check_own_get(target, path.path(), path.query())
-                .map_err(|reason| fail(&reason.explain()))?;
+            self.gate.check_own_get(target, path.path(), path.query()).map_err(|cause| fail(&cause))?;
             let stream =
                 self.dial_with(tls, target, Offer::H1First, None).await.map_err(|error| fail(&error))?;
             let endpoint = Endpoint { target: target.clone(), path: path.clone() };

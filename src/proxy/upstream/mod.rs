@@ -16,3 +16,4 @@ pub mod pool;
 pub mod send;
 pub mod site;
 pub mod staged;
+mod unanswered;

@@ -8,6 +8,7 @@ use super::{
     connection::OriginConnection,
     missed::{self, Recipient},
     origin::MAX_TRIES,
+    unanswered::Unanswered,
 };
 use crate::{
     body::budget,
@@ -24,10 +25,8 @@ use crate::{
             answer::ResponseFormat,
             exchange::{Exchange, Return},
             intake::Summariser,
-            network_error,
         },
     },
-    report,
     simulate::Heard,
     sys::net::{Failure, dial},
 };
@@ -44,13 +43,8 @@ pub fn read(permit: ReadPermit<Exchange>) -> impl Future<Output = Response<Reply
     let mut exchange = permit.into_payload();
     let is_a_read = is_a_read && !exchange.is_handshake();
     exchange.put_credentials_in_body();
-    let action = exchange.action();
-    let format = ResponseFormat::of(&action);
-    let fails_as_the_network =
-        is_a_read && (network_error::is_for_a_page(&action) || network_error::may_be_an_upgrade(&action));
+    let unanswered = Unanswered::of(&exchange, is_a_read);
     let Exchange { proxy, origin, head, mut intake, .. } = exchange;
-    // The browser asks for the favicon by itself.
-    let is_missed = head.uri.path() != "/favicon.ico";
     let upload = intake.take_upload().map(|(upload, _)| upload);
     async move {
         let sent = match upload {
@@ -60,31 +54,7 @@ pub fn read(permit: ReadPermit<Exchange>) -> impl Future<Output = Response<Reply
         match sent {
             Ok(response) if is_a_read => response,
             Ok(response) => headers::forbid_retry(response),
-            Err(failure) => {
-                let session = &proxy.gate.session;
-                if matches!(&failure, Failure::Unsent(error) if error.reason() == Reason::OriginUnreachable)
-                    && is_missed
-                {
-                    let target = &origin.target;
-                    session.note_gap(&report::unreachable(&format!(
-                        "{}://{}",
-                        target.scheme.as_str(),
-                        target.authority()
-                    )));
-                }
-                let response = format.failed(&origin.target, &failure, &session.masker());
-                if !fails_as_the_network {
-                    return response;
-                }
-                // The browser's own error does not tell the remedy.
-                if let Failure::Unsent(
-                    error @ (dial::Error::Certificate(_) | dial::Error::ClientCertificate(..)),
-                ) = &failure
-                {
-                    session.note_gap(&format!("{}: {error}", origin.target));
-                }
-                network_error::instead_of(response)
-            }
+            Err(failure) => unanswered.explain(&proxy.gate.session, &origin.target, &failure),
         }
     }
 }

@@ -20,7 +20,7 @@ async fn a_missing_issuer_is_fetched_once_and_only_where_the_policy_allows_a_rea
 
     let is_a_write = "[[writes]]\nhost = 'other.localhost'\npath = '/moved'";
     for (rules, cause) in
-        [("allowed_hosts = ['127.0.0.1']", "not in allowed_hosts"), (is_a_write, "other.localhost")]
+        [("allowed_hosts = ['127.0.0.1']", "not in allowed_hosts"), (is_a_write, "may write")]
     {
         let reply = Gate::start(&Home::new(), "record", rules).await.send(&get(site.url("/"))).await;
         ["lacks an issuer", cause].iter().for_each(|part| says(reply.text(), part));

@@ -23,7 +23,7 @@ async fn status(gate: &Gate, request: &Request) -> Option<u16> {
 #[tokio::test]
 async fn a_public_page_reaches_a_local_site_only_as_a_tab_or_by_the_policy() {
     let (public, local) = (Origin::new(Wire::Both).await, Origin::new(Wire::Plain).await);
-    public.answers("/", 200, &[("content-security-policy", "img-src *; treat-as-public-address")], "");
+    public.answers("/", 200, &[("content-security-policy", "img-src *; treat-as-public-address")], "ok");
     let page = public.url_at("shop.localhost", "");
     let read = from_a_page(local.url("/"), &page);
     for (rules, is_open) in [("", false), ("local_network_access = ['shop.localhost']", true)] {

@@ -13,17 +13,25 @@ const SEARCH: &str = "[[reads]]\nhost = '127.0.0.1'\npath = '/search'\nmethod = 
 
 #[tokio::test]
 async fn a_write_whose_stream_is_refused_arrives_once() {
-    for mode in ["record", "off"] {
-        let (origin, gate) = (Origin::new(Wire::Both).await, Gate::start(&Home::new(), mode, "").await);
-        origin.resets("/save", Reason::REFUSED_STREAM, 2);
+    let (origin, gate) = (Origin::new(Wire::Both).await, Gate::start(&Home::new(), "record", "").await);
+    origin.resets("/save", Reason::REFUSED_STREAM, 2);
 
-        gate.send(&post(origin.url("/save")).form("a=1")).await.ok();
+    gate.send(&post(origin.url("/save")).form("a=1")).await.ok();
 
-        assert_eq!(origin.only().body, b"a=1");
-        let states =
-            Vec::from_iter(gate.finish().await.exits(0).writes().iter().map(|it| it["state"].clone()));
-        assert_eq!(states, Vec::from_iter((mode == "record").then_some("sent")));
-    }
+    assert_eq!(origin.only().body, b"a=1");
+    has(&json!(gate.finish().await.exits(0).writes()), json!([{"state": "sent"}]));
+}
+
+#[tokio::test]
+async fn in_mode_off_the_client_gets_the_refusal() {
+    let (origin, gate) = (Origin::new(Wire::Both).await, Gate::start(&Home::new(), "off", "").await);
+    origin.resets("/save", Reason::REFUSED_STREAM, 1);
+    let (mut connection, save) = (gate.client().open(&origin.url("/")).await, post(origin.url("/save")));
+
+    let error = connection.stream(&save, body::full("a=1")).await.unwrap_err();
+
+    let cause = std::error::Error::source(&error).unwrap().downcast_ref::<h2::Error>().unwrap();
+    assert_eq!(cause.reason(), Some(Reason::REFUSED_STREAM));
 }
 
 #[tokio::test]

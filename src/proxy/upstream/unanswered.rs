@@ -1,0 +1,57 @@
+//! What the client and the report are told when a request that needed no record gets no answer.
+
+use http::{Response, Version};
+
+use crate::{
+    gate::{Payload, session::Session},
+    model::{Reason, Target},
+    proxy::{
+        body::Reply,
+        server::{answer::ResponseFormat, exchange::Exchange, network_error},
+    },
+    report,
+    sys::net::{Failure, dial::Error},
+};
+
+/// What must be remembered of the request.
+pub struct Unanswered {
+    format: ResponseFormat,
+    fails_as_the_network: bool,
+    /// Its body is streamed from an h2 client, so only that client could send it again.
+    is_left_to_client: bool,
+    /// False for the favicon, which the browser asks for by itself.
+    is_missed: bool,
+}
+
+impl Unanswered {
+    pub fn of(exchange: &Exchange, is_a_read: bool) -> Self {
+        let action = exchange.action();
+        Self {
+            format: ResponseFormat::of(&action),
+            fails_as_the_network: is_a_read
+                && (network_error::is_for_a_page(&action) || network_error::may_be_an_upgrade(&action)),
+            is_left_to_client: exchange.head.version == Version::HTTP_2 && !exchange.intake.is_whole(),
+            is_missed: action.path != "/favicon.ico",
+        }
+    }
+
+    pub fn explain(&self, session: &Session, target: &Target, failure: &Failure) -> Response<Reply> {
+        let response = self.format.failed(target, failure, &session.masker());
+        match failure {
+            Failure::Unsent(Error::TurnedAway(_)) if self.is_left_to_client => {
+                return network_error::refusal_instead_of(response);
+            }
+            Failure::Unsent(error) if error.reason() == Reason::OriginUnreachable && self.is_missed => {
+                session.note_gap(&report::unreachable(&target.to_string()));
+                // The browser's own error does not tell the remedy.
+                if self.fails_as_the_network
+                    && matches!(error, Error::Certificate(_) | Error::ClientCertificate(..))
+                {
+                    session.note_gap(&format!("{target}: {error}"));
+                }
+            }
+            _ => {}
+        }
+        if self.fails_as_the_network { network_error::instead_of(response) } else { response }
+    }
+}
