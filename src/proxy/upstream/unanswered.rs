@@ -10,7 +10,7 @@ use crate::{
         server::{answer::ResponseFormat, exchange::Exchange, network_error},
     },
     report,
-    sys::net::{Failure, dial::Error},
+    sys::net::{Failure, address::Refusal, dial::Error},
 };
 
 /// What must be remembered of the request.
@@ -41,6 +41,8 @@ impl Unanswered {
             Failure::Unsent(Error::TurnedAway(_)) if self.is_left_to_client => {
                 return network_error::refusal_instead_of(response);
             }
+            // The gate's own rule is explained; only the one that it keeps for the browser fails as there.
+            Failure::Unsent(Error::Refused(refusal)) if *refusal != Refusal::LocalNetwork => return response,
             Failure::Unsent(error) if error.reason() == Reason::OriginUnreachable && self.is_missed => {
                 session.note_gap(&report::unreachable(&target.to_string()));
                 // The browser's own error does not tell the remedy.
