@@ -43,6 +43,9 @@ pub struct Resolution {
     /// It did not
     #[arg(long, group = "outcome")]
     not_applied: bool,
+    /// Change the outcome of a write that was resolved wrongly
+    #[arg(long)]
+    correct: bool,
 }
 
 pub async fn pending(Pending { unknown }: Pending, output: Output) -> Done {
@@ -67,7 +70,9 @@ pub async fn deny(which: Which, output: Output) -> Done {
 async fn decide_each(Which { ids, session }: Which, action: &str, output: Output) -> Done {
     let decided: Decided = match (session, &ids[..]) {
         (None, [id]) => return decide(id, action, None, output).await,
-        (None, _) => discovery::any().await?.post(&format!("/v1/writes/{action}"), &Ids { ids }).await?,
+        (None, _) => {
+            discovery::any().await?.post(&format!("/v1/writes/{action}"), &Ids { ids, state: None }).await?
+        }
         (Some(id), _) => {
             if action == "approve" {
                 warn_of_changes(&id).await;
@@ -112,8 +117,8 @@ async fn warn_of_changes(session: &str) {
     job.iter().flat_map(|job| &job.warnings).for_each(|warning| terminal::warn(warning));
 }
 
-pub async fn resolve(Resolution { id, applied, .. }: Resolution, output: Output) -> Done {
-    decide(&id, "resolve", Some(Resolve { applied }), output).await
+pub async fn resolve(Resolution { id, applied, correct, .. }: Resolution, output: Output) -> Done {
+    decide(&id, "resolve", Some(Resolve { applied, correct }), output).await
 }
 
 async fn decide(id: &str, action: &str, body: Option<Resolve>, output: Output) -> Done {

@@ -1,13 +1,16 @@
 //! `writegate console`
 
-use std::process::Stdio;
+use std::{path::PathBuf, process::Stdio};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
 use super::Done;
 use crate::{
-    service::{control::Client, daemon::wire::Token, discovery, failure::Failure, settings::Settings},
+    service::{
+        control::Client, daemon::wire::Token, discovery, failure::Failure, run::report_file,
+        settings::Settings,
+    },
     sys::{platform, signals::Signals},
     ui::{
         terminal,
@@ -19,19 +22,24 @@ use crate::{
 pub struct Arguments {
     /// A write to show first
     id: Option<String>,
+    /// Review a rehearsal's report as a plan, and drop points from it
+    #[arg(long, value_name = "FILE")]
+    plan: Option<PathBuf>,
     /// Print the link, and open no browser
     #[arg(long)]
     no_open: bool,
 }
 
 pub async fn run(arguments: Arguments, output: Output) -> Done {
-    if let Some(gate) = discovery::running().await? {
-        return link(&gate, &arguments, output).await.map(|()| 0);
-    }
+    let reason = match (&arguments.plan, discovery::running().await?) {
+        (Some(plan), _) => report_file::read_plan(plan).map(|_| "The plan is open")?,
+        (None, Some(gate)) => return link(&gate, &arguments, output).await.map(|()| 0),
+        (None, None) => "No gate is running",
+    };
     let mut signals = Signals::catch().map_err(Failure::failed)?;
-    discovery::with_new(Settings::load()?, async |gate| {
+    discovery::with_new(Settings { plan: arguments.plan.clone(), ..Settings::load()? }, async |gate| {
         link(&gate, &arguments, output).await?;
-        terminal::progress("No gate is running, so this command serves the console until Ctrl-C.");
+        terminal::progress(format!("{reason}, so this command serves the console until Ctrl-C."));
         Ok(signals.next().await)
     })
     .await

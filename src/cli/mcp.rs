@@ -11,7 +11,7 @@ use std::{
 use serde_json::json;
 use tokio::net::TcpListener;
 
-use super::{Done, options, options::address};
+use super::{Done, options};
 use crate::{
     browser::Environment,
     mcp,
@@ -26,7 +26,7 @@ use crate::{
         discovery,
         failure::Failure,
         run,
-        settings::Settings,
+        settings::{Settings, address},
     },
     sys::{net, signals::Signals},
     ui::{

@@ -1,9 +1,6 @@
 //! The options that describe a session.
 
-use std::{
-    net::SocketAddr,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use crate::{
     browser::watcher::Watch,
@@ -52,13 +49,16 @@ pub struct SessionOptions {
     /// Show a notice in the page for each write that is not sent, where an agent reads it
     #[arg(long)]
     page_notice: bool,
+    /// Show a picture of the page in the console while a write waits; it is not masked
+    #[arg(long)]
+    pictures: bool,
     /// How long a write waits for a person; 0 blocks it at once [default: 120, or 3600 with --stage]
     #[arg(long, value_name = "SECONDS")]
     ask_timeout: Option<u32>,
     /// A rehearsal's report: in mode ask, each of its writes is sent once without asking
     #[arg(long, value_name = "PLAN")]
     pub commit: Option<PathBuf>,
-    /// What the operations set out to do, for the judge in mode auto
+    /// What the operations set out to do, for approvers, and for the judge in mode auto
     #[arg(long, value_name = "TEXT")]
     task: Option<String>,
     /// Set HTTPS_PROXY, SSL_CERT_FILE and the like for each operation
@@ -83,6 +83,7 @@ impl SessionOptions {
             simulate: self.simulate,
             stage: self.stage,
             page_notice: self.page_notice,
+            pictures: self.pictures,
             ask_timeout: self.ask_timeout,
             commit: self.commit.as_deref().map(report_file::read).transpose()?.map(Into::into),
             port: self.port.unwrap_or(0),
@@ -105,17 +106,11 @@ pub fn with_policy(path: Option<&Path>) -> Result<Open, Failure> {
     let (text, policy) = path.map(settings::load_policy).transpose()?.unzip();
     Ok(Open {
         policy: text,
+        policy_file: path.and_then(|path| path.canonicalize().ok()).filter(|path| path.to_str().is_some()),
         credentials: policy.as_ref().map(Loaded::of).transpose().map_err(Failure::usage)?.unwrap_or_default(),
         calibration: policy.as_ref().and_then(|policy| policy.calibration.clone()),
         protobuf: policy.as_ref().map(|policy| policy.schemas.to_sets()).unwrap_or_default(),
         secrets: policy.map(|policy| policy.secrets().clone()).unwrap_or_default(),
         ..Open::default()
     })
-}
-
-/// Reads `ADDRESS:PORT`, `localhost:PORT`, or a port alone for loopback.
-pub fn address(text: &str) -> Result<SocketAddr, String> {
-    let port = text.trim_start_matches("localhost").trim_start_matches(':');
-    let parsed = port.parse().map(|port: u16| ([127, 0, 0, 1], port).into()).or_else(|_| text.parse());
-    parsed.map_err(|_| "write an address and a port, such as 127.0.0.1:8080".into())
 }

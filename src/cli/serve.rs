@@ -5,12 +5,17 @@ use std::{net::SocketAddr, path::PathBuf};
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::{Done, options, options::address};
+use super::{Done, options};
 use crate::{
     credentials::Loaded,
     model::Mode,
     service::{
-        control, control::Caller, daemon::wire::Open, discovery, failure::Failure, settings::Settings,
+        control,
+        control::Caller,
+        daemon::wire::Open,
+        discovery,
+        failure::Failure,
+        settings::{Settings, address},
     },
     sys::signals::Signals,
     ui::{
@@ -21,7 +26,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Where the control API listens, on loopback
+    /// Where the control API listens, on loopback; port 0 is the last one used, or else any
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = address)]
     listen: SocketAddr,
     /// Open a standing session here, which any number of browsers may share
@@ -69,7 +74,11 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
             let rest = session
                 .as_ref()
                 .map_or_else(|| "Open a session with `writegate session open`.\n".into(), terminal::opened);
-            format!("{} is ready. Its control API is at {url}\n\n{rest}", paint(BOLD, "writegate"))
+            let remote = daemon.settings.remote_console.iter();
+            let remote: String = remote
+                .map(|it| format!("Named approvers reach it at {}, by way of {}\n", it.url, it.listen))
+                .collect();
+            format!("{} is ready. Its control API is at {url}\n{remote}\n{rest}", paint(BOLD, "writegate"))
         });
         loop {
             tokio::select! {

@@ -5,35 +5,49 @@ use serde_json::{Value, json};
 
 use super::Done;
 use crate::{
-    service::{daemon::wire::Agent, discovery, settings::Settings},
+    service::{daemon::wire::Agent, discovery, notice, settings::Settings},
     ui::{terminal, terminal::Output},
 };
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Make a token that may open sessions, read them and tighten them, but never loosen
-    Create {
-        /// The agent's name, as the record and permits know it
-        #[arg(long, value_name = "NAME")]
-        agent: String,
-    },
+    /// Make a token for an agent, or for a named approver
+    Create(Whose),
     /// Print the token that commands use here: $WRITEGATE_TOKEN, or else the approver's. With --json, the
     /// URL of the running gate too
     Show,
-    /// Revoke all of an agent's tokens, those of its sessions too
-    Revoke {
-        /// The agent's name, as the record and permits know it
-        #[arg(long, value_name = "NAME")]
-        agent: String,
-    },
+    /// Revoke all of an agent's tokens, those of its sessions too, or all of a named approver's
+    Revoke(Whose),
+    /// Print the secret with which a webhook's receiver checks the gate's signature
+    Webhook,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+pub struct Whose {
+    /// An agent, which may open sessions, read them and tighten them, but never loosen
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// A person, who may do what the console does, under this name
+    #[arg(long, value_name = "NAME")]
+    approver: Option<String>,
 }
 
 pub async fn run(command: Command, output: Output) -> Done {
     let client = discovery::any().await?;
     match command {
-        Command::Create { agent } => {
-            let made: Value = client.post("/v1/tokens", &Agent { agent }).await?;
-            terminal::progress("Give this to the agent as WRITEGATE_TOKEN. It is not shown again.");
+        Command::Create(Whose { agent, approver }) => {
+            let (made, use_it): (Value, _) = match approver {
+                Some(name) => (
+                    client.post(&discovery::route("approvers", &name, "tokens"), &()).await?,
+                    "The approver signs in to the console with this.",
+                ),
+                None => (
+                    client.post("/v1/tokens", &Agent { agent: agent.unwrap_or_default() }).await?,
+                    "Give this to the agent as WRITEGATE_TOKEN.",
+                ),
+            };
+            terminal::progress(format!("{use_it} It is not shown again."));
             output.print(&made, || format!("{}\n", made["token"].as_str().unwrap_or_default()))
         }
         Command::Show => {
@@ -41,10 +55,17 @@ pub async fn run(command: Command, output: Output) -> Done {
             let url = discovery::running().await?.map(|gate| gate.url());
             output.print(&json!({"token": token, "url": url}), || format!("{token}\n"))
         }
-        Command::Revoke { agent } => {
-            let done: Value =
-                client.call(Method::DELETE, &discovery::route("tokens", &agent, ""), &()).await?;
+        Command::Revoke(Whose { agent, approver }) => {
+            let route = match approver {
+                Some(name) => discovery::route("approvers", &name, "tokens"),
+                None => discovery::route("tokens", &agent.unwrap_or_default(), ""),
+            };
+            let done: Value = client.call(Method::DELETE, &route, &()).await?;
             output.print(&done, || format!("Tokens revoked: {}\n", done["revoked"]))
+        }
+        Command::Webhook => {
+            let secret = notice::spell_secret(&Settings::load()?.webhook_key()?);
+            output.print(&json!({"secret": secret}), || format!("{secret}\n"))
         }
     };
     Ok(0)

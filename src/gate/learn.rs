@@ -9,7 +9,7 @@ use tokio::sync::watch;
 use super::{Arrival, Gate, Payload, ruling::Ruling};
 use crate::{
     body::budget,
-    model::{Holder, Proposal, Reason, RuleAnswer, format::visible, with_rule},
+    model::{Holder, Proposal, Reason, RuleAnswer, commented_rule, with_rule},
     policy::{
         Policy, Text,
         advice::{Guess, as_kind},
@@ -166,7 +166,6 @@ impl Gate {
     }
 }
 
-/// A line break in a client's text would end the comment, so it is spelled out.
 fn commented(Proposal { request, why, rule, .. }: &Proposal, answer: RuleAnswer) -> Option<String> {
     let (why, rule) = match answer {
         RuleAnswer::Accept => (why.as_str(), rule.clone()),
@@ -174,5 +173,5 @@ fn commented(Proposal { request, why, rule, .. }: &Proposal, answer: RuleAnswer)
         RuleAnswer::Write => ("A person said that it is a write.", as_kind(rule, "writes")),
         RuleAnswer::Skip => return None,
     };
-    Some(format!("# Learnt from {}\n# {}\n{rule}", visible(request), visible(why).replace(". ", ".\n# ")))
+    Some(commented_rule(request, why, &rule))
 }

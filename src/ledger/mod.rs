@@ -3,6 +3,7 @@
 mod calls;
 mod copy;
 mod database;
+mod history;
 mod instances;
 mod jobs;
 mod lookup;
@@ -10,6 +11,8 @@ mod postgres;
 pub mod receipt;
 mod receipts;
 mod registry;
+mod reviews;
+mod search_index;
 mod sqlite;
 mod stats;
 mod store;
@@ -18,6 +21,7 @@ mod writes;
 
 pub use self::{
     calls::Claim,
+    history::{Found, Search},
     instances::Instance,
     jobs::JobStanding,
     receipts::Pruned,
@@ -47,8 +51,18 @@ pub enum Error {
         "write {0} no longer waits: it has expired, or was made again; `writegate pending` shows those that do"
     )]
     TooLate(String),
-    #[error("write {id} is {state}, so it can't become {wanted}")]
+    #[error("write {id} is {state}, so it can't become {wanted}{}", how_to_correct(*state, *wanted))]
     WrongState { id: String, state: State, wanted: State },
+    #[error("write {id} is {state} now, and the answer was given for it as {seen}, so nothing was done")]
+    Changed { id: String, state: State, seen: State },
+}
+
+fn how_to_correct(state: State, wanted: State) -> &'static str {
+    if (state, wanted) == (State::Resolved, State::Resolved) {
+        "; `writegate resolve --correct` gives it the other outcome"
+    } else {
+        ""
+    }
 }
 
 macro_rules! store_errors {

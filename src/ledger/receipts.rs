@@ -121,6 +121,10 @@ impl Ledger {
             self.transact(move |tx| tx.prune_plan(&session)).await?;
         }
         self.forget_old_rows().await?;
+        if all.writes > 0 {
+            let owner = self.owner.clone();
+            tokio::task::spawn_blocking(move || *owner.search_index.lock() = None).await?;
+        }
         Ok(all)
     }
 

@@ -1,8 +1,12 @@
-//! Sessions, and the tokens of agents.
+//! Sessions, and the tokens of agents and named approvers.
 
 use std::time::SystemTime;
 
-use super::{Error, Ledger, database::params, store::Tx};
+use super::{
+    Error, Ledger,
+    database::{Row, params},
+    store::Tx,
+};
 use crate::{
     model::{Change, Reason, SessionRecord, SessionState, State, timestamp},
     sys::random,
@@ -13,6 +17,19 @@ use crate::{
 pub struct Grant {
     pub agent: String,
     pub session: Option<String>,
+    /// Of the token.
+    pub digest: String,
+}
+
+impl Grant {
+    /// What stands for a named approver in place of an agent's name, which has no colon.
+    pub fn for_approver(name: &str) -> String {
+        format!("approver:{name}")
+    }
+
+    pub fn approver(&self) -> Option<&str> {
+        self.agent.strip_prefix("approver:")
+    }
 }
 
 impl Ledger {
@@ -34,7 +51,8 @@ impl Ledger {
 
     /// Makes a token. It is returned once and stored nowhere.
     pub async fn grant_token(&self, agent: &str, session: Option<&str>) -> Result<String, Error> {
-        let token = format!("wg_agent_{}", hex::encode(random::bytes::<24>()));
+        let kind = if agent.contains(':') { "person" } else { "agent" };
+        let token = format!("wg_{kind}_{}", hex::encode(random::bytes::<24>()));
         let row =
             (digest(&token), agent.to_owned(), session.map(str::to_owned), timestamp(SystemTime::now()));
         self.transact(move |tx| {
@@ -49,13 +67,13 @@ impl Ledger {
 
     /// The look-up is by digest, so its timing says nothing of any token.
     pub async fn grant_of(&self, token: &str) -> Result<Option<Grant>, Error> {
-        let (sql, digest) = ("SELECT agent, session FROM tokens WHERE digest = ?", digest(token));
-        self.read(move |tx| {
-            Ok(tx
-                .rows(sql, params![digest], |row| Ok(Grant { agent: row.get(0)?, session: row.get(1)? }))?
-                .pop())
-        })
-        .await
+        self.grant_by_digest(digest(token)).await
+    }
+
+    pub async fn grant_by_digest(&self, digest: String) -> Result<Option<Grant>, Error> {
+        let sql = "SELECT agent, session, digest FROM tokens WHERE digest = ?";
+        let grant = |row: &Row| Ok(Grant { agent: row.get(0)?, session: row.get(1)?, digest: row.get(2)? });
+        self.read(move |tx| Ok(tx.rows(sql, params![digest], grant)?.pop())).await
     }
 
     /// Returns how many tokens the agent had.

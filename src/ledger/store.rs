@@ -16,6 +16,7 @@ use super::{
     database::{Access, Database, Params, Row},
     postgres::{Address, Postgres},
     receipt::{Chain, Signer},
+    search_index::SearchIndex,
     sqlite::Sqlite,
     stats::{Event, Stats},
 };
@@ -44,6 +45,7 @@ pub(super) struct Owner {
     pub home: Home,
     pub chain: Chain,
     pub is_shared: bool,
+    pub search_index: Mutex<Option<SearchIndex>>,
     stats: Mutex<Stats>,
 }
 
@@ -87,6 +89,7 @@ impl Ledger {
             home: home.clone(),
             chain,
             is_shared: writer.is_shared(),
+            search_index: Mutex::default(),
             stats: Mutex::default(),
         });
         let ours = owner.clone();
@@ -137,7 +140,14 @@ impl Ledger {
         work: impl FnOnce(&Tx) -> Result<T, Error> + Send + 'static,
     ) -> Result<T, Error> {
         let ledger = self.clone();
-        tokio::task::spawn_blocking(move || ledger.read_on(&ledger.bulk_reader, work)).await?
+        tokio::task::spawn_blocking(move || ledger.read_in_bulk_here(work)).await?
+    }
+
+    pub(super) fn read_in_bulk_here<T>(
+        &self,
+        work: impl FnOnce(&Tx) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        self.read_on(&self.bulk_reader, work)
     }
 
     fn read_on<T>(

@@ -1,7 +1,7 @@
 //! Writes and their events.
 
 use super::{Error, Ledger, database::params, receipts::RequestChange, stats::Event, store::Tx, unanswered};
-use crate::model::{Change, Description, Identity, Masked, Reason, Review, ReviewError, State, Write};
+use crate::model::{Change, Description, Identity, Masked, Reason, State, Write};
 
 /// Events are read in pages of this many, since each can hold 64 KiB of a body.
 const PAGE: u32 = 100;
@@ -10,28 +10,6 @@ const PAGE: u32 = 100;
 pub type Completed = (Masked<Description>, Option<Identity>);
 
 impl Ledger {
-    /// Records an approver's decision on one write. Transactions are serialised, so only one of two
-    /// racing decisions wins.
-    pub async fn review(&self, id: String, review: Review, approver: String) -> Result<Write, Error> {
-        self.transact(move |tx| {
-            let write = tx.write(&id)?;
-            match write.reviewed(review, approver) {
-                Ok(change) => {
-                    let write = tx.advance(write, change)?;
-                    if write.staged && write.state == State::Denied {
-                        tx.deny_dependants(&write)?;
-                    }
-                    Ok(write)
-                }
-                Err(ReviewError::TooLate) => Err(Error::TooLate(id)),
-                Err(ReviewError::WrongState(wanted)) => {
-                    Err(Error::WrongState { id, state: write.state, wanted })
-                }
-            }
-        })
-        .await
-    }
-
     /// Records a write that is not sent, and returns its sequence number. `arrival` orders it in its session.
     pub async fn insert(&self, mut write: Write, arrival: u64) -> Result<u64, Error> {
         self.transact(move |tx| tx.insert(&mut write, arrival).map(|()| write.seq)).await

@@ -1,6 +1,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::format::visible;
+
 /// A rule that the gate has drafted for a request which looks harmless.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Proposal {
@@ -42,6 +44,11 @@ pub struct DoubtfulRead {
     pub signature: String,
     pub why: String,
     pub count: u64,
+}
+
+/// A line break in a client's text would end the comment, so it is spelled out.
+pub fn commented_rule(request: &str, why: &str, rule: &str) -> String {
+    format!("# Learnt from {}\n# {}\n{rule}", visible(request), visible(why).replace(". ", ".\n# "))
 }
 
 /// A policy's text with a learnt rule at its end.

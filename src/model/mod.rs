@@ -28,7 +28,7 @@ pub use host_pattern::HostPattern;
 pub use identity::{BodyStart, DECISIVE_HEADERS, Identity};
 pub use job::{Job, MadeUpId, Need};
 pub use judgement::{Finding, Judgement};
-pub use learn::{DoubtfulRead, Proposal, RuleAnswer, with_rule};
+pub use learn::{DoubtfulRead, Proposal, RuleAnswer, commented_rule, with_rule};
 pub use mode::{Holder, Mode, Verdict};
 pub use outcome::Outcome;
 pub use pattern::Pattern;

@@ -11,7 +11,13 @@ const RETRY_WINDOW: Duration = Duration::from_secs(600);
 pub enum Review {
     Approve,
     Deny,
-    Resolve { applied: bool },
+    Resolve {
+        applied: bool,
+    },
+    /// Changes the outcome of a write that was resolved wrongly.
+    Correct {
+        applied: bool,
+    },
 }
 
 pub enum ReviewError {
@@ -36,6 +42,11 @@ impl Write {
             Review::Resolve { applied } => {
                 Change { applied: Some(applied), ..Change::new(State::Resolved, Reason::Resolved) }
             }
+            Review::Correct { applied } => Change {
+                applied: Some(applied),
+                detail: Some(format!("this corrects {}", self.approver.as_deref().unwrap_or("an approver"))),
+                ..Change::new(State::Resolved, Reason::Resolved)
+            },
             Review::Deny => Change::new(State::Denied, Reason::Denied),
             Review::Approve if self.is_held_on_its_connection() || self.staged => {
                 Change::new(State::Approved, Reason::Approved)
@@ -44,6 +55,8 @@ impl Write {
         };
         use State::{Abandoned, Approved, Denied, Held, Resolved, Staged, Unknown};
         match (self.state, change.state) {
+            (Resolved, Resolved)
+                if matches!(review, Review::Correct { .. }) && self.applied != change.applied => {}
             (Held | Abandoned | Staged, Approved | Denied) if !self.is_pending() => {
                 return Err(ReviewError::TooLate);
             }

@@ -40,6 +40,17 @@ pub struct SessionRecord {
     /// What its client set out to do, masked.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<String>,
+    /// The origin of its first page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site: Option<String>,
+    /// When a person's turn ends by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn_ends: Option<String>,
+    /// Where the console adds rules.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy_file: Option<std::path::PathBuf>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pictures: bool,
     /// By variable.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub placeholders: BTreeMap<String, String>,

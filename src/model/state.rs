@@ -38,7 +38,8 @@ impl State {
                 | (Abandoned, Approved | Denied | Abandoned)
                 | (Approved, Sending | NotSent | Denied | Approved | Abandoned | Expired)
                 | (Sending, Sent | NotSent | Unknown)
-                | (Unknown, Resolved)
+                // A wrong outcome can be corrected.
+                | (Unknown | Resolved, Resolved)
         )
     }
 

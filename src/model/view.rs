@@ -33,6 +33,8 @@ pub const CAPABILITIES: &[&str] = &[
     "scopes",
     "page_notice",
     "credentials",
+    "search",
+    "pictures",
 ];
 
 /// A session that has just opened.
@@ -54,6 +56,10 @@ pub struct View {
     pub id: String,
     pub mode: Mode,
     pub holder: Holder,
+    /// When a person's turn ends by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
+    pub turn_ends: Option<String>,
     pub state: SessionState,
     #[schemars(extend("format" = "date-time"))]
     pub opened: String,

@@ -18,7 +18,7 @@ use crate::{
 pub struct Rules {
     floor: Mode,
     mode: Mode,
-    /// The host's policy, then the session's, then the rules that it has learnt.
+    /// The host's policy, then the session's, the rules that it has learnt, and each that an approver has saved.
     pub(super) policies: Vec<Arc<Policy>>,
     digest: String,
     own_files: OwnFiles,
@@ -44,7 +44,16 @@ impl Rules {
 
     /// The same rules, with these in place of those learnt so far.
     pub fn with_learnt(&self, learnt: Policy) -> Self {
-        let policies = [&self.policies[..2], &[Arc::new(learnt)]].concat();
+        let saved = self.policies.get(3..).unwrap_or_default();
+        let policies = [&self.policies[..2], &[Arc::new(learnt)], saved].concat();
+        Self::of(self.floor, self.mode, policies, self.own_files.home.clone())
+    }
+
+    /// The same rules, with one that an approver has saved.
+    pub fn with_saved(&self, saved: Policy) -> Self {
+        let mut policies = self.policies.clone();
+        policies.resize_with(policies.len().max(3), Arc::default);
+        policies.push(Arc::new(saved));
         Self::of(self.floor, self.mode, policies, self.own_files.home.clone())
     }
 

@@ -11,5 +11,6 @@ pub mod doctor;
 pub mod failure;
 pub mod mcp_tools;
 pub mod metrics;
+pub mod notice;
 pub mod run;
 pub mod settings;

@@ -1,6 +1,7 @@
 //! The host's settings: `config.toml` in the home, under the `WRITEGATE_` variables.
 
 use std::{
+    net::SocketAddr,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -9,7 +10,9 @@ use arc_swap::ArcSwap;
 use clap::ValueEnum;
 use rustls::pki_types::CertificateDer;
 use serde::Deserialize;
+use url::Url;
 
+use super::notice;
 use crate::{
     body::decode::Schemas,
     ledger::{self, Ledger},
@@ -50,6 +53,13 @@ pub struct Settings {
     pub upstream_roots: Vec<CertificateDer<'static>>,
     pub parent: Option<Parent>,
     pub webhook: Option<Endpoint>,
+    /// Without it, the webhook's host decides.
+    pub webhook_format: Option<notice::Format>,
+    /// In place of the home's own.
+    pub webhook_secret: Option<Vec<u8>>,
+    pub remote_console: Option<RemoteConsole>,
+    /// The plan that the console shows. Only `console --plan` sets it.
+    pub plan: Option<PathBuf>,
     /// How many blocked writes a session keeps.
     pub max_blocked: u64,
     /// How many connections the clients of one session may hold.
@@ -62,6 +72,14 @@ pub struct Settings {
     pub retention_days: Option<u64>,
 }
 
+/// Where named approvers reach the console, through a reverse proxy.
+#[derive(Clone)]
+pub struct RemoteConsole {
+    /// It ends in a slash.
+    pub url: Url,
+    pub listen: SocketAddr,
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
@@ -72,6 +90,10 @@ struct File {
     upstream_proxy: Option<String>,
     upstream_bypass: Option<String>,
     webhook: Option<String>,
+    webhook_format: Option<String>,
+    webhook_secret: Option<String>,
+    console_url: Option<String>,
+    console_listen: Option<String>,
     max_blocked: Option<u64>,
     max_connections: Option<u64>,
     spool_mib: Option<u64>,
@@ -91,6 +113,10 @@ impl Settings {
             upstream_roots: Vec::new(),
             parent: None,
             webhook: None,
+            webhook_format: None,
+            webhook_secret: None,
+            remote_console: None,
+            plan: None,
             max_blocked: 10_000,
             max_connections: 10_000,
             spool_mib: 4096,
@@ -112,6 +138,11 @@ impl Settings {
         Some(format!(
             "{name} is set, but the gate connects to sites directly; to use it, set WRITEGATE_UPSTREAM_PROXY=env"
         ))
+    }
+
+    /// The key that signs the webhook's notices.
+    pub fn webhook_key(&self) -> Result<Vec<u8>, home::Error> {
+        self.webhook_secret.clone().map_or_else(|| self.home.webhook_key().map(Vec::from), Ok)
     }
 
     pub fn open_ledger(&self) -> Result<Ledger, ledger::Error> {
@@ -161,6 +192,11 @@ impl Settings {
                 .unwrap_or_default(),
             parent: parent.flatten(),
             webhook: source.get("webhook", file.webhook, |text, _| Endpoint::parse(text))?,
+            webhook_format: source
+                .get("webhook_format", file.webhook_format, |text, _| notice::Format::parse(text))?,
+            webhook_secret: source
+                .get("webhook_secret", file.webhook_secret, |text, _| notice::parse_secret(text))?,
+            remote_console: source.remote_console(file.console_url, file.console_listen)?,
             max_blocked: source.number("max_blocked", file.max_blocked)?.unwrap_or(defaults.max_blocked),
             max_connections: source
                 .number("max_connections", file.max_connections)?
@@ -196,6 +232,35 @@ fn parent_from_environment(bypass: Bypass) -> Result<Option<Parent>, String> {
 struct Source<'a>(&'a Path);
 
 impl Source<'_> {
+    fn remote_console(
+        &self,
+        url: Option<String>,
+        listen: Option<String>,
+    ) -> Result<Option<RemoteConsole>, Error> {
+        let listen = self.get("console_listen", listen, |text, _| {
+            let address = address(text)?;
+            let why = "tokens reach it in the clear, so it must be on loopback";
+            address.ip().is_loopback().then_some(address).ok_or(why.into())
+        })?;
+        let console = self.get("console_url", url, |text, _| {
+            let is_plain = |url: &Url| url.username().is_empty() && url.query().or(url.fragment()).is_none();
+            let url = Url::parse(&format!("{}/", text.trim_end_matches('/'))).ok();
+            let url = url.filter(|url| url.scheme() == "https" && is_plain(url));
+            Ok(RemoteConsole {
+                url: url.ok_or(
+                    "write the https address of the reverse proxy, such as https://gate.example.com",
+                )?,
+                listen: listen
+                    .ok_or("set console_listen too, to the port that the reverse proxy forwards to")?,
+            })
+        })?;
+        if console.is_none() && listen.is_some() {
+            let cause = "set console_url too, to the https address of the reverse proxy".into();
+            return Err(Error::Bad { origin: "console_listen".into(), cause });
+        }
+        Ok(console)
+    }
+
     fn number(&self, key: &str, in_file: Option<u64>) -> Result<Option<u64>, Error> {
         self.get(key, in_file.map(|number| number.to_string()), |text, _| {
             text.parse()
@@ -223,6 +288,13 @@ impl Source<'_> {
         };
         parse(text.trim(), base).map(Some).map_err(|cause| Error::Bad { origin, cause })
     }
+}
+
+/// Reads `ADDRESS:PORT`, `localhost:PORT`, or a port alone for loopback.
+pub fn address(text: &str) -> Result<SocketAddr, String> {
+    let port = text.trim_start_matches("localhost").trim_start_matches(':');
+    let parsed = port.parse().map(|port: u16| ([127, 0, 0, 1], port).into()).or_else(|_| text.parse());
+    parsed.map_err(|_| "write an address and a port, such as 127.0.0.1:8080".into())
 }
 
 pub fn mode(text: &str) -> Result<Mode, String> {

@@ -86,6 +86,10 @@ impl Home {
         self.secret("digest.key")
     }
 
+    pub fn webhook_key(&self) -> Result<[u8; 32], Error> {
+        self.secret("webhook.key")
+    }
+
     pub fn approver_token(&self) -> Result<String, Error> {
         Ok(format!("wg_approver_{}", hex::encode(self.secret("approver.key")?)))
     }

@@ -91,7 +91,13 @@ pub fn withhold(names: &[String]) {
 }
 
 pub fn keep_secrets_from(command: &mut Command) {
-    let own = ["WRITEGATE_TOKEN", "WRITEGATE_LEDGER", "WRITEGATE_UPSTREAM_PROXY", "WRITEGATE_WEBHOOK"];
+    let own = [
+        "WRITEGATE_TOKEN",
+        "WRITEGATE_LEDGER",
+        "WRITEGATE_UPSTREAM_PROXY",
+        "WRITEGATE_WEBHOOK",
+        "WRITEGATE_WEBHOOK_SECRET",
+    ];
     for name in WITHHELD.lock().iter().map(String::as_str).chain(own) {
         command.env_remove(name);
     }

@@ -68,6 +68,14 @@ impl Cdp {
         Ok(futures_util::future::join_all(pages).await.into_iter().flatten().collect())
     }
 
+    /// What the tab at a URL shows, as a JPEG in base64. `None` unless there is exactly one such tab.
+    pub async fn picture(&self, is_its_url: impl Fn(&str) -> bool) -> Result<Option<String>, Error> {
+        let tabs = self.tabs_where(is_its_url).await?;
+        let [tab] = &tabs[..] else { return Ok(None) };
+        let (page, format) = (self.page(tab.clone()).await?, json!({"format": "jpeg", "quality": 60}));
+        Ok(Some(text(&self.call(Some(&page.session), "Page.captureScreenshot", format).await?["data"])))
+    }
+
     async fn page(&self, tab: String) -> Result<Page<'_>, Error> {
         let attached =
             self.call(None, "Target.attachToTarget", json!({"targetId": tab, "flatten": true})).await?;
@@ -75,11 +83,16 @@ impl Cdp {
     }
 
     async fn tabs(&self) -> Result<Vec<String>, Error> {
+        self.tabs_where(|_| true).await
+    }
+
+    async fn tabs_where(&self, is_its_url: impl Fn(&str) -> bool) -> Result<Vec<String>, Error> {
         let found = self.call(None, "Target.getTargets", json!({"filter": [{"type": "page"}]})).await?;
         Ok(found["targetInfos"]
             .as_array()
             .into_iter()
             .flatten()
+            .filter(|target| is_its_url(target["url"].as_str().unwrap_or_default()))
             .map(|target| text(&target["targetId"]))
             .collect())
     }

@@ -10,7 +10,7 @@ use axum::{
 };
 use http::{HeaderMap, StatusCode, header, request::Parts};
 
-use super::{Problem, tickets};
+use super::{Problem, remote::Remote, tickets, tickets::Holder};
 use crate::{
     ledger::Grant,
     model::{Host, SessionRecord, Write},
@@ -18,32 +18,50 @@ use crate::{
         daemon,
         daemon::{Daemon, wire::APPROVER},
     },
+    sys::platform,
 };
 
 pub enum Caller {
-    /// May loosen, and hand over to a person.
-    Approver,
+    /// May loosen, and hand over to a person. A named one has a grant; the home's owner has none.
+    Approver(Option<Grant>),
     /// May open, read and tighten.
     Agent(Grant),
 }
 
 impl Caller {
     pub async fn with(daemon: &Daemon, token: &str) -> Result<Self, Problem> {
-        if verify_slices_are_equal(token.as_bytes(), daemon.approver_token.as_bytes()).is_ok()
-            || tickets::is_key(token)
-        {
-            return Ok(Self::Approver);
+        if is_the_owners(daemon, token) {
+            return Ok(Self::Approver(None));
         }
-        let grant = daemon.ledger.grant_of(token).await?;
-        grant
-            .map(Self::Agent)
-            .ok_or_else(|| unauthorized("this gate does not know that token; check WRITEGATE_TOKEN"))
+        let grant = match tickets::holder_of_key(daemon, token) {
+            Some(Holder::Owner) => return Ok(Self::Approver(None)),
+            Some(Holder::Named(digest)) => daemon.ledger.grant_by_digest(digest).await?,
+            None => daemon.ledger.grant_of(token).await?,
+        };
+        match grant {
+            Some(grant) if grant.approver().is_some() => Ok(Self::Approver(Some(grant))),
+            Some(grant) => Ok(Self::Agent(grant)),
+            None => Err(unauthorized("this gate does not know that token; check WRITEGATE_TOKEN")),
+        }
+    }
+
+    /// The name under which an approver's decisions are recorded. `what` completes "only an approver may …".
+    pub fn approver(&self, what: &str) -> Result<String, Problem> {
+        self.must_approve(what)?;
+        Ok(self.named().and_then(Grant::approver).map_or_else(platform::user_name, str::to_owned))
+    }
+
+    pub fn named(&self) -> Option<&Grant> {
+        match self {
+            Self::Approver(grant) => grant.as_ref(),
+            Self::Agent(_) => None,
+        }
     }
 
     /// The name under which its sessions are recorded. No agent can have the approver's.
     pub fn name(&self) -> &str {
         match self {
-            Self::Approver => APPROVER,
+            Self::Approver(_) => APPROVER,
             Self::Agent(grant) => &grant.agent,
         }
     }
@@ -51,29 +69,29 @@ impl Caller {
     /// The one session that its token reaches, if it is such a token.
     pub fn session(&self) -> Option<&str> {
         match self {
-            Self::Approver => None,
+            Self::Approver(_) => None,
             Self::Agent(grant) => grant.session.as_deref(),
         }
     }
 
     pub fn reaches(&self, session: &SessionRecord) -> bool {
         match (self, self.session()) {
-            (Self::Approver, _) => true,
+            (Self::Approver(_), _) => true,
             (_, Some(own)) => own == session.id,
             (_, None) => self.name() == session.opened_by,
         }
     }
 
     pub async fn sees(&self, daemon: &Daemon, write: &Write) -> Result<bool, daemon::Error> {
-        Ok(matches!(self, Self::Approver) || self.reaches(&daemon.record(&write.session).await?))
+        Ok(matches!(self, Self::Approver(_)) || self.reaches(&daemon.record(&write.session).await?))
     }
 
-    pub fn check_agent_name(name: &str) -> Result<(), Problem> {
+    pub fn check_name(name: &str) -> Result<(), Problem> {
         let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
         match name.len() {
             1..=64 if is_plain && name != APPROVER => Ok(()),
             _ => Err(Problem::invalid(
-                "an agent's name has 1 to 64 letters, digits, dots, dashes and underscores, and is not \"approver\"",
+                "a name has 1 to 64 letters, digits, dots, dashes and underscores, and is not \"approver\"",
             )),
         }
     }
@@ -81,7 +99,7 @@ impl Caller {
     /// `what` completes "only an approver may …".
     pub fn must_approve(&self, what: &str) -> Result<(), Problem> {
         match self {
-            Self::Approver => Ok(()),
+            Self::Approver(_) => Ok(()),
             Self::Agent(_) => {
                 Err(Problem::forbidden(format!("only an approver may {what}, and this is an agent's token")))
             }
@@ -114,11 +132,20 @@ impl FromRequestParts<Arc<Daemon>> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, daemon: &Arc<Daemon>) -> Result<Self, Problem> {
         let Bearer(token) = Bearer::from_request_parts(parts, daemon).await?;
-        if tickets::is_key(&token) && !tickets::key_reaches(&parts.method, parts.uri.path()) {
-            return Err(Problem::forbidden("the console's key does only what the console does"));
+        let caller = Self::with(daemon, &token).await?;
+        if parts.extensions.get::<Remote>().is_some() && caller.named().is_none() {
+            return Err(unauthorized("at this address, only a named approver's token counts"));
         }
-        Self::with(daemon, &token).await
+        let is_for_the_console = matches!(caller, Self::Approver(_)) && !is_the_owners(daemon, &token);
+        if is_for_the_console && !tickets::key_reaches(&parts.method, parts.uri.path()) {
+            return Err(Problem::forbidden("this token does only what the console does"));
+        }
+        Ok(caller)
     }
+}
+
+fn is_the_owners(daemon: &Daemon, token: &str) -> bool {
+    verify_slices_are_equal(token.as_bytes(), daemon.approver_token.as_bytes()).is_ok()
 }
 
 /// The session in the path, with a caller whose token reaches it.

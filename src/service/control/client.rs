@@ -41,6 +41,18 @@ impl Client {
         Self { place: Place::Here(daemon), token }
     }
 
+    /// The other gate of this home that hosts the session, if one does.
+    pub async fn of_other_gate(daemon: &Daemon, session: &str) -> Result<Option<Self>, Problem> {
+        let record = daemon.record(session).await?;
+        if !record.is_open() || daemon.instance().is_some_and(|own| own.id == record.instance) {
+            return Ok(None);
+        }
+        let instances = daemon.ledger.instances().await?;
+        let owner = instances.iter().find(|it| it.id == record.instance && daemon.is_alive(it));
+        let address = owner.and_then(|owner| Self::address_in(&owner.url));
+        Ok(address.map(|address| Self::at(address, daemon.approver_token.clone())))
+    }
+
     /// The address in a gate's URL. A token travels in the clear, so it must be on loopback.
     pub fn address_in(url: &str) -> Option<SocketAddr> {
         match Host::parse_with_port(url.trim().strip_prefix("http://")?.trim_end_matches('/')).ok()? {

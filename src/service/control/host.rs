@@ -9,9 +9,13 @@ use serde::Serialize;
 
 use super::{Api, Body, Object, Problem, Reply, auth::Caller};
 use crate::{
+    ledger::Grant,
     model::{CAPABILITIES, Mode},
     proxy::ca::{Authority, Facts},
-    service::{daemon, daemon::wire::Agent},
+    service::{
+        daemon,
+        daemon::wire::{Agent, Token},
+    },
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -58,19 +62,32 @@ pub async fn create_token(
     Body(Agent { agent }): Body<Agent>,
 ) -> Reply<AgentToken> {
     caller.must_approve("make a token")?;
-    Caller::check_agent_name(&agent)?;
+    Caller::check_name(&agent)?;
     Ok(Json(AgentToken { token: daemon.ledger.grant_token(&agent, None).await?, agent }))
 }
 
 pub async fn revoke_tokens(State(daemon): Api, caller: Caller, Path(agent): Path<String>) -> Reply<Revoked> {
     caller.must_approve("revoke a token")?;
-    Caller::check_agent_name(&agent)?;
-    match daemon.ledger.revoke(agent.clone()).await? {
-        0 => Err(Problem::new(
-            http::StatusCode::NOT_FOUND,
-            "no_such_agent",
-            format!("the agent {agent} has no token"),
-        )),
+    Caller::check_name(&agent)?;
+    revoked(daemon.ledger.revoke(agent.clone()).await?, "agent", &agent)
+}
+
+pub async fn create_approver(State(daemon): Api, caller: Caller, Path(name): Path<String>) -> Reply<Token> {
+    caller.must_approve("make a token")?;
+    Caller::check_name(&name)?;
+    Ok(Json(Token { token: daemon.ledger.grant_token(&Grant::for_approver(&name), None).await? }))
+}
+
+pub async fn revoke_approver(State(daemon): Api, caller: Caller, Path(name): Path<String>) -> Reply<Revoked> {
+    caller.must_approve("revoke a token")?;
+    Caller::check_name(&name)?;
+    revoked(daemon.ledger.revoke(Grant::for_approver(&name)).await?, "approver", &name)
+}
+
+fn revoked(count: usize, kind: &str, name: &str) -> Reply<Revoked> {
+    let none = format!("the {kind} {name} has no token");
+    match count {
+        0 => Err(Problem::new(http::StatusCode::NOT_FOUND, &format!("no_such_{kind}"), none)),
         revoked => Ok(Json(Revoked { revoked })),
     }
 }

@@ -4,17 +4,21 @@ mod auth;
 mod client;
 mod console;
 mod events;
+mod history;
 mod host;
 mod openapi;
 mod operating;
 mod problem;
 mod receipts;
+mod remote;
 mod routes;
+mod rules;
+mod server;
 mod sessions;
 mod tickets;
 mod writes;
 
-use std::{marker::PhantomData, net::SocketAddr, sync::Arc};
+use std::{marker::PhantomData, sync::Arc};
 
 use axum::{
     Router,
@@ -24,23 +28,22 @@ use axum::{
 };
 use http::StatusCode;
 use serde::de::DeserializeOwned;
-use tokio::{net::TcpListener, task::JoinHandle};
-use tokio_util::{
-    io::{ReaderStream, SyncIoBridge},
-    sync::CancellationToken,
-};
+use tokio_util::io::{ReaderStream, SyncIoBridge};
 
 use self::routes::routes;
 pub use self::{
     auth::Caller,
     client::Client,
     problem::Problem,
+    server::Server,
     sessions::{may_open, open_as},
 };
-use super::{daemon, daemon::Daemon, settings::Settings};
+use super::daemon::Daemon;
 
 type Api = axum::extract::State<Arc<Daemon>>;
 type Reply<T> = Result<axum::Json<T>, Problem>;
+/// A query, which the handler turns into a problem if it is bad.
+type Asked<T> = Result<axum::extract::Query<T>, axum::extract::rejection::QueryRejection>;
 /// A JSON object whose members the OpenAPI document does not list.
 type Object = serde_json::Map<String, serde_json::Value>;
 
@@ -57,42 +60,6 @@ fn router(daemon: Arc<Daemon>) -> Router {
         })
         .layer(middleware::from_fn(auth::only_from_this_host))
         .with_state(daemon)
-}
-
-/// A gate with its API.
-pub struct Server {
-    pub daemon: Arc<Daemon>,
-    pub address: SocketAddr,
-    stop: CancellationToken,
-    serving: JoinHandle<std::io::Result<()>>,
-}
-
-impl Server {
-    pub async fn start(
-        settings: Settings,
-        address: SocketAddr,
-        is_daemon: bool,
-    ) -> Result<Self, daemon::Error> {
-        if !address.ip().is_loopback() {
-            return Err(daemon::Error::Invalid(format!(
-                "the control API listens on loopback alone, and {address} is not that"
-            )));
-        }
-        let cannot = |error| daemon::Error::Invalid(format!("can't listen on {address}: {error}"));
-        let listener = TcpListener::bind(address).await.map_err(cannot)?;
-        let address = listener.local_addr().map_err(cannot)?;
-        let (daemon, stop) = (Daemon::host(settings, address, is_daemon).await?, CancellationToken::new());
-        let serving = axum::serve(listener, router(daemon.clone()))
-            .with_graceful_shutdown(stop.clone().cancelled_owned());
-        Ok(Self { daemon, address, stop, serving: tokio::spawn(serving.into_future()) })
-    }
-
-    /// Closes every session, and gives the calls that are under way a moment to be answered.
-    pub async fn shut_down(self) {
-        self.daemon.shut_down().await;
-        self.stop.cancel();
-        let _ = tokio::time::timeout(std::time::Duration::from_secs(1), self.serving).await;
-    }
 }
 
 /// A JSON body. None at all stands for `{}`.
@@ -154,7 +121,10 @@ mod tests {
     use hyper_util::service::TowerToHyperService;
 
     use super::{openapi::Route, *};
-    use crate::{model::schema::assert_committed, service::daemon::wire::Open};
+    use crate::{
+        model::schema::assert_committed,
+        service::{daemon::wire::Open, settings::Settings},
+    };
 
     #[test]
     fn the_committed_schema_is_the_generated_one() {

@@ -209,7 +209,7 @@ macro_rules! signatures {
     )+};
 }
 
-signatures!((), (A), (A, B), (A, B, C), (A, B, C, D));
+signatures!((), (A), (A, B), (A, B, C), (A, B, C, D), (A, B, C, D, E));
 
 impl Described for Api {
     fn describe(_: &mut Operation) {}

@@ -48,9 +48,9 @@ impl From<daemon::Error> for Problem {
             Launch(error) if error.is_usage() => (StatusCode::BAD_REQUEST, "invalid"),
             NoSuchSession(_) => (StatusCode::NOT_FOUND, "no_such_session"),
             Ledger(ledger::Error::NoSuchWrite(_)) => (StatusCode::NOT_FOUND, "no_such_write"),
-            Ledger(ledger::Error::WrongState { .. } | ledger::Error::TooLate(_)) => {
-                (StatusCode::CONFLICT, "wrong_state")
-            }
+            Ledger(
+                ledger::Error::WrongState { .. } | ledger::Error::TooLate(_) | ledger::Error::Changed { .. },
+            ) => (StatusCode::CONFLICT, "wrong_state"),
             Ended(_) => (StatusCode::CONFLICT, "session_ended"),
             Elsewhere(_) => (StatusCode::CONFLICT, "session_elsewhere"),
             NoDaemon => (StatusCode::CONFLICT, "no_daemon"),

@@ -2,9 +2,10 @@
 
 use http::Method;
 
-use super::{console, events, host, openapi::Route, operating, receipts, sessions, writes};
+use super::{console, events, history, host, openapi::Route, operating, receipts, rules, sessions, writes};
 
 const EACH: &str = "Takes an approver. A write that fails has an `error` in its result, and stops no other.";
+const CONSOLE: &str = "Takes an approver. It is for the console, and its shape may change.";
 
 /// Each with its id and summary in the OpenAPI document. The handler's signature gives the rest.
 pub(super) fn routes() -> Vec<Route> {
@@ -35,6 +36,22 @@ pub(super) fn routes() -> Vec<Route> {
             "Revoke an agent's tokens",
         )
         .note("Takes an approver."),
+        Route::new(
+            Method::POST,
+            "/v1/approvers/{name}/tokens",
+            host::create_approver,
+            "createApproverToken",
+            "Make a named approver's token",
+        )
+        .note("Takes the owner's token. The new one does what the console does, under that name."),
+        Route::new(
+            Method::DELETE,
+            "/v1/approvers/{name}/tokens",
+            host::revoke_approver,
+            "revokeApproverTokens",
+            "Revoke a named approver's tokens, and their keys",
+        )
+        .note("Takes the owner's token."),
         Route::new(Method::GET, "/v1/ca", host::ca, "ca", "The CA's certificate"),
         Route::new(Method::POST, "/v1/ca/rotate", host::rotate_ca, "rotateCa", "Make a new CA")
             .note("Takes an approver."),
@@ -89,8 +106,8 @@ pub(super) fn routes() -> Vec<Route> {
             "Trade a ticket for the console's key",
         )
         .note(
-            "The ticket is the bearer token. The key reads, decides writes, hands sessions over and \
-                 makes tickets, until this gate ends.",
+            "The bearer token is a ticket, a key or a named approver's token. The key reads, decides writes, saves \
+                 rules, hands sessions over and makes tickets, for twelve hours.",
         ),
         Route::new(
             Method::GET,
@@ -99,7 +116,7 @@ pub(super) fn routes() -> Vec<Route> {
             "consoleSessions",
             "The sessions, as the console lists them",
         )
-        .note("Each View also has `here`: whether this gate hosts it."),
+        .note("Each View has more fields, such as `here`: whether this gate hosts it."),
         Route::new(
             Method::GET,
             "/v1/console/writes/{id}",
@@ -108,6 +125,38 @@ pub(super) fn routes() -> Vec<Route> {
             "A write in the words of its card",
         )
         .note("For the console. Its shape may change; programs read /v1/writes/{id}."),
+        Route::new(
+            Method::GET,
+            "/v1/console/writes/{id}/picture",
+            console::picture,
+            "picture",
+            "The page of a write that waits",
+        )
+        .note("Takes an approver, and a session that was opened with `pictures`."),
+        Route::new(Method::GET, "/v1/console/news", console::news, "consoleNews", "The writes that have changed")
+            .note(CONSOLE),
+        Route::new(Method::GET, "/v1/console/jobs/{id}", console::jobs::show, "consoleJob", "A job as a table")
+            .note(CONSOLE),
+        Route::new(
+            Method::POST,
+            "/v1/console/plan/drop",
+            console::jobs::drop_points,
+            "dropPoints",
+            "Drop points from the plan that `console --plan` shows",
+        )
+        .note("Takes an approver. It gives the ids of the points that are gone."),
+        Route::new(Method::GET, "/v1/writes", history::search, "searchWrites", "Search the whole ledger")
+            .note("Takes an approver. A page has 50 writes. A gate's first search builds its index."),
+        Route::new(
+            Method::GET,
+            "/v1/writes/{id}/rule",
+            rules::draft,
+            "draftRule",
+            "Draft the rule that a write only reads, or is noise",
+        )
+        .note("Takes an approver."),
+        Route::new(Method::POST, "/v1/writes/{id}/rule", rules::save, "saveRule", "Save a rule that was drafted")
+            .note("Takes an approver. The body is the draft. 409 wrong_state if the gate would draft another now."),
         Route::new(
             Method::GET,
             "/v1/events",
@@ -191,7 +240,7 @@ pub(super) fn routes() -> Vec<Route> {
             "resolve",
             "Settle an unknown outcome, so that its twin is no longer refused",
         )
-        .note("Takes an approver. 409 wrong_state if its outcome is not unknown."),
+        .note("Takes an approver. 409 wrong_state if its outcome is not unknown, and this is no correction."),
         Route::new(
             Method::GET,
             "/v1/sessions",

@@ -6,9 +6,11 @@ use axum::{
     Json,
     extract::{Path, State},
 };
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::{
-    Api, Body, Problem, Reply,
+    Api, Asked, Body, Problem, Reply,
     auth::{Caller, Scope},
 };
 use crate::{
@@ -17,7 +19,6 @@ use crate::{
         Daemon,
         wire::{Decided, Decision, Ids, Resolve},
     },
-    sys::platform,
 };
 
 const DECIDE: &str = "approve, deny or resolve a write";
@@ -48,23 +49,48 @@ pub async fn show(State(daemon): Api, caller: Caller, Path(id): Path<String>) ->
     Ok(Json(write))
 }
 
-pub async fn approve(State(daemon): Api, caller: Caller, Path(id): Path<String>) -> Reply<Write> {
-    decide(&daemon, &caller, id, Review::Approve).await
+/// The state that an answer was given for.
+#[derive(Deserialize, JsonSchema)]
+pub struct Seen {
+    /// Nothing is done to a write that is no longer in this state.
+    state: Option<crate::model::State>,
 }
 
-pub async fn deny(State(daemon): Api, caller: Caller, Path(id): Path<String>) -> Reply<Write> {
-    decide(&daemon, &caller, id, Review::Deny).await
+pub async fn approve(api: Api, caller: Caller, id: Path<String>, seen: Asked<Seen>) -> Reply<Write> {
+    decide(api, &caller, id, seen, Review::Approve).await
 }
 
-pub async fn approve_each(
-    State(daemon): Api,
+pub async fn deny(api: Api, caller: Caller, id: Path<String>, seen: Asked<Seen>) -> Reply<Write> {
+    decide(api, &caller, id, seen, Review::Deny).await
+}
+
+pub async fn resolve(
+    api: Api,
     caller: Caller,
-    Body(Ids { ids }): Body<Ids>,
-) -> Reply<Decided> {
+    id: Path<String>,
+    seen: Asked<Seen>,
+    Body(Resolve { applied, correct }): Body<Resolve>,
+) -> Reply<Write> {
+    let review = if correct { Review::Correct { applied } } else { Review::Resolve { applied } };
+    decide(api, &caller, id, seen, review).await
+}
+
+async fn decide(
+    State(daemon): Api,
+    caller: &Caller,
+    Path(id): Path<String>,
+    seen: Asked<Seen>,
+    review: Review,
+) -> Reply<Write> {
+    let (approver, seen) = (caller.approver(DECIDE)?, seen.map_err(Problem::invalid)?.state);
+    Ok(Json(daemon.ledger.review_as_seen(id, seen, review, approver).await?))
+}
+
+pub async fn approve_each(State(daemon): Api, caller: Caller, Body(ids): Body<Ids>) -> Reply<Decided> {
     decide_each(&daemon, &caller, ids, Review::Approve).await
 }
 
-pub async fn deny_each(State(daemon): Api, caller: Caller, Body(Ids { ids }): Body<Ids>) -> Reply<Decided> {
+pub async fn deny_each(State(daemon): Api, caller: Caller, Body(ids): Body<Ids>) -> Reply<Decided> {
     decide_each(&daemon, &caller, ids, Review::Deny).await
 }
 
@@ -77,40 +103,27 @@ pub async fn deny_session(State(daemon): Api, scope: Scope) -> Reply<Decided> {
 }
 
 async fn decide_session(daemon: &Daemon, scope: &Scope, review: Review) -> Reply<Decided> {
-    scope.caller.must_approve(DECIDE)?;
-    let job = daemon.ledger.review_job(&scope.session.id, review, platform::user_name()).await?;
+    let job = daemon.ledger.review_job(&scope.session.id, review, scope.caller.approver(DECIDE)?).await?;
     let others = daemon.ledger.pending().await?.into_iter().filter(|write| !write.staged);
     let ids = others.filter(|write| write.session == scope.session.id).map(|write| write.id).collect();
-    let Json(Decided { results }) = decide_each(daemon, &scope.caller, ids, review).await?;
+    let Json(Decided { results }) =
+        decide_each(daemon, &scope.caller, Ids { ids, state: None }, review).await?;
     let job = job.into_iter().map(|write| Decision { id: write.id.clone(), write: Some(write), error: None });
     Ok(Json(Decided { results: job.chain(results).collect() }))
 }
 
-async fn decide_each(daemon: &Daemon, caller: &Caller, ids: Vec<String>, review: Review) -> Reply<Decided> {
-    caller.must_approve(DECIDE)?;
-    let (mut seen, mut results) = (HashSet::new(), Vec::new());
-    for id in ids {
-        if seen.insert(id.clone()) {
-            results.push(match decide(daemon, caller, id.clone(), review).await {
-                Ok(Json(write)) => Decision { id, write: Some(write.abridged()), error: None },
-                Err(problem) => Decision { id, write: None, error: Some(problem) },
-            });
-        }
-    }
-    Ok(Json(Decided { results }))
-}
-
-pub async fn resolve(
-    State(daemon): Api,
-    caller: Caller,
-    Path(id): Path<String>,
-    Body(Resolve { applied }): Body<Resolve>,
-) -> Reply<Write> {
-    decide(&daemon, &caller, id, Review::Resolve { applied }).await
-}
-
-async fn decide(daemon: &Daemon, caller: &Caller, id: String, review: Review) -> Reply<Write> {
-    caller.must_approve(DECIDE)?;
-    // An approver is whoever can read the home, which is private to this user.
-    Ok(Json(daemon.ledger.review(id, review, platform::user_name()).await?))
+async fn decide_each(
+    daemon: &Daemon,
+    caller: &Caller,
+    Ids { mut ids, state }: Ids,
+    review: Review,
+) -> Reply<Decided> {
+    let (approver, mut seen) = (caller.approver(DECIDE)?, HashSet::new());
+    ids.retain(|id| seen.insert(id.clone()));
+    let decided = daemon.ledger.review_each(ids.clone(), state, review, approver).await?;
+    let results = ids.into_iter().zip(decided).map(|(id, decided)| match decided {
+        Ok(write) => Decision { id, write: Some(write), error: None },
+        Err(error) => Decision { id, write: None, error: Some(error.into()) },
+    });
+    Ok(Json(Decided { results: results.collect() }))
 }

@@ -23,7 +23,7 @@ use crate::{
         watcher::{Cdp, Watch},
     },
     gate::Gate,
-    model::{CAPABILITIES, Holder, Process, SessionRecord, View, Write},
+    model::{CAPABILITIES, Holder, Process, SessionRecord, View, Write, from_now},
     proxy::Proxy,
     report::WriteList,
 };
@@ -43,6 +43,8 @@ pub struct Live {
     /// The connections to the browsers that were started by hand.
     pub(super) attached: Mutex<Vec<Cdp>>,
     pub(super) watch: Watch,
+    /// By write, each a JPEG in base64.
+    pub(super) pictures: Mutex<HashMap<String, Arc<str>>>,
     pub(super) jail: Option<Arc<Jail>>,
     owner: Option<Process>,
     /// When a person's turn ends by itself.
@@ -89,6 +91,7 @@ impl Live {
             workers: Mutex::default(),
             launched: OnceLock::new(),
             attached: Mutex::default(),
+            pictures: Mutex::default(),
             turn_ends: Mutex::default(),
             is_closing: AtomicBool::new(false),
             closed: tokio::sync::OnceCell::new(),
@@ -112,8 +115,9 @@ impl Live {
     /// Returns what the caller should be warned of.
     pub async fn hand_over(&self, request: &HandOver) -> Vec<String> {
         let to_a_person = request.holder == Holder::Person;
-        *self.turn_ends.lock() =
-            to_a_person.then(|| Instant::now() + Duration::from_secs(request.seconds().into()));
+        let turn = to_a_person.then(|| Duration::from_secs(request.seconds().into()));
+        *self.turn_ends.lock() = turn.map(|turn| Instant::now() + turn);
+        self.gate.session.edit(|record| record.turn_ends = turn.and_then(from_now));
         self.gate.session.turn.hand_to(request.holder).await;
         let _ = self.gate.save().await;
         let blocked = self.gate.blocked_work();
@@ -267,6 +271,7 @@ impl Daemon {
             id: record.id,
             mode: record.mode,
             holder: record.holder,
+            turn_ends: record.turn_ends.filter(|_| record.holder == Holder::Person),
             state: record.state,
             opened: record.opened,
             opened_by: record.opened_by,

@@ -8,6 +8,7 @@ mod jail;
 mod live;
 mod open;
 mod page_notice;
+mod pictures;
 mod reload;
 mod scopes;
 mod upkeep;
@@ -116,6 +117,7 @@ impl Daemon {
     pub async fn host(settings: Settings, control: SocketAddr, daemon: bool) -> Result<Arc<Self>, Error> {
         platform::raise_file_limit();
         let home = &settings.home;
+        let webhook_key = settings.webhook.as_ref().map(|_| settings.webhook_key()).transpose()?;
         let ledger = settings.open_ledger()?;
         let instance = ledger.instance(format!("http://{control}"), daemon);
         let shared = proxy::Shared {
@@ -147,7 +149,9 @@ impl Daemon {
             sessions: Mutex::default(),
         });
         daemon.reap_instances(false).await;
-        Webhook::start(&daemon);
+        if let Some(key) = webhook_key {
+            Webhook::start(&daemon, key);
+        }
         upkeep::start(&daemon);
         Ok(daemon)
     }

@@ -126,10 +126,9 @@ impl Daemon {
             .transpose()?;
         if program.as_deref().is_some_and(browser::firefox::is_firefox) {
             browser::firefox::check(&request.browser_args, request.jail)?;
-            if request.page_notice {
-                return Err(
-                    browser::Error::Firefox("has no watcher, so it can't show --page-notice".into()).into()
-                );
+            if request.page_notice || request.pictures {
+                let what = if request.pictures { "take --pictures" } else { "show --page-notice" };
+                return Err(browser::Error::Firefox(format!("has no watcher, so it can't {what}")).into());
             }
         }
         let mut rules = self.settings.rules(request.mode, policy);
@@ -175,6 +174,9 @@ impl Daemon {
             live.open_doors(hosting.control)?;
             if request.page_notice {
                 tokio::spawn(live.clone().show_notices(self.ledger.clone()));
+            }
+            if request.pictures {
+                tokio::spawn(live.clone().keep_pictures(self.ledger.clone()));
             }
             if request.person {
                 live.hand_over(&HandOver { holder: Holder::Person, seconds: Some(SIGN_IN_TURN) }).await;
@@ -327,6 +329,12 @@ impl Daemon {
             opened: timestamp(SystemTime::now()),
             opened_by: opener.to_owned(),
             task,
+            site: request
+                .url
+                .as_ref()
+                .and_then(|url| Some(url::Url::parse(url).ok()?.origin().ascii_serialization())),
+            policy_file: request.policy_file.clone().filter(|_| opener == super::wire::APPROVER),
+            pictures: request.pictures,
             withheld: rules.secret_variables(),
             placeholders: BTreeMap::clone(&credentials.placeholders),
             presets: rules.presets(),

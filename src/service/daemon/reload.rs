@@ -2,10 +2,10 @@
 
 use std::{path::Path, sync::Arc, time::SystemTime};
 
-use super::Daemon;
+use super::{Daemon, Error};
 use crate::{
     mcp::tool,
-    policy::Policy,
+    policy::{Policy, Text},
     service::{metrics, settings},
     sys::platform,
 };
@@ -51,6 +51,15 @@ impl Daemon {
                 tracing::warn!("the host's policy stays as it was: {cause}");
             }
         }
+    }
+
+    /// Applies a rule that has been added to the file of a session's own policy, if this gate hosts the session.
+    pub fn add_rule(&self, session: &str, rule: &str) -> Result<(), Error> {
+        let (Some(hosting), Some(live)) = (&self.hosting, self.hosted(session)) else { return Ok(()) };
+        let policy = Policy::compile(&Text::new("console", rule), &|_| None);
+        let policy = policy.map_err(|error| Error::Invalid(error.to_string()))?;
+        live.gate.session.set_rules(live.gate.session.rules().with_saved(policy), &hosting.digest_key);
+        Ok(())
     }
 
     /// `None` if it has not changed.

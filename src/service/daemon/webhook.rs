@@ -6,10 +6,7 @@ use std::{
     time::Duration,
 };
 
-use bytes::Bytes;
-use http::{Request, StatusCode, header};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::json;
+use http::StatusCode;
 use tokio::{
     sync::mpsc,
     time::{sleep, timeout},
@@ -19,6 +16,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::Daemon;
 use crate::{
     model::{State, Write},
+    service::notice::{Format, Notice},
     sys::net::{Dialer, Endpoint, Failure, dial},
 };
 
@@ -63,18 +61,18 @@ pub(super) struct Webhook {
     ending: CancellationToken,
 }
 
-struct Notice {
-    write: String,
-    body: Bytes,
-}
-
 impl Webhook {
     /// Does nothing unless the settings name one.
-    pub fn start(daemon: &Arc<Daemon>) {
-        let (Some(hosting), Some(endpoint)) = (&daemon.hosting, &daemon.settings.webhook) else { return };
+    pub fn start(daemon: &Arc<Daemon>, key: Vec<u8>) {
+        let settings = &daemon.settings;
+        let (Some(hosting), Some(endpoint)) = (&daemon.hosting, &settings.webhook) else { return };
+        let format = settings.webhook_format.unwrap_or_else(|| Format::of(endpoint));
+        let remote = settings.remote_console.as_ref().map(|console| console.url.to_string());
+        let console = remote.unwrap_or_else(|| format!("{}/", hosting.instance.url));
+        let notice = move |write: &Write| Notice::of(write, &console, format);
         let (Self { tasks, ending }, (queue, notices)) = (&hosting.webhook, mpsc::channel(MAX_QUEUED));
-        tasks.spawn(watch(Arc::downgrade(daemon), hosting.instance.url.clone(), queue, ending.clone()));
-        tasks.spawn(deliver(hosting.shared.dialer.clone(), endpoint.clone(), notices));
+        tasks.spawn(watch(Arc::downgrade(daemon), notice, queue, ending.clone()));
+        tasks.spawn(deliver(hosting.shared.dialer.clone(), endpoint.clone(), key, notices));
     }
 
     pub async fn finish(&self) {
@@ -87,7 +85,12 @@ impl Webhook {
 }
 
 /// Follows the events of this gate's sessions, until each has closed and all its events are read.
-async fn watch(daemon: Weak<Daemon>, gate: String, queue: mpsc::Sender<Notice>, ending: CancellationToken) {
+async fn watch(
+    daemon: Weak<Daemon>,
+    notice: impl Fn(&Write) -> Notice,
+    queue: mpsc::Sender<Notice>,
+    ending: CancellationToken,
+) {
     let mut cursors = HashMap::<String, u64>::new();
     let mut jobs = std::collections::HashSet::new();
     while let Some(daemon) = daemon.upgrade() {
@@ -110,7 +113,7 @@ async fn watch(daemon: Weak<Daemon>, gate: String, queue: mpsc::Sender<Notice>, 
                         || (write.state == State::Staged && jobs.insert(session.clone()))
                 };
                 for write in events.iter().filter(is_news) {
-                    if queue.try_send(Notice::of(write, &gate)).is_err() {
+                    if queue.try_send(notice(write)).is_err() {
                         tracing::warn!(
                             "the webhook is not told of {}: {MAX_QUEUED} notices wait already",
                             write.id
@@ -129,38 +132,14 @@ async fn watch(daemon: Weak<Daemon>, gate: String, queue: mpsc::Sender<Notice>, 
     }
 }
 
-impl Notice {
-    fn of(write: &Write, gate: &str) -> Self {
-        let link = format!("{gate}/#{}", write.id);
-        let url = &write.request.url;
-        let place =
-            url.split_once("://").map_or(&**url, |(_, rest)| rest).split('?').next().unwrap_or_default();
-        let (method, place) = (inert(&write.request.method, 24), inert(place, 160));
-        let text = format!("writegate holds `{method} {place}` for approval: {link}");
-        let body = json!({"event": "held", "text": text, "link": link, "write": write});
-        Self { write: write.id.clone(), body: body.to_string().into() }
-    }
-}
-
-/// Removes from a client's text all that a chat tool would treat as markup, a mention or a link.
-/// Chat tools fetch links to preview them, which would perform a held write that is a GET.
-fn inert(text: &str, most: usize) -> String {
-    const UNSAFE: &AsciiSet =
-        &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b':').remove(b'%');
-    let mut plain = utf8_percent_encode(text, UNSAFE).to_string();
-    if plain.len() > most {
-        plain.replace_range(most.., "…");
-    }
-    plain.replace('.', "[.]").replace(":/", "[:]/")
-}
-
-async fn deliver(dialer: Arc<Dialer>, endpoint: Endpoint, mut notices: mpsc::Receiver<Notice>) {
-    while let Some(Notice { write, body }) = notices.recv().await {
+async fn deliver(dialer: Arc<Dialer>, endpoint: Endpoint, key: Vec<u8>, mut notices: mpsc::Receiver<Notice>) {
+    while let Some(notice) = notices.recv().await {
         let mut pauses = PAUSES.into_iter();
-        let attempt = || timeout(PATIENCE, post(&dialer, &endpoint, body.clone()));
+        let attempt = || timeout(PATIENCE, post(&dialer, &endpoint, &key, &notice));
         while let Err(error) = attempt().await.unwrap_or(Err(Error::Timeout)) {
             let Some(pause) = pauses.next().filter(|_| error.is_worth_a_retry()) else {
-                tracing::warn!("the webhook at {} failed for {write}: {error}", endpoint.target.authority());
+                let (host, write) = (endpoint.target.authority(), &notice.write);
+                tracing::warn!("the webhook at {host} failed for {write}: {error}");
                 break;
             };
             sleep(pause).await;
@@ -169,20 +148,7 @@ async fn deliver(dialer: Arc<Dialer>, endpoint: Endpoint, mut notices: mpsc::Rec
 }
 
 /// Reads no more of the answer than its head.
-async fn post(dialer: &Dialer, endpoint: &Endpoint, body: Bytes) -> Result<(), Error> {
-    let request = Request::post("/").header(header::CONTENT_TYPE, "application/json").body(body)?;
-    let status = endpoint.send(dialer, request).await?.status();
+async fn post(dialer: &Dialer, endpoint: &Endpoint, key: &[u8], notice: &Notice) -> Result<(), Error> {
+    let status = endpoint.send(dialer, notice.signed(key)?).await?.status();
     if status.is_success() { Ok(()) } else { Err(Error::Status(status)) }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::inert;
-
-    #[test]
-    fn markup_mentions_and_links_become_inert() {
-        assert_eq!(inert("`<!here>@all\n*é", 99), "%60%3C%21here%3E%40all%0A%2A%C3%A9");
-        assert_eq!(inert("a.test/http://b/c", 99), "a[.]test/http[:]//b/c");
-        assert_eq!(inert("ééé", 6), "%C3%A9…");
-    }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     browser::watcher::Watch,
     credentials::Loaded,
-    model::{Holder, Mode, OperationEnd, RuleAnswer, View, Write},
+    model::{Holder, Mode, OperationEnd, RuleAnswer, State, View, Write},
     policy,
     report::{Report, WriteList},
     service::control::Problem,
@@ -72,6 +72,12 @@ pub struct Open {
     /// The page shows a notice of each write that is not sent, where an agent reads it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub page_notice: bool,
+    /// The console shows a picture of the page while a write waits. It is not masked, and is kept in memory alone.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub pictures: bool,
+    /// The file on the gate's host to which the console adds rules. An agent's is ignored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy_file: Option<PathBuf>,
     /// A process of this host. The session ends with it, and not with its browser.
     pub owner_pid: Option<u32>,
     /// Where the proxy listens, in place of `port` on loopback. Only the gate's own process sets it.
@@ -243,6 +249,9 @@ fn is_zero(number: &u32) -> bool {
 pub struct Ids {
     /// Of writes.
     pub ids: Vec<String>,
+    /// Nothing is done to a write that is no longer in this state.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub state: Option<State>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -266,4 +275,7 @@ pub struct Decision {
 pub struct Resolve {
     /// Whether the write took effect.
     pub applied: bool,
+    /// Changes the outcome of a write that is resolved already.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub correct: bool,
 }

@@ -107,10 +107,12 @@ impl Run {
     }
 
     pub async fn decide(&self, verb: &str, ids: Vec<String>) {
-        let problem = match self.client.post::<Decided>(&format!("/v1/writes/{verb}"), &Ids { ids }).await {
-            Ok(decided) => decided.results.into_iter().find_map(|result| result.error),
-            Err(problem) => Some(problem),
-        };
+        let problem =
+            match self.client.post::<Decided>(&format!("/v1/writes/{verb}"), &Ids { ids, state: None }).await
+            {
+                Ok(decided) => decided.results.into_iter().find_map(|result| result.error),
+                Err(problem) => Some(problem),
+            };
         problem.iter().for_each(|problem| terminal::warn(&problem.message));
     }
 

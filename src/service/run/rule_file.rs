@@ -21,7 +21,6 @@ use crate::{
 };
 
 pub struct RuleFile {
-    /// Not a link, so that a link to it stays one.
     path: PathBuf,
     name: String,
     /// The numbers of the proposals whose rules it has been given.
@@ -60,6 +59,7 @@ impl RuleFile {
         request.secrets.extend(learnt.secrets().clone());
         request.learn = Some(Learn { file: text, accept_likely });
         let (name, path) = (path.display().to_string(), path.canonicalize().map_err(unwritable)?);
+        request.policy_file = Some(path.clone());
         Ok(Self { path, name, handled: BTreeSet::new(), has_failed: false })
     }
 
@@ -70,7 +70,7 @@ impl RuleFile {
             let Some(rule) = proposal.learnt.as_ref().filter(|_| self.handled.insert(proposal.number)) else {
                 continue;
             };
-            match self.append(rule) {
+            match append(&self.path, rule) {
                 Ok(()) => added.push(proposal),
                 Err(cause) => {
                     self.has_failed = true;
@@ -79,21 +79,6 @@ impl RuleFile {
             }
         }
         added
-    }
-
-    /// It is read anew, since its owner may be editing it. Its line ends stay as they are.
-    fn append(&self, rule: &str) -> Result<(), String> {
-        let failed = |error: io::Error| format!("{}: {error}", self.name);
-        let folder = File::open(self.path.parent().unwrap_or(&self.path)).map_err(failed)?;
-        folder.lock().map_err(failed)?;
-        let before = text::read(&self.path).map_err(failed)?;
-        let added = &with_rule(&before, rule)[before.len()..];
-        let added = if before.contains("\r\n") { added.replace('\n', "\r\n") } else { added.into() };
-        let permissions = self.path.metadata().map_err(failed)?.permissions();
-        let fill = |file: &mut File| {
-            file.set_permissions(permissions).and_then(|()| write!(file, "{before}{added}"))
-        };
-        home::replace_with(&self.path, fill).map_err(|error| error.to_string())
     }
 
     /// Says what the run has learnt.
@@ -107,4 +92,26 @@ impl RuleFile {
         terminal::rules::total(self.handled.len(), &self.name);
         Ok(())
     }
+}
+
+/// Adds a rule to a policy that does not have it yet. The file is read anew, since its owner may be editing it. Its line
+/// ends stay as they are, and a link to it stays a link.
+pub fn append(path: &Path, rule: &str) -> Result<(), String> {
+    let failed = |error: io::Error| format!("{}: {error}", path.display());
+    let target = path.canonicalize().map_err(failed)?;
+    let folder = File::open(target.parent().unwrap_or(&target)).map_err(failed)?;
+    folder.lock().map_err(failed)?;
+    let before = text::read(&target).map_err(failed)?;
+    let known = Text::new(&path.to_string_lossy(), &before);
+    if format!("{}\n", known.text).contains(&format!("{rule}\n")) || known.text.ends_with(rule) {
+        return Ok(());
+    }
+    let longer = Text::new(&known.name, &with_rule(&known.text, rule));
+    longer.parse::<toml::Table>().map_err(|error| format!("with the rule, it would not load: {error}"))?;
+    let added = &with_rule(&before, rule)[before.len()..];
+    let added = if before.contains("\r\n") { added.replace('\n', "\r\n") } else { added.into() };
+    let permissions = target.metadata().map_err(failed)?.permissions();
+    let fill =
+        |file: &mut File| file.set_permissions(permissions).and_then(|()| write!(file, "{before}{added}"));
+    home::replace_with(&target, fill).map_err(|error| error.to_string())
 }

@@ -1,118 +1,247 @@
-// The staged writes of each session, as one job with one question. An approval names the writes that
-// were on the page, and a job that has just changed takes no click.
-import { call, Problem } from './api.js';
-import { byId, drawCard, node, tell } from './draw.js';
+// A whole job: a session's staged writes, the plan that it commits, or the plan in a file. An approval names the writes
+// that were on the page, and a job that has just changed takes no click.
+import { call, Problem, secondsUntil } from './api.js';
+import { drawCard, drawContext, fetchCard } from './card.js';
+import { byId, counted, minutes, node, openDialog, prose, quiet, spaced, tell } from './draw.js';
+import { button, unsettle, watch } from './guard.js';
+import { drawSheet, setState } from './sheet.js';
 
 /**
- * @typedef {import('./draw.js').Write} Write
- * @typedef {{write: Write, slot: HTMLElement}} Step
- * @typedef {{session: string, steps: Map<string, Step>, box: HTMLElement, title: HTMLElement,
- *   list: HTMLElement, warnings: HTMLElement, actions: HTMLElement, warned: number, timer: number}} Job
+ * @typedef {import('./card.js').Standing} Standing
+ * @typedef {import('./sheet.js').Row} Row
+ * @typedef {{name: string, kind: string, file: string?, rows: Row[], standings: Map<string, Standing>, used: Set<string>,
+ *   parts: Record<string, HTMLElement>, offered: string, warned: number, busy: boolean, isStale: boolean}} Job
  */
 
-const STILL_MS = 1000;
-const OPEN = ['staged', 'approved', 'sending'];
-
-/** @type {Map<string, Job>} */
+/** By session, and `plan` for a file. @type {Map<string, Job>} */
 const jobs = new Map();
-/** Cards are drawn one at a time, so that they keep their order. */
-let drawing = Promise.resolve();
+const WAITING = ['staged', 'planned'];
 
-/** Takes a staged write as it now stands. @param {Write} write */
-export function offerStep(write) {
-  drawing = drawing.then(() => draw(write)).catch(tell);
+/** Takes the writes that have changed. @param {Standing[]} writes */
+export async function offerSteps(writes) {
+  const changed = new Set();
+  for (const write of writes) {
+    if (write.state === 'staged' && !jobs.has(write.session)) enter(write.session);
+    const job = jobs.get(write.session);
+    const id = job?.kind === 'committing' ? write.point : write.staged && write.id;
+    if (!job || !id) continue;
+    job.isStale ||= job.kind === 'staged' && !job.standings.has(id);
+    note(job, id, write);
+    changed.add(job);
+  }
+  for (const job of jobs.values()) {
+    if (job.isStale) await load(job);
+    else if (changed.has(job)) update(job);
+  }
+}
+
+/** @param {string} name a session that commits a plan, or `plan` */
+export function offerPlan(name) {
+  if (!jobs.has(name)) enter(name);
+}
+
+/** @param {Job} job @param {string} id @param {Standing} write */
+function note(job, id, write) {
+  const known = job.standings.get(id);
+  // A repeat of a point that has left does not take its place.
+  const hasLeft = known && known.id !== write.id && ['sending', 'sent', 'unknown'].includes(known.state);
+  if (!hasLeft && write.seq >= (known?.seq ?? 0)) job.standings.set(id, write);
+}
+
+/** @param {string} name */
+function enter(name) {
+  const parts = {
+    context: node('div'),
+    title: node('h3'),
+    sheet: node('div'),
+    warnings: node('ul.warnings'),
+    selection: node('div.selection'),
+    actions: node('div.actions'),
+    left: node('span.left'),
+    box: node('section.job'),
+  };
+  const { box, context, title, sheet, warnings, selection, actions } = parts;
+  box.append(context, title, sheet, node('div.answers', warnings, selection, actions));
+  const rest = { rows: [], standings: new Map(), used: new Set(), offered: '', warned: 0, busy: false };
+  jobs.set(name, { name, kind: 'staged', file: null, parts, isStale: true, ...rest });
+  byId('jobs').append(box);
 }
 
 /** @param {Job} job */
-const undecided = (job) => [...job.steps.values()].filter(({ write }) => write.state === 'staged');
-
-/** @param {Write} write */
-async function draw(write) {
-  const known = jobs.get(write.session)?.steps.get(write.id);
-  if (known ? write.seq <= known.write.seq : write.state !== 'staged') return;
-  const card = await call(`console/writes/${encodeURIComponent(write.id)}`);
-  const job = jobs.get(write.session) ?? enter(write.session);
-  const step = known ?? { write, slot: node('article.slot') };
-  const hasChanged = !known || known.write.state !== write.state;
-  step.write = write;
-  const drop = node('button.deny', 'Drop');
-  drop.onclick = () => call(`writes/${encodeURIComponent(write.id)}/deny`, {}).then(offerStep, tell);
-  const actions = write.state === 'staged' ? [node('div.actions', node('span.left'), drop)] : [];
-  step.slot.replaceChildren(drawCard(card), ...actions);
-  Object.assign(step.slot.dataset, { id: write.id, state: write.state });
-  if (!known) {
-    const later = [...job.steps.values()].find((other) => other.write.time > write.time);
-    job.list.insertBefore(step.slot, later?.slot ?? null);
-    job.steps.set(write.id, step);
-  }
-  if (hasChanged) update(job);
+async function load(job) {
+  const shown = await call(`console/jobs/${encodeURIComponent(job.name)}`).catch((error) => {
+    if (error.status !== 400) throw error;
+    job.isStale = false;
+    showWarnings(job, [error.message]);
+  });
+  if (!shown) return;
+  const selected = new Set(idsOf(job, ({ box }) => box.checked));
+  const open = async (/** @type {import('./sheet.js').Line} */ { id, number }) => {
+    const card = await fetchCard(id, job.kind === 'staged' ? undefined : job.name).catch(tell);
+    if (card) openDialog(`Write ${number} of ${job.rows.length}`, drawCard(card));
+  };
+  const { sheet, rows } = drawSheet(shown.sheet.groups, { open, selected: () => offerSelection(job) });
+  for (const { box, line } of rows) box.checked = selected.has(line.id);
+  Object.assign(job, { kind: shown.kind, file: shown.file, rows, used: new Set(shown.used), isStale: false });
+  for (const write of shown.standings) note(job, shown.kind === 'staged' ? write.id : write.point, write);
+  job.parts.context.replaceChildren(shown.context ? drawContext(shown.context) : '');
+  job.parts.sheet.replaceChildren(sheet);
+  showWarnings(job, shown.warnings);
+  update(job);
 }
 
-/** @param {string} session @returns {Job} */
-function enter(session) {
-  const [title, list, warnings, actions] = ['h3', 'div', 'ul.warnings', 'div.actions'].map((it) => node(it));
-  const box = node('section.job', title, list, warnings, actions);
-  const job = { session, steps: new Map(), box, title, list, warnings, actions, warned: 0, timer: 0 };
-  jobs.set(session, job);
-  byId('jobs').append(box);
-  return job;
-}
+/** In the job's order. @param {Job} job @param {(row: Row) => boolean} fits */
+const idsOf = (job, fits) => job.rows.filter(fits).map(({ line }) => line.id);
 
-/** @param {string} name @param {string} label @param {() => unknown} act */
-function button(name, label, act) {
-  return Object.assign(node(name, label), { onclick: act });
+/** @param {Job} job @param {string} id */
+function stateOf(job, id) {
+  const write = job.standings.get(id);
+  if (write?.state === 'sent' && (write.status ?? 0) >= 400) return 'refused';
+  return write?.state ?? (job.used.has(id) ? 'used' : 'planned');
 }
 
 /** @param {Job} job */
 function update(job) {
-  const ids = undecided(job).map(({ write }) => write.id);
-  const writes = ids.length === 1 ? '1 write' : `${ids.length} writes`;
-  const isOpen = [...job.steps.values()].some(({ write }) => OPEN.includes(write.state));
-  const standing = ids.length ? `${writes} staged` : isOpen ? 'being sent' : 'ended';
-  job.title.replaceChildren(node('span', `Job of ${job.session}: ${standing}`));
-  const clear = () => jobs.delete(job.session) && job.box.remove();
-  const answers = [
-    node('span.left', 'Nothing is sent until you approve.'),
-    button('button.deny', 'Deny all', () => decide('deny', [...ids].reverse())),
-    button('button.approve', `Approve and send ${writes}`, () => approve(job, ids)),
-  ];
-  const ending = isOpen ? [] : [node('span.left'), button('button', 'Clear', clear)];
-  job.actions.replaceChildren(...(ids.length ? answers : ending));
-  guard(job);
+  /** @type {Map<string, number>} */
+  const counts = new Map();
+  for (const row of job.rows) {
+    const state = stateOf(job, row.line.id);
+    setState(
+      row,
+      state,
+      job.kind !== 'committing' && WAITING.includes(state),
+      job.standings.get(row.line.id)?.why ?? '',
+    );
+    counts.set(state, (counts.get(state) ?? 0) + 1);
+  }
+  const ids = idsOf(job, ({ box }) => !box.disabled);
+  const isUnderWay = counts.has('approved') || counts.has('sending');
+  const odd = job.rows.filter(({ line }) => line.outliers.length > 0).length;
+  const standing = ids.length
+    ? `${counted(ids.length, 'write')} staged`
+    : isUnderWay
+      ? 'being sent'
+      : 'ended';
+  const title = job.kind === 'staged' ? `Job: ${standing}` : `Plan of ${counted(job.rows.length, 'write')}`;
+  const tally = [...counts].map(([state, count]) => `${count} ${spaced(state)}`);
+  if (odd) tally.push(counted(odd, 'outlier'));
+  job.parts.title.replaceChildren(node('span', title), ' ', node('span.faint', tally.join(' · ')));
+  const offered = `${isUnderWay} ${ids}`;
+  if (offered !== job.offered) offerAnswers(job, ids, isUnderWay);
+  job.offered = offered;
+  caption(job);
+  watch();
+}
+
+/** @param {Job} job @param {string[]} ids those that are undecided @param {boolean} isUnderWay */
+function offerAnswers(job, ids, isUnderWay) {
+  const clear = () => {
+    // A plan's session would bring it back, so it is only hidden.
+    job.parts.box.remove();
+    if (job.kind === 'staged') jobs.delete(job.name);
+  };
+  /** @type {HTMLElement[]} */
+  let answers = isUnderWay || job.kind === 'file' ? [] : [quiet('Clear', clear)];
+  if (ids.length && job.kind === 'staged') {
+    answers = [
+      button('deny', 'Deny all', () => drop(job, ids)),
+      button('approve', `Approve and send ${counted(ids.length, 'write')}`, () => approve(job, ids)),
+    ];
+  }
+  const hadFocus = job.parts.actions.contains(document.activeElement);
+  job.parts.actions.replaceChildren(job.parts.left, ...answers);
+  if (hadFocus) Object.assign(job.parts.left, { tabIndex: -1 }).focus({ preventScroll: true });
+  job.parts.selection.hidden = ids.length === 0;
+  offerSelection(job);
 }
 
 /** @param {Job} job */
-function guard(job) {
-  job.box.classList.add('moving');
-  clearTimeout(job.timer);
-  job.timer = setTimeout(() => job.box.classList.remove('moving'), STILL_MS);
+function offerSelection(job) {
+  const ids = idsOf(job, ({ box }) => box.checked);
+  const selectOutliers = () => {
+    for (const { box, line } of job.rows) box.checked = !box.disabled && line.outliers.length > 0;
+    job.rows.find(({ box }) => box.checked)?.box.focus();
+    offerSelection(job);
+    unsettle();
+  };
+  const answers = [button('deny', 'Drop selected', () => drop(job, ids))];
+  if (job.kind === 'staged') answers.push(button('yes', 'Approve selected', () => approve(job, ids)));
+  for (const answer of answers) answer.disabled = ids.length === 0;
+  const hasOutliers = job.rows.some(({ box, line }) => !box.disabled && line.outliers.length > 0);
+  const count = node(
+    'span.left',
+    `${ids.length} selected `,
+    hasOutliers && quiet('Select outliers', selectOutliers),
+  );
+  const hadFocus = job.parts.selection.contains(document.activeElement);
+  job.parts.selection.replaceChildren(count, ...answers);
+  if (hadFocus) Object.assign(count, { tabIndex: -1 }).focus({ preventScroll: true });
+}
+
+/** @param {Job} job */
+function caption({ kind, file, standings, parts: { left } }) {
+  const all = [...standings.values()];
+  const seconds = secondsUntil(all.find(({ state }) => state === 'staged')?.expires);
+  const sent = `${all.filter(({ state }) => state === 'sent').length} of ${all.length} sent`;
+  const waits = `Nothing is sent until all are decided. ${minutes(Math.max(seconds, 0))} left`;
+  const words = {
+    staged: Number.isNaN(seconds) ? sent : waits,
+    committing: 'Each of these is sent once, without asking, when the session makes it.',
+    file: `To apply it, run the same work with \`--mode ask --commit ${file}\``,
+  }[kind];
+  if (left.dataset.words !== words) left.replaceChildren(...node('span', ...prose(words ?? '')).childNodes);
+  left.dataset.words = words;
+}
+
+/** @param {Job} job @param {string[]} warnings */
+function showWarnings(job, warnings) {
+  job.warned = warnings.length;
+  job.parts.warnings.replaceChildren(...warnings.map((warning) => node('li', ...prose(warning))));
 }
 
 /** Only the gate that has the job can read its documents again. @param {Job} job @returns {Promise<string[]>} */
-async function warningsOf(job) {
-  const path = `sessions/${encodeURIComponent(job.session)}`;
+async function warningsOf({ name }) {
   try {
-    return (await call(`${path}/job`, {})).warnings;
+    return (await call(`sessions/${encodeURIComponent(name)}/job`, {})).warnings;
   } catch (error) {
-    if (!(error instanceof Problem)) throw error;
-    return (await call(path)).job_warnings ?? [];
+    if (!(error instanceof Problem) || error.status === 0) throw error;
+    return (await call(`console/jobs/${encodeURIComponent(name)}`)).warnings;
   }
 }
 
-/** A new warning takes a second click. @param {Job} job @param {string[]} ids */
-async function approve(job, ids) {
-  guard(job);
-  const warnings = await warningsOf(job).catch(tell);
-  if (!warnings) return;
-  if (warnings.length <= job.warned) return decide('approve', ids);
-  job.warned = warnings.length;
-  job.warnings.replaceChildren(...warnings.map((warning) => node('li', warning)));
-  tell('Nothing was sent. Read the warning below the job, then approve again.');
-  guard(job);
+/** Takes one answer at a time. @param {Job} job @param {() => Promise<unknown>} work */
+async function answer(job, work) {
+  if (job.busy) return;
+  job.busy = true;
+  job.parts.box.ariaBusy = 'true';
+  await work().catch(tell);
+  job.parts.box.ariaBusy = null;
+  job.busy = false;
 }
+
+/** A new warning takes a second click. @param {Job} job @param {string[]} ids */
+const approve = (job, ids) =>
+  answer(job, async () => {
+    const warnings = await warningsOf(job);
+    if (warnings.length <= job.warned) return decide('approve', ids);
+    showWarnings(job, warnings);
+    unsettle(job.parts.box);
+    tell('Nothing was sent. Read the warning below the job, then approve again.');
+  });
+
+/** The last goes first, since those that need a write's id go with it. @param {Job} job @param {string[]} ids */
+const drop = (job, ids) =>
+  answer(job, async () => {
+    if (job.kind === 'staged') return decide('deny', ids.toReversed());
+    const gone = (await call('console/plan/drop', { ids })).ids;
+    job.isStale = true;
+    tell(`${counted(gone.length, 'write')} dropped from the plan.`);
+  });
 
 /** @param {string} verb @param {string[]} ids */
 async function decide(verb, ids) {
-  const { results = [] } = (await call(`writes/${verb}`, { ids }).catch(tell)) ?? {};
-  for (const { error } of results) if (error) return tell(error.message);
+  const { results } = await call(`writes/${verb}`, { ids, state: 'staged' });
+  for (const { error } of results) if (error) throw new Error(error.message);
 }
+
+setInterval(() => jobs.forEach(caption), 1000);

@@ -1,86 +1,115 @@
 // Unlocks the console, then keeps it up with the gate.
-import { call, lines, Problem, unlock } from './api.js';
-import { byId, tell } from './draw.js';
-import { offerStep } from './jobs.js';
-import { offer } from './queue.js';
+import { call, forgetKey, isRefusal, isRemote, setClock, signOut, trade, unlock } from './api.js';
+import { byId } from './draw.js';
+import { refreshHistory, showSearch } from './history.js';
+import { offerPlan, offerSteps } from './jobs.js';
+import { offer, press, show } from './queue.js';
 import { refreshSessions } from './sessions.js';
-import { MOST_ROWS, note } from './timeline.js';
 
-/** The fragment is `WRITE_ID`, `ticket=TICKET`, or both. The ticket leaves the address bar at once. */
+/** A gate that takes longer to say what is new is not called live. */
+const PATIENCE_MS = 4000;
+
+/** The fragment has a write's id, a search, or `ticket=TICKET`. The ticket leaves the address bar at once. */
 function readLink() {
   const parts = new URLSearchParams(location.hash.slice(1));
-  const id = [...parts.keys()].find((name) => name !== 'ticket' && /^\w{1,64}$/.test(name)) ?? '';
-  history.replaceState(null, '', id ? `/#${id}` : '/');
-  return { id, ticket: parts.get('ticket') };
+  const [id = ''] = location.hash
+    .slice(1)
+    .split('&')
+    .filter((part) => /^\w{1,64}$/.test(part));
+  const ticket = parts.get('ticket');
+  if (ticket !== null) history.replaceState(null, '', id ? `#${id}` : location.pathname);
+  return { id, ticket, parts };
 }
 
-/** @param {import('./draw.js').Write} write */
-function take(write, linked = false) {
-  if (write.staged) offerStep(write);
-  if (!write.staged || write.state === 'unknown' || (linked && write.state !== 'staged'))
-    offer(write, linked);
+function followLink() {
+  const { id, parts } = readLink();
+  /** @type {HTMLDialogElement} */ (byId('dialog')).close();
+  if (id) show(id);
+  else showSearch(parts);
 }
-
-/** @param {string} id */
-const show = async (id) => id && call(`writes/${id}`).then((write) => take(write, true), tell);
 
 /** @param {unknown} error */
 function lock(error) {
+  forgetKey();
   byId('command').textContent = `writegate console ${readLink().id}`;
   byId('cause').textContent = error instanceof Error ? error.message : '';
   byId('locked').hidden = false;
-  byId('console').hidden = byId('link').hidden = true;
+  byId('at-the-machine').hidden = isRemote;
+  byId('console').hidden = byId('link').hidden = byId('sign-out').hidden = true;
+  /** @type {HTMLDialogElement} */ (byId('dialog')).close();
   window.onhashchange = () => location.reload();
 }
 
-/** @param {boolean} isLive */
-function showLink(isLive) {
+/** @param {string?} approver null if the gate does not answer */
+function showLink(approver) {
+  const words =
+    approver === null ? 'the gate does not answer' : `live · ${isRemote ? approver : location.host}`;
   byId('link').hidden = false;
-  byId('link').className = isLive ? 'live' : 'lost';
-  byId('link').textContent = isLive ? `live · ${location.host}` : 'the gate does not answer';
+  byId('link').className = approver === null ? 'lost' : 'live';
+  if (byId('link').textContent !== words) byId('link').textContent = words;
 }
 
-/** Does `work` again two seconds after it ends, for as long as the key holds. @param {() => Promise<void>} work */
-async function repeat(work) {
-  for (;;) {
+/**
+ * Does `work` again and again, for as long as the key holds.
+ * @param {number} pause in milliseconds @param {() => Promise<unknown>} work
+ */
+async function repeat(pause, work) {
+  while (!byId('console').hidden) {
     try {
       await work();
     } catch (error) {
-      if (error instanceof Problem && error.status === 401) return lock(new Error('The gate was restarted.'));
-      showLink(false);
+      if (isRefusal(error)) return lock(new Error('Its key has expired, or was revoked.'));
+      showLink(null);
     }
-    await new Promise((resolve) => setTimeout(resolve, 2000));
+    await new Promise((resolve) => setTimeout(resolve, pause));
   }
 }
 
-/** The last event seen; null until the past has been read. @type {number?} */
+/** The last event that is on the page; null until what waits has been read. @type {number?} */
 let after = null;
 
 async function follow() {
-  if (after === null) {
-    let last = 0;
-    for await (const batch of lines(`events?latest=${MOST_ROWS}`)) {
-      batch.forEach(note);
-      last = batch.at(-1)?.seq ?? last;
-    }
-    // Read after the events, so that whatever changes meanwhile is in the stream.
-    for (const write of [...(await call('pending')), ...(await call('unknown'))]) take(write);
-    after = last;
-  }
-  for await (const batch of lines(`events?follow=true&after=${after}`)) {
-    for (const write of batch) {
-      note(write);
-      take(write);
-      after = write.seq;
-    }
-  }
+  const news = await call(`console/news${after === null ? '' : `?after=${after}`}`, undefined, {
+    patience: PATIENCE_MS,
+  });
+  setClock(news.now);
+  if (news.has_plan) offerPlan('plan');
+  // A gate that freezes now would hold up the next question.
+  const doubt = setTimeout(showLink, 2 * PATIENCE_MS, null);
+  /** @type {import('./card.js').Standing[]} */
+  const writes = news.writes;
+  await Promise.all([offerSteps(writes), ...writes.map(offer)]).finally(() => clearTimeout(doubt));
+  showLink(news.approver);
+  refreshHistory(news.seq !== after);
+  after = news.seq;
 }
 
-const { id, ticket } = readLink();
-unlock(ticket).then(async () => {
+function start() {
+  byId('locked').hidden = true;
   byId('console').hidden = false;
-  window.onhashchange = () => show(readLink().id);
-  await show(id);
-  repeat(follow);
-  repeat(() => refreshSessions().then(() => showLink(true)));
-}, lock);
+  byId('sign-out').hidden = !isRemote;
+  window.onhashchange = followLink;
+  followLink();
+  repeat(400, follow);
+  repeat(2000, refreshSessions);
+}
+
+addEventListener('keydown', (event) => {
+  const isTyping =
+    event.target instanceof Element && event.target.matches('input:not([type=checkbox]), select');
+  const isElsewhere = isTyping || byId('console').hidden || byId('dialog').hasAttribute('open');
+  if (isElsewhere || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.key !== '/') return press(event.key.toLowerCase());
+  event.preventDefault();
+  byId('search').querySelector('input')?.focus();
+});
+
+byId('sign-out').onclick = signOut;
+byId('sign-in').onsubmit = (event) => {
+  event.preventDefault();
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  const token = String(new FormData(form).get('token')).trim();
+  form.reset();
+  trade(token).then(start, lock);
+};
+unlock(readLink().ticket).then(start, lock);

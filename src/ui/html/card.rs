@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use serde::Serialize;
 
-use super::{Text, visible_lines};
+use super::{Prose, Text, Url, fields, fields::Row, visible_lines};
 use crate::{
     model::{Channel, Hint, Kind, SourceType, State, Write, format, format::visible},
     ui::contents::{self, ChangeRow},
@@ -19,11 +19,14 @@ pub struct Card {
     why: String,
     /// Where it came from, and the like: a label and its value.
     facts: Vec<(&'static str, String)>,
-    differences: Vec<String>,
+    /// Each with its remedy.
+    differences: Vec<(String, String)>,
     changes: Option<Changed>,
     fields: Vec<Row>,
     /// The body, where the fields do not account for it.
     text: Option<String>,
+    /// The body, where a value is cut and its row can't show all of it.
+    all: Option<String>,
     size: String,
     hint: Option<Hint>,
 }
@@ -36,27 +39,20 @@ struct Changed {
     footer: String,
 }
 
-#[derive(Serialize)]
-struct Row {
-    name: String,
-    value: String,
-    tags: Vec<String>,
-}
-
 impl Card {
     pub fn of(write: &Write) -> Self {
         let (request, body) = (&write.request, &write.request.body);
-        let fields = request.shown_fields().into_iter().map(|field| Row {
-            name: visible(&field.name).into(),
-            value: visible_lines(&field.value),
-            tags: format::tags(field),
-        });
+        let fields = fields::rows(request);
+        let is_partial =
+            fields.iter().any(|row| row.whole.is_none() && row.tags.iter().any(|tag| tag == "cut"));
         let text = body.text.as_deref().filter(|text| !text.is_empty());
         let needs_text =
             request.decoded_body().map_or(body.fields.is_empty() || body.fields_cut, |it| it.cut);
         let differences = write.plan.iter().flat_map(|plan| plan.explained());
-        let differences = differences
-            .map(|(line, remedy)| remedy.map_or(line.into(), |remedy| format!("{line}. {remedy}")));
+        let differences = differences.map(|(line, remedy)| match remedy {
+            Some(remedy) => (format!("{}. ", visible(line)), visible(remedy).into()),
+            None => (visible(line).into(), String::new()),
+        });
         Self {
             id: write.id.clone(),
             state: write.state,
@@ -64,7 +60,7 @@ impl Card {
             url: visible(&request.url).into(),
             why: visible(&write.why()).into(),
             facts: facts(write),
-            differences: differences.map(|line| visible(&line).into()).collect(),
+            differences: differences.collect(),
             changes: request.changes.as_ref().map(|changes| Changed {
                 summary: contents::summary(changes),
                 rows: contents::rows(changes),
@@ -73,7 +69,11 @@ impl Card {
                     more => format!("{more} more changes are not listed. All that is sent"),
                 },
             }),
-            fields: fields.collect(),
+            fields,
+            all: text.filter(|_| is_partial && !needs_text).map(|text| {
+                let rest = if body.cut { "\n… the rest was not recorded" } else { "" };
+                visible_lines(text) + rest
+            }),
             text: text.filter(|_| needs_text).map(visible_lines),
             size: contents::size(request),
             hint: write.hint.clone(),
@@ -123,17 +123,33 @@ pub fn spaced(code: impl Display) -> String {
     code.to_string().replace('_', " ")
 }
 
+/// Before and after.
+impl Display for ChangeRow {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.old.iter().try_for_each(|old| write!(f, "<del>{}</del> → ", Text(old)))?;
+        write!(f, "<bdi>{}</bdi>", Text(&self.value))?;
+        self.tags.iter().try_for_each(|tag| write!(f, " <span class=tag>{}</span>", Text(tag)))
+    }
+}
+
 impl Display for Changed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "<div class=changes><p>{}</p><table>", Text(&self.summary))?;
         for row in &self.rows {
-            write!(f, "<tr class={}><th scope=row><b>{}</b> {}<td>", row.change, row.sign, Text(&row.name))?;
-            row.old.iter().try_for_each(|old| write!(f, "<del>{}</del> → ", Text(old)))?;
-            write!(f, "<bdi>{}</bdi>", Text(&row.value))?;
-            row.tags.iter().try_for_each(|tag| write!(f, " <span class=tag>{}</span>", Text(tag)))?;
+            write!(
+                f,
+                "<tr class={}><th scope=row><b>{}</b> {}<td>{row}",
+                row.change,
+                row.sign,
+                Text(&row.name)
+            )?;
         }
         write!(f, "</table><p>{}</p></div>", Text(&self.footer))
     }
+}
+
+fn show_all(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
+    write!(f, "<details class=all><summary>show all</summary><pre tabindex=0>{}</pre></details>", Text(text))
 }
 
 impl Display for Card {
@@ -144,17 +160,19 @@ impl Display for Card {
              <h2><b class=method>{}</b> {}</h2><dl>",
             self.state,
             spaced(self.state),
-            Text(&self.why),
+            Prose(&self.why),
             Text(&self.method),
-            Text(&self.url)
+            Url(&self.url)
         )?;
         for (label, value) in &self.facts {
-            write!(f, "<div><dt>{label}<dd>{}</div>", Text(value))?;
+            write!(f, "<div><dt>{label}<dd>{}</div>", Url(value))?;
         }
         f.write_str("</dl>")?;
         if !self.differences.is_empty() {
             f.write_str("<div class=differences><b>Not as planned</b><ul>")?;
-            self.differences.iter().try_for_each(|line| write!(f, "<li>{}", Text(line)))?;
+            self.differences
+                .iter()
+                .try_for_each(|(line, remedy)| write!(f, "<li>{}{}", Text(line), Prose(remedy)))?;
             f.write_str("</ul></div>")?;
         }
         self.changes.iter().try_for_each(|changes| changes.fmt(f))?;
@@ -162,13 +180,15 @@ impl Display for Card {
         for row in &self.fields {
             write!(f, "<tr><th scope=row>{}<td>{}", Text(&row.name), Text(&row.value))?;
             row.tags.iter().try_for_each(|tag| write!(f, " <span class=tag>{}</span>", Text(tag)))?;
+            row.whole.iter().try_for_each(|whole| show_all(f, whole))?;
         }
         f.write_str("</table>")?;
+        self.all.iter().try_for_each(|all| show_all(f, all))?;
         if let Some(text) = &self.text {
-            write!(f, "<pre>{}</pre>", Text(text))?;
+            write!(f, "<pre tabindex=0>{}</pre>", Text(text))?;
         }
         if let Some(hint) = &self.hint {
-            write!(f, "<aside><p>{}:</p><pre>{}</pre></aside>", Text(&hint.why), Text(&hint.rule))?;
+            write!(f, "<div class=hint><p>{}:</p><pre>{}</pre></div>", Prose(&hint.why), Text(&hint.rule))?;
         }
         write!(
             f,

@@ -1,12 +1,14 @@
 //! The pages that the gate draws. Whatever came from a client goes in through [`Text`].
 
 mod card;
+mod fields;
 mod report;
+mod sheet;
 
 use std::fmt::{self, Display, Write as _};
 
 pub use self::{card::Card, report::report};
-use crate::model::{Write, format};
+use crate::model::{State, Write, format};
 
 pub const STYLE: &str = include_str!("style.css");
 
@@ -19,6 +21,45 @@ impl Display for Text<'_> {
             '&' | '<' | '>' | '"' | '\'' => write!(f, "&#{};", u32::from(symbol)),
             _ => f.write_char(symbol),
         })
+    }
+}
+
+/// Text with URLs in it, which may break between their segments.
+struct Url<'a>(&'a str);
+
+impl Display for Url<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.0.contains("://") {
+            return Text(self.0).fmt(f);
+        }
+        // The title has it in one piece, for whoever reads the markup.
+        write!(f, "<span title=\"{}\">", Text(self.0))?;
+        let mut pieces = self.0.split_inclusive(['/', '?', '&']).peekable();
+        while let Some(piece) = pieces.next() {
+            write!(
+                f,
+                "{}{}",
+                Text(piece),
+                if pieces.peek().is_some_and(|next| *next != "/") { "<wbr>" } else { "" }
+            )?;
+        }
+        f.write_str("</span>")
+    }
+}
+
+/// The gate's own sentences, in which backticks mark a command or a name.
+struct Prose<'a>(&'a str);
+
+impl Display for Prose<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut rest = self.0;
+        while let Some((before, (code, after))) =
+            rest.split_once('`').and_then(|(before, rest)| Some((before, rest.split_once('`')?)))
+        {
+            write!(f, "{}<code>{}</code>", Text(before), Text(code))?;
+            rest = after;
+        }
+        Text(rest).fmt(f)
     }
 }
 
@@ -47,12 +88,13 @@ pub fn notice(title: &str, sentence: &str, write: Option<&Write>, back: Option<&
         Some(url) => format!("<a href=\"{}\">Go back</a>", Text(url)),
         None => "Go back".into(),
     };
-    page(
-        title,
-        &format!(
-            "<h1>{}</h1><p class=lead>{}</p>{card}<p class=faint>{back} to carry on.</p>",
-            Text(title),
-            Text(sentence)
+    let rest = match write.filter(|write| write.state == State::Unknown) {
+        Some(Write { id, .. }) => format!(
+            "<p class=lead><b>Check the site first, and do not send it again.</b> Then say what you found, in the \
+             console or with <code>writegate resolve {} --applied</code> or <code>--not-applied</code>.</p>{card}",
+            Text(id)
         ),
-    )
+        None => format!("{card}<p class=faint>{back} to carry on.</p>"),
+    };
+    page(title, &format!("<h1>{}</h1><p class=lead>{}</p>{rest}", Text(title), Prose(sentence)))
 }

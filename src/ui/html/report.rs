@@ -2,11 +2,11 @@
 
 use std::{collections::HashMap, fmt::Display};
 
-use super::{Card, Text, card::spaced, document};
+use super::{Card, Prose, Text, card::spaced, document};
 use crate::{
     model::{Commit, Write},
     report::Report,
-    ui::headline::Headline,
+    ui::{headline::Headline, table::Sheet},
 };
 
 const POLICY: &str = "<meta http-equiv=Content-Security-Policy \
@@ -21,10 +21,10 @@ pub fn report(report: &Report) -> String {
     let rerun = report.commit.as_ref().filter(|_| headline == Headline::Incomplete);
     let job = report.job.iter().flat_map(|job| job.warnings.iter().chain([&job.next]));
     let advice = rerun.map(|commit| &commit.rerun).into_iter().chain(job);
-    let advice: String = advice.map(|text| format!("<p class=lead>{}</p>", Text(text))).collect();
+    let advice: String = advice.map(|text| format!("<p class=lead>{}</p>", Prose(text))).collect();
     let mut html = format!(
         "<h1>{title}</h1><p class=lead>{}</p>{}<dl class=about><div><dt>mode<dd>{}</div><div><dt>session<dd>{}</div>{}</dl>",
-        Text(&report.summary),
+        Prose(&report.summary),
         advice,
         report.mode,
         Text(&report.session),
@@ -32,8 +32,8 @@ pub fn report(report: &Report) -> String {
     );
     if !report.coverage.complete {
         html += &format!(
-            "<div class='card differences'><b>This report can't vouch for everything</b>{}</div>",
-            list(&report.coverage.notes)
+            "<div class='card differences'><b>This report can't vouch for everything</b><ul>{}</ul></div>",
+            String::from_iter(report.coverage.notes.iter().map(|note| format!("<li>{}", Prose(note))))
         );
     }
     html += &report.commit.as_ref().map(points).unwrap_or_default();
@@ -44,6 +44,10 @@ pub fn report(report: &Report) -> String {
         1 => Card::of(write).to_string(),
         _ => format!("{}<p class=faint>The write above was made {count} times.</p>", Card::of(write)),
     };
+    if work.len() > 1 {
+        let sheet = Sheet::of(&Vec::from_iter(work.iter().map(|&write| write.clone().abridged())));
+        html += &section("The work at a glance", sheet.to_string(), "");
+    }
     html += &section("The work", counted(work).into_iter().map(card).collect(), "");
     for (title, writes) in [("Caused by no gesture", background), ("Beside the work", rest)] {
         let rows = counted(writes).into_iter().map(|(write, count)| row(write.state, write, count));
@@ -100,7 +104,7 @@ fn list(lines: &[String]) -> String {
 fn points(commit: &Commit) -> String {
     let rows = commit.points.iter().map(|point| row(point.state, &point.planned, 1));
     section("Commit points", rows.collect(), "card rows")
-        + &format!("<p class=faint>{}</p>", Text(&commit.rerun))
+        + &format!("<p class=faint>{}</p>", Prose(&commit.rerun))
 }
 
 /// A line that opens to the write's card.

@@ -2,12 +2,14 @@
 //! passed `visible`.
 
 mod outliers;
+mod sheet;
 mod values;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
+pub use self::sheet::{Group, Line, Sheet};
 use self::values::{Place, Value};
 use crate::model::{Write, format::visible};
 
@@ -29,6 +31,7 @@ pub struct Row<'a> {
     pub outliers: Vec<Outlier>,
 }
 
+#[derive(Serialize)]
 pub struct Cell {
     pub column: usize,
     pub text: String,

@@ -16,8 +16,10 @@ async fn headers_keep_their_order_when_some_are_removed() {
     origin.speaks("HTTP/1.1 200 OK\r\nKeep-Alive: x\r\nA: 1\r\nA: 2\r\nB: 3\r\nContent-Length: 0\r\n\r\n");
     let (mut raw, host) = (gate.client().raw(&origin.url("/")).await, origin.address);
 
-    raw.send(format!("GET / HTTP/1.1\r\nHost: {host}\r\nConnection: keep-alive\r\nKeep-Alive: 5\r\nC: 1\r\nD: 2\r\n\r\n"))
-        .await;
+    raw.send(format!(
+        "GET / HTTP/1.1\r\nHost: {host}\r\nConnection: keep-alive\r\nKeep-Alive: 5\r\nC: 1\r\nD: 2\r\n\r\n"
+    ))
+    .await;
 
     assert_eq!(raw.head().await, "HTTP/1.1 200 OK\r\nA: 1\r\nA: 2\r\nB: 3\r\nContent-Length: 0\r\n\r\n");
     assert_eq!(

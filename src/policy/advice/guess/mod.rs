@@ -5,7 +5,10 @@ mod noise;
 mod read;
 mod sign_in;
 
-use super::{Replay, apps, draft::Draft};
+use super::{
+    Replay, apps,
+    draft::{Draft, literal},
+};
 use crate::{
     model::{Call, Channel, Hint, Kind, Write},
     policy::{Link, Request, signs, vocabulary},
@@ -64,6 +67,21 @@ impl Guess {
             guess.is_confident && !(is_noise && guess.kind() == RuleKind::Reads)
         };
         general.clone().filter(is_first).or(by_app).or(general)
+    }
+
+    /// The rule for a write that a person calls a read, or noise: the gate's own guess if that agrees.
+    pub fn as_said(write: &Write, kind: RuleKind) -> Option<Self> {
+        Self::of(write).filter(|guess| guess.kind() == kind).or_else(|| {
+            let replay = Replay::of(write).ok().filter(|_| write.rule.is_none())?;
+            let case = Case { write, replay: &replay, request: replay.request() };
+            let draft = match (write.channel, kind, &write.call) {
+                (Channel::Http, RuleKind::Reads, _) => case.narrow("reads").cautious(),
+                (Channel::Http, RuleKind::Noise, _) => case.narrow("noise"),
+                (_, RuleKind::Reads, Some(call)) => Draft::new("reads").with("tool", literal(&call.tool)),
+                _ => return None,
+            };
+            case.prove(draft, "")
+        })
     }
 
     pub fn kind(&self) -> RuleKind {

@@ -1,0 +1,170 @@
+//! Reads the ledger for a person: what waits, what has changed, and what a search finds.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::SystemTime,
+};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{
+    Error, Ledger,
+    database::params,
+    search_index::{MIN_WORD, SearchIndex, position, position_of, text_of},
+    store::Tx,
+};
+use crate::model::{State, Write, timestamp};
+
+const PAGE: usize = 50;
+/// Events are read this many at a time.
+const STRIDE: u32 = 1000;
+
+#[derive(Default, PartialEq)]
+pub struct Search {
+    /// In lower case. Each must be in the write's method, URL, mark or values.
+    pub words: Vec<String>,
+    pub state: Option<State>,
+    pub session: Option<String>,
+    pub since: Option<SystemTime>,
+    pub until: Option<SystemTime>,
+}
+
+impl Search {
+    /// Fails if only a reading of the whole ledger could find them.
+    pub fn words_of(text: &str) -> Result<Vec<String>, String> {
+        let words = Vec::from_iter(text.replace('\0', " ").split_whitespace().map(str::to_lowercase));
+        if words.is_empty() || words.iter().any(|word| word.chars().count() >= MIN_WORD) {
+            return Ok(words);
+        }
+        Err(format!(
+            "a search needs a word of {MIN_WORD} characters; give a short value with its name, as in qty=2"
+        ))
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Found {
+    /// Newest first. Each has only the start of its body's text.
+    pub writes: Vec<Write>,
+    /// The `before` of the next page. Null on the last.
+    pub next: Option<String>,
+}
+
+impl Ledger {
+    /// A page of the writes that fit, and are older than the write `before`.
+    pub async fn search(&self, search: Search, before: Option<String>) -> Result<Found, Error> {
+        let ledger = self.clone();
+        let mut writes = tokio::task::spawn_blocking(move || {
+            let before = before.map(|id| ledger.read_here(|tx| tx.write_and_row(&id))).transpose()?;
+            if search == Search::default() {
+                let sql =
+                    format!("SELECT json FROM writes WHERE rowid < ? ORDER BY rowid DESC LIMIT {}", PAGE + 1);
+                return ledger.read_here(|tx| tx.all(&sql, params![before.map_or(i64::MAX, |(_, row)| row)]));
+            }
+            ledger.search_index(&search, before.map(|(write, row)| position_of(&write, row)))
+        })
+        .await??;
+        let next = (writes.len() > PAGE).then(|| writes[PAGE - 1].id.clone());
+        writes.truncate(PAGE);
+        Ok(Found { writes: writes.into_iter().map(Write::abridged).collect(), next })
+    }
+
+    fn search_index(&self, search: &Search, before: Option<i64>) -> Result<Vec<Write>, Error> {
+        if let [id] = &search.words[..]
+            && let Ok(write) = self.read_here(|tx| tx.write(id))
+        {
+            return Ok(vec![write]);
+        }
+        let mut kept = self.owner.search_index.lock();
+        let index = match &mut *kept {
+            Some(index) => index,
+            none => none.insert(SearchIndex::new()?),
+        };
+        while let (writes, Some(seq)) = self.read_in_bulk_here(|tx| tx.changed_by_position(index.seq))? {
+            index.add(&writes, seq)?;
+        }
+        let end = search.until.map(|time| position(time, 0)).into_iter().chain(before).min();
+        let range = search.since.map_or(0, |time| position(time, 0))..end.unwrap_or(i64::MAX);
+        let mut found = Vec::new();
+        self.read_in_bulk_here(|tx| {
+            index.find(search, range, |id| {
+                // The index has no short words, and knows nothing of pruning.
+                let write = tx.write(id)?;
+                let text = if search.words.is_empty() { String::new() } else { text_of(&write) };
+                found.extend(search.words.iter().all(|word| text.contains(word)).then_some(write));
+                Ok(found.len() <= PAGE)
+            })
+        })?;
+        Ok(found)
+    }
+
+    /// All that an approver can still act on, oldest first, with the number of the latest event.
+    pub async fn open_to_review<T: Send + 'static>(
+        &self,
+        show: fn(Write) -> T,
+    ) -> Result<(Vec<T>, u64), Error> {
+        // Read first, so that what changes meanwhile comes after it.
+        let seq = self.last_seq().await?;
+        let sql = "SELECT json FROM writes WHERE expires > ? AND state IN ('held', 'abandoned', 'staged', 'approved')
+                   ORDER BY rowid + 0";
+        let now = timestamp(SystemTime::now());
+        let one = move |row: &super::database::Row| Ok(show(serde_json::from_str(&row.get::<String>(0)?)?));
+        let mut shown = self.read(move |tx| tx.rows(sql, params![now], one)).await?;
+        shown.extend(self.unknown().await?.into_iter().map(show));
+        Ok((shown, seq))
+    }
+
+    /// The writes that the next events have changed, as they stand now, with the number of the last of those events.
+    /// Blocked ones are left out, since they never change again.
+    pub async fn changed_since<T: Send + 'static>(
+        &self,
+        after: u64,
+        show: fn(Write) -> T,
+    ) -> Result<(Vec<T>, u64), Error> {
+        self.read(move |tx| {
+            let sql = "SELECT seq, write_id FROM events WHERE seq > ? ORDER BY seq LIMIT ?";
+            let events: Vec<(i64, String)> =
+                tx.rows(sql, params![after.cast_signed(), STRIDE], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            let (mut seen, mut shown) = (HashSet::new(), Vec::new());
+            for (_, id) in events.iter().filter(|(_, id)| seen.insert(id)) {
+                let sql = "SELECT json FROM writes WHERE id = ? AND state <> 'blocked'";
+                shown.extend(tx.all(sql, params![id])?.pop().map(show));
+            }
+            Ok((shown, events.last().map_or(after, |(seq, _)| seq.cast_unsigned())))
+        })
+        .await
+    }
+
+    /// The origin of the first work among a session's early writes.
+    pub async fn first_site(&self, session: &str) -> Result<Option<String>, Error> {
+        let sql =
+            "SELECT json FROM (SELECT json FROM writes WHERE session = ? ORDER BY arrival LIMIT 100) AS early
+                   WHERE json LIKE '%\"kind\":\"work\"%' LIMIT 1";
+        let session = session.to_owned();
+        let first = self.read(move |tx| tx.all::<Write>(sql, params![session])).await?.pop();
+        Ok(first.map(|write| write.request.origin().into()))
+    }
+}
+
+impl Tx<'_> {
+    fn write_and_row(&self, id: &str) -> Result<(Write, i64), Error> {
+        let row = self.rows("SELECT rowid FROM writes WHERE id = ?", params![id], |row| row.get(0))?.pop();
+        Ok((self.write(id)?, row.unwrap_or_default()))
+    }
+
+    /// Also gives the number of the last event that it read, if there was one.
+    fn changed_by_position(&self, after: i64) -> Result<(BTreeMap<i64, Write>, Option<i64>), Error> {
+        let sql = "SELECT e.seq, w.rowid, w.json FROM events e JOIN writes w ON w.id = e.write_id
+                   WHERE e.seq > ? ORDER BY e.seq LIMIT ?";
+        let (mut seen, mut writes) = (HashSet::new(), BTreeMap::new());
+        let mut seqs = self.rows(sql, params![after, STRIDE], |row| {
+            if seen.insert(row.get::<i64>(1)?) {
+                let write = serde_json::from_str(&row.get::<String>(2)?)?;
+                writes.insert(position_of(&write, row.get(1)?), write);
+            }
+            row.get(0)
+        })?;
+        Ok((writes, seqs.pop()))
+    }
+}
