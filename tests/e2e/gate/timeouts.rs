@@ -194,6 +194,7 @@ async fn a_retry_goes_if_its_first_try_never_left() {
     let pay = post(format!("https://{}/pay", site.local_addr().unwrap())).form("sum=5");
     let gate = Gate::start(&home, "record", "").await;
     let waiting = start(&gate.client(), &pay).await;
+    let _question = within("the gate to ask which HTTP the site speaks", site.accept()).await.unwrap();
     let handshake = within("the first try to connect", site.accept()).await.unwrap();
     leave(&home, waiting).await;
 
