@@ -10,7 +10,7 @@ use crate::{
         server::{answer::ResponseFormat, exchange::Exchange, network_error},
     },
     report,
-    sys::net::{Failure, address::Refusal, dial::Error},
+    sys::net::{Failure, Refusal, dial::Error},
 };
 
 /// What must be remembered of the request.
