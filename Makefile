@@ -64,6 +64,7 @@ lint: ## check the Rust, JavaScript, TypeScript, Python and shell
 	$(MAKE) -C clients lint
 	$(MAKE) -C bench/browser lint
 	$(MAKE) -C bench/chart lint
+	$(MAKE) -C bench/console lint
 	$(MAKE) -C bench/judge lint
 	$(MAKE) -C bench/soak lint
 	.tools/pip/lint/bin/ruff check

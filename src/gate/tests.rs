@@ -33,6 +33,7 @@ enum Step {
     Approve(Index),
     Deny(Index),
     Resolve(Index),
+    Correct(Index),
     Disconnect(Index),
     /// The adapter drops the write's future, wherever it has come to.
     Cancel(Index),
@@ -49,6 +50,7 @@ fn step() -> impl Strategy<Value = (Step, u8)> {
         20 => any::<Index>().prop_map(Step::Approve),
         4 => any::<Index>().prop_map(Step::Deny),
         3 => any::<Index>().prop_map(Step::Resolve),
+        1 => any::<Index>().prop_map(Step::Correct),
         10 => any::<Index>().prop_map(Step::Disconnect),
         6 => any::<Index>().prop_map(Step::Cancel),
         2 => Just(Step::HandTo(Holder::Person)),
@@ -157,6 +159,7 @@ impl World {
             Step::Approve(at) => self.rule(at, Review::Approve),
             Step::Deny(at) => self.rule(at, Review::Deny),
             Step::Resolve(at) => self.rule(at, Review::Resolve { applied: false }),
+            Step::Correct(at) => self.rule(at, Review::Correct { applied: true }),
             Step::Disconnect(_) | Step::Cancel(_) if recent.is_empty() => {}
             Step::Disconnect(at) => at.get(recent).0.cancel(),
             Step::Cancel(at) => at.get(recent).1.abort(),

@@ -181,3 +181,30 @@ async fn a_job_is_approved_with_one_click_after_a_write_is_dropped() {
     assert_eq!(states, json!(["sent", "denied", "sent", "denied", "sent"]));
     assert_eq!(arrived(&origin), [ORDER[0], ORDER[2], ORDER[4]]);
 }
+
+/// Each is a scene in `tests/rigs/console`, which starts a daemon and a site of its own.
+macro_rules! scenes {
+    ($($name:ident),+ $(,)?) => {$(
+        #[tokio::test]
+        async fn $name() {
+            let command = ["node", &rig("console/main.mjs"), env!("CARGO_BIN_EXE_writegate"), stringify!($name)];
+            Chromium::wait_for_turn("").await.bare(&[], &command).await;
+        }
+    )+};
+}
+
+scenes!(
+    a_resting_pointer_approves_no_retry,
+    a_double_click_resolves_nothing_and_a_wrong_outcome_is_corrected,
+    a_key_answers_only_the_chosen_card_in_view,
+    an_approved_retry_can_be_taken_back,
+    many_tabs_starve_nothing_and_a_frozen_gate_is_not_live,
+    the_console_comes_back_after_a_restart_and_finds_any_write,
+    all_of_a_write_can_be_read,
+    a_job_is_one_table_whose_outlier_is_dropped,
+    a_plan_is_reviewed_and_then_watched_as_it_is_applied,
+    a_rule_is_saved_from_a_card,
+    a_form_is_pictured_and_back_from_not_sent_sends_nothing,
+    a_signed_link_is_approved_through_a_reverse_proxy,
+    every_view_passes_axe_on_a_phone_and_a_desk,
+);

@@ -325,8 +325,16 @@ impl Case {
                 }
             }
         }
+        let api = Api::new(&gate.env["WRITEGATE_URL"], &home.approver_token());
+        let found = api.get("/v1/writes?q=127.0.0.1").await.data();
         let done = gate.finish().await;
         let (writes, seen) = (done.writes(), origin.seen());
+        let ids = |writes: &[Value]| {
+            let mut ids = Vec::from_iter(writes.iter().map(|write| write["id"].to_string()));
+            ids.sort();
+            ids
+        };
+        assert_eq!(ids(found["writes"].as_array().unwrap()), ids(&writes), "a search finds what is reported");
         let has_key =
             |seen: &Seen| seen.headers.get("authorization").is_some_and(|it| *it == format!("Bearer {KEY}"));
         assert!(seen.iter().all(|seen| has_key(seen) == self.has_credential) && !done.output().contains(KEY));

@@ -1,10 +1,12 @@
 //! `writegate serve`, its API and the commands that call it, with no browser.
 
 mod access;
+mod approvers;
 mod ci;
 mod commands;
 mod ending;
 mod events;
+mod history;
 mod isolation;
 mod loss;
 pub mod operating;

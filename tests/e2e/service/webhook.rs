@@ -56,6 +56,26 @@ async fn a_hold_is_told_once_and_masked_and_by_its_own_gate_alone() {
 }
 
 #[tokio::test]
+async fn a_chat_tool_gets_the_line_in_its_own_shape_and_no_value() {
+    for (format, keys) in [
+        ("slack", &["text", "unfurl_links"][..]),
+        ("discord", &["content", "allowed_mentions", "flags"]),
+        ("google-chat", &["text"]),
+    ] {
+        let ((_origin, save), hook) = (shop().await, Origin::new(Wire::Both).await);
+        let home =
+            Home::new().with("WRITEGATE_WEBHOOK", &hook.url(PATH)).with("WRITEGATE_WEBHOOK_FORMAT", format);
+        let gate = Gate::start(&home, "ask", "").await;
+
+        let seen = approved(&gate, &save, hook.sees("a notice", |seen| seen.whole == Some(true))).await;
+
+        let notice: Value = serde_json::from_slice(&seen.body).unwrap();
+        assert_eq!(Vec::from_iter(notice.as_object().unwrap().keys()), keys);
+        says(notice[keys[0]].as_str().unwrap(), &format!("for approval: {}/#w_", gate.env["WRITEGATE_URL"]));
+    }
+}
+
+#[tokio::test]
 async fn a_failing_hook_is_tried_three_times_and_the_hold_goes_on() {
     let ((origin, save), hook) = (shop().await, Origin::new(Wire::Both).await);
     hook.answers(PATH, 503, &[], PATH);

@@ -61,10 +61,11 @@ const scenes = {
 
   async job(page) {
     await page.getByText('5 writes staged').waitFor();
-    await button(card(page, 'kettle'), 'Drop').click();
+    await page.getByLabel('Select write 2').check();
+    await button(page, 'Drop selected').click();
     await button(page, 'Approve and send 3 writes').click();
     await page.locator('.job h3', { hasText: 'ended' }).waitFor();
-    return page.locator('.job .slot').evaluateAll((slots) => slots.map((slot) => slot.dataset.state));
+    return page.locator('.job tbody').evaluateAll((rows) => rows.map((row) => row.dataset.state));
   },
 
   async turns(page) {

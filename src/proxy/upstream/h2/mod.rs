@@ -34,6 +34,8 @@ use crate::{
     },
 };
 
+type Answered = Result<Response<RecvStream>, Miss>;
+
 /// The pool holds one. Each clone stands for an open stream, and its `streams` lives as long as that.
 #[derive(Clone)]
 pub struct H2 {
@@ -95,8 +97,7 @@ impl H2 {
         &mut self,
         head: Parts,
         has_body: bool,
-    ) -> Result<(impl Future<Output = Result<Response<RecvStream>, Miss>> + use<>, SendStream<Bytes>), Miss>
-    {
+    ) -> Result<(impl Future<Output = Answered> + use<>, SendStream<Bytes>), Miss> {
         let begun = self.sender.send_request(Request::from_parts(head, ()), !has_body);
         let (answer, stream) = begun.map_err(|error| {
             self.link.is_retired.store(true, Relaxed);

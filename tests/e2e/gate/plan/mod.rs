@@ -180,7 +180,10 @@ async fn the_new_report_is_a_plan_of_what_is_left() {
 
 #[tokio::test]
 async fn a_point_is_given_back_only_if_its_write_had_no_effect() {
-    for (outcome, is_given_back) in [("--applied", false), ("--not-applied", true)] {
+    let (yes, no) = ("--applied", "--not-applied");
+    for (outcomes, is_given_back) in
+        [(&[yes][..], false), (&[no], true), (&[no, yes], false), (&[yes, no], true)]
+    {
         let ((origin, save), home) = (shop().await, Home::new());
         plan(&home, std::slice::from_ref(&save)).await;
         origin.hangs_up("/save");
@@ -189,7 +192,10 @@ async fn a_point_is_given_back_only_if_its_write_had_no_effect() {
         has(&gate.finish().await.exits(3).json()["commit"], points(&["unknown"], false));
         origin.only();
 
-        told(&home, &["resolve", lost.header("writegate-id"), outcome]).await;
+        told(&home, &["resolve", lost.header("writegate-id"), outcomes[0]]).await;
+        for outcome in &outcomes[1..] {
+            told(&home, &["resolve", lost.header("writegate-id"), outcome, "--correct"]).await;
+        }
 
         commit(&home).await.send(&save).await;
         assert_eq!(origin.take().len(), usize::from(is_given_back));

@@ -27,7 +27,13 @@ async fn any_host_lists_and_approves_the_holds_of_any() {
     for home in hosts.iter().map(|host| &host.home).chain([&gateless]) {
         has(&told(home, &["pending"]).await, all.clone());
     }
-    has(&page.get("/v1/pending").await.data(), all);
+    has(&page.get("/v1/pending").await.data(), all.clone());
+    has(&page.get("/v1/console/news").await.data()["writes"], all.clone());
+    has(&page.get("/v1/console/news?after=0").await.data()["writes"], all);
+    let newest_first = Value::from_iter(holds.iter().rev().map(|(id, _)| json!({"id": id})));
+    for search in ["/v1/writes", "/v1/writes?q=127.0.0.1&state=held"] {
+        has(&page.get(search).await.data()["writes"], newest_first.clone());
+    }
     has(
         &page.get("/v1/console/sessions").await.data(),
         json!([{"here": false}, {"here": false}, {"here": true}]),

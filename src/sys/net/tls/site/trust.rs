@@ -32,6 +32,9 @@ use crate::{
 const MAX_ISSUERS: usize = 64;
 const MIN_RSA_BITS: usize = 1024;
 
+/// Certificates in DER.
+type Chain = Vec<Vec<u8>>;
+
 /// The system's roots and the host's own, loaded for the first site.
 pub struct Roots {
     extra: Vec<CertificateDer<'static>>,
@@ -112,7 +115,7 @@ impl Roots {
         &self,
         leaf: &X509Ref,
         others: Vec<X509>,
-    ) -> Result<(Vec<Vec<u8>>, Result<(), X509VerifyError>), ErrorStack> {
+    ) -> Result<(Chain, Result<(), X509VerifyError>), ErrorStack> {
         let store = self.store.get_or_init(|| self.load()).as_ref().map_err(Clone::clone)?;
         let mut untrusted = Stack::new()?;
         others.into_iter().try_for_each(|other| untrusted.push(other))?;
