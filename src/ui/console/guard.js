@@ -32,13 +32,19 @@ function mayAct(button, { detail: clicks }) {
   return hasAimed;
 }
 
-/** Scrolling moves a button on the screen alone, or a sticky one on the page alone. A change of layout does both. */
+/** How far down the page it is laid out, whatever the scrolling. @param {HTMLElement} button */
+function placeOnPage(button) {
+  const bottom = (/** @type {Element?} */ element) => element?.getBoundingClientRect().bottom ?? 0;
+  // A job's answers stick to the window.
+  const stuckBy = bottom(button.closest('.job')) - bottom(button.closest('.answers'));
+  return bottom(button) + stuckBy + (button.closest('dialog')?.scrollTop ?? scrollY);
+}
+
+/** A button has moved if the layout has changed its place on the screen. */
 export function watch() {
   const now = performance.now();
   for (const [button, place] of places) {
-    const { x, y } = button.getBoundingClientRect();
-    const dialog = button.closest('dialog');
-    const onPage = y + (dialog ? dialog.scrollTop : scrollY);
+    const [{ x, y }, onPage] = [button.getBoundingClientRect(), placeOnPage(button)];
     const differs = (/** @type {number} */ one, /** @type {number} */ other) => !(Math.abs(one - other) < 2);
     if (differs(x, place.x) || (differs(y, place.onScreen) && differs(onPage, place.onPage)))
       place.since = now;

@@ -123,7 +123,9 @@ function update(job) {
       ? 'being sent'
       : 'ended';
   const title = job.kind === 'staged' ? `Job: ${standing}` : `Plan of ${counted(job.rows.length, 'write')}`;
-  const tally = [...counts].map(([state, count]) => `${count} ${spaced(state)}`);
+  const tally = [...counts]
+    .filter(([state]) => state !== 'staged')
+    .map(([state, count]) => `${count} ${spaced(state)}`);
   if (odd) tally.push(counted(odd, 'outlier'));
   job.parts.title.replaceChildren(node('span', title), ' ', node('span.faint', tally.join(' · ')));
   const offered = `${isUnderWay} ${ids}`;

@@ -161,7 +161,8 @@ function tick() {
     left.classList.toggle('soon', !entry.decided && secondsUntil(write.expires) <= 15);
     left.textContent = caption(write);
   }
-  const waiting = all.filter(({ decided, write }) => !decided && write.state !== 'approved').length;
+  const cards = all.filter(({ decided, write }) => !decided && write.state !== 'approved');
+  const waiting = cards.length + byId('jobs').querySelectorAll('.approve').length;
   byId('count').textContent = waiting ? String(waiting) : '';
   byId('clear').hidden = !all.some(({ decided }) => decided);
   document.title = waiting ? `(${waiting}) writegate` : 'writegate';

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 
-use super::{Cell, Row, tables};
+use super::{Cell, Row, Table, tables};
 use crate::{
     model::{State, Write, format::visible},
     ui::contents::{self, ChangeRow},
@@ -82,11 +82,13 @@ impl Sheet {
                 changes,
             }
         };
-        let groups = tables(writes).into_iter().map(|table| Group {
-            title: table.title,
-            shared: table.shared,
-            columns: table.columns,
-            rows: table.rows.into_iter().map(line).collect(),
+        let groups = tables(writes).into_iter().map(|Table { title, mut shared, columns, rows }| {
+            let mut rows = Vec::from_iter(rows.into_iter().map(line));
+            if rows.len() > 1 && rows.iter().all(|row| row.links == rows[0].links) {
+                shared.extend(rows[0].links.iter().map(|link| ("each".into(), link.clone())));
+                rows.iter_mut().for_each(|row| row.links.clear());
+            }
+            Group { title, shared, columns, rows }
         });
         Self { groups: groups.collect() }
     }

@@ -22,7 +22,7 @@ async fn each_write_is_found_once_by_its_url_values_state_session_and_date() {
     let client = rehearsal.client();
     for n in 0..120 {
         client
-            .send(&post(origin.url(&format!("/items/{n}"))).form(&format!("sku=K-{n}x&qty={}", n % 2)))
+            .send(&post(origin.url(&format!("/items/{n}"))).form(format!("sku=K-{n}x&qty={}", n % 2)))
             .await;
     }
     assert_eq!(found(&api, "q=k-7x").await, ["items/7"]);

@@ -13,6 +13,7 @@ async function clickInPlace(page, clickCount = 1) {
 
 export async function a_resting_pointer_approves_no_retry(stage, page) {
   const { session } = await asking(stage);
+  await page.setViewportSize({ width: 1280, height: 1600 });
   const leave = session.hold('/pay', { sum: 5 });
   await restOn(button(page, 'Deny'));
   const place = await button(page, 'Deny').boundingBox();
@@ -117,9 +118,11 @@ export async function an_approved_retry_can_be_taken_back(stage, page) {
   await page.reload();
   await button(page, 'Take back').click();
   await reaches(page, '/pay', 'denied');
-  assert.equal((await session.send('/pay', { sum: 5 })).status, 403);
+  session.hold('/pay', { sum: 5 });
+  await reaches(page, '/pay', 'held');
   assert.deepEqual(stage.arrived, []);
 
-  await (await stage.session('record')).send('/pay', { sum: 5 });
+  await button(page, 'Approve').click();
+  await reaches(page, '/pay', 'sent');
   assert.deepEqual(stage.paths(), ['/pay']);
 }

@@ -18,6 +18,9 @@ await scenario(async (page) => {
   const stage = await setStage(program, page);
   try {
     await scene(stage, page);
+  } catch (error) {
+    console.error(await page.locator('body').innerText({ timeout: 2000 }).catch(String));
+    throw error;
   } finally {
     await stage.end();
   }

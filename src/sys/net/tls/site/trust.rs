@@ -1,7 +1,7 @@
 //! Checks a site's certificate as Chromium checks one under a root that the user has added. BoringSSL builds the chain
 //! and checks its signatures, dates and constraints; names, uses and strength are checked here.
 
-use std::sync::OnceLock;
+use std::{collections::HashMap, sync::OnceLock};
 
 use parking_lot::Mutex;
 use rama_boring::{
@@ -30,15 +30,20 @@ use crate::{
 };
 
 const MAX_ISSUERS: usize = 64;
+const MAX_VERIFIED: usize = 64;
 const MIN_RSA_BITS: usize = 1024;
 
 /// Certificates in DER.
 type Chain = Vec<Vec<u8>>;
+type Built = (Chain, Result<(), X509VerifyError>);
 
 /// The system's roots and the host's own, loaded for the first site.
 pub struct Roots {
     extra: Vec<CertificateDer<'static>>,
     store: OnceLock<Result<X509Store, ErrorStack>>,
+    /// The chains whose signatures have verified, by the certificates that they were built from. BoringSSL takes over a
+    /// millisecond for one signature on P-384, and many connections show the same chain.
+    verified: Mutex<HashMap<Chain, Chain>>,
 }
 
 /// Intermediate certificates that were fetched. They complete a chain, and are never trusted by themselves.
@@ -77,7 +82,7 @@ fn is_expired(certificate: &X509Ref) -> bool {
 
 impl Roots {
     pub fn new(extra: Vec<CertificateDer<'static>>) -> Self {
-        Self { extra, store: OnceLock::new() }
+        Self { extra, store: OnceLock::new(), verified: Mutex::default() }
     }
 
     fn load(&self) -> Result<X509Store, ErrorStack> {
@@ -101,21 +106,37 @@ impl Roots {
         let leaf = sent.next().ok_or_else(|| unfit(&"it sent none"))?;
         let mut others: Vec<_> = sent.map(X509Ref::to_owned).chain(issuers.0.lock().clone()).collect();
         others.sort_by_key(|other| is_expired(other));
-        let (ders, verdict) = self.build_chain(leaf, others).map_err(|error| unfit(&error))?;
+        let (ders, verdict) = self.chain_of(leaf, others).map_err(|error| unfit(&error))?;
         let chain = ders.iter().map(|der| X509Certificate::from_der(der).map(|(_, parsed)| parsed));
         let chain = chain.collect::<Result<Vec<_>, _>>().map_err(|error| unfit(&error))?;
+        // A chain that has verified may have expired since.
+        let is_in_time = chain.iter().all(|it| it.validity().is_valid());
+        let verdict = verdict.and(is_in_time.then_some(()).ok_or(X509VerifyError::CERT_HAS_EXPIRED));
         verdict.map_err(|error| explain(error, &chain))?;
         check_name(chain.first().ok_or_else(|| unfit(&"it has no chain"))?, host)?;
         let check = |(at, certificate)| check_fitness(certificate, at == 0, at + 1 == chain.len());
         chain.iter().enumerate().try_for_each(check).map_err(|cause| unfit(&cause))
     }
 
+    fn chain_of(&self, leaf: &X509Ref, others: Vec<X509>) -> Result<Built, ErrorStack> {
+        let given = [leaf].into_iter().chain(others.iter().map(AsRef::as_ref));
+        let given = given.map(X509Ref::to_der).collect::<Result<Chain, _>>()?;
+        if let Some(chain) = self.verified.lock().get(&given) {
+            return Ok((chain.clone(), Ok(())));
+        }
+        let (chain, verdict) = self.build_chain(leaf, others)?;
+        if verdict.is_ok() {
+            let mut verified = self.verified.lock();
+            if verified.len() == MAX_VERIFIED {
+                verified.clear();
+            }
+            verified.insert(given, chain.clone());
+        }
+        Ok((chain, verdict))
+    }
+
     /// The chain as far as it could be built, from the leaf on.
-    fn build_chain(
-        &self,
-        leaf: &X509Ref,
-        others: Vec<X509>,
-    ) -> Result<(Chain, Result<(), X509VerifyError>), ErrorStack> {
+    fn build_chain(&self, leaf: &X509Ref, others: Vec<X509>) -> Result<Built, ErrorStack> {
         let store = self.store.get_or_init(|| self.load()).as_ref().map_err(Clone::clone)?;
         let mut untrusted = Stack::new()?;
         others.into_iter().try_for_each(|other| untrusted.push(other))?;
