@@ -14,6 +14,9 @@ pub const LONG_NAME: &str =
     "a-name-of-more-than-sixty-four-characters.which-is-too-long-for-a-subject.localhost";
 
 const NAMES: [&str; 6] = ["127.0.0.1", "::1", "localhost", "shop.localhost", "other.localhost", LONG_NAME];
+/// Names that could be taken for `shop.localhost`.
+pub const LOOK_ALIKES: [&str; 4] =
+    ["myshop.localhost", "sh0p.localhost", "a.shop.localhost", "shop.localhost.evil.localhost"];
 
 static TRUSTED: LazyLock<CertifiedIssuer<KeyPair>> = LazyLock::new(authority);
 
@@ -44,7 +47,8 @@ pub fn identity() -> (String, String) {
 }
 
 pub fn server(leaf: Leaf, alpn: &[&str]) -> Arc<ServerConfig> {
-    let names: &[&str] = if leaf == Leaf::OtherName { &["elsewhere.localhost"] } else { &NAMES };
+    let all = [&NAMES[..], &LOOK_ALIKES].concat();
+    let names: &[&str] = if leaf == Leaf::OtherName { &["elsewhere.localhost"] } else { &all };
     let mut params =
         CertificateParams::new(names.iter().map(ToString::to_string).collect::<Vec<_>>()).unwrap();
     params.extended_key_usages.push(rcgen::ExtendedKeyUsagePurpose::ServerAuth);

@@ -103,7 +103,7 @@ pub fn append(path: &Path, rule: &str) -> Result<(), String> {
     folder.lock().map_err(failed)?;
     let before = text::read(&target).map_err(failed)?;
     let known = Text::new(&path.to_string_lossy(), &before);
-    if format!("{}\n", known.text).contains(&format!("{rule}\n")) || known.text.ends_with(rule) {
+    if format!("{}\n", known.text).contains(&format!("{rule}\n")) {
         return Ok(());
     }
     let longer = Text::new(&known.name, &with_rule(&known.text, rule));

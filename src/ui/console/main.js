@@ -1,6 +1,6 @@
 // Unlocks the console, then keeps it up with the gate.
 import { call, forgetKey, isRefusal, isRemote, setClock, signOut, trade, unlock } from './api.js';
-import { byId } from './draw.js';
+import { byId, prose } from './draw.js';
 import { refreshHistory, showSearch } from './history.js';
 import { offerPlan, offerSteps } from './jobs.js';
 import { offer, press, show } from './queue.js';
@@ -32,7 +32,7 @@ function followLink() {
 function lock(error) {
   forgetKey();
   byId('command').textContent = `writegate console ${readLink().id}`;
-  byId('cause').textContent = error instanceof Error ? error.message : '';
+  byId('cause').replaceChildren(...prose(error instanceof Error ? error.message : ''));
   byId('locked').hidden = false;
   byId('at-the-machine').hidden = isRemote;
   byId('console').hidden = byId('link').hidden = byId('sign-out').hidden = true;

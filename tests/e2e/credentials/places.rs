@@ -110,6 +110,8 @@ async fn another_host_path_or_place_gets_the_placeholder_and_is_reported() {
         post(url("/api/i")).body("application/json", format!(r#"{{"key": "{own}", "key": "twice"}}"#)),
         post(url("/api/j")).form(format!("key={own}&large={}", "x".repeat(2 << 20))),
     ];
+    let look_alikes = tls::LOOK_ALIKES.map(|host| get(origin.url_at(host, "/api/a")).header("x-key", &own));
+    let elsewhere = [&elsewhere[..], &look_alikes].concat();
     for request in &elsewhere {
         gate.send(request).await.ok();
         let seen = origin.only();
