@@ -14,6 +14,8 @@ use crate::{
     sys::{home, net, text},
 };
 
+const PORT_FILE: &str = "port";
+
 pub struct Server {
     pub daemon: Arc<Daemon>,
     pub address: SocketAddr,
@@ -45,6 +47,11 @@ impl Server {
             stop: CancellationToken::new(),
             serving: TaskTracker::new(),
         };
+        if is_daemon {
+            let path = server.daemon.settings.home.path().join(PORT_FILE);
+            let _ = home::replace(&path, address.port().to_string().as_bytes())
+                .inspect_err(|error| tracing::warn!("{error}"));
+        }
         server.serve(listener, router(server.daemon.clone()));
         if let Some(((listener, _), url)) = remote {
             server.serve(listener, remote::router(server.daemon.clone(), &url));
@@ -75,14 +82,10 @@ async fn listen(address: SocketAddr) -> Result<(TcpListener, SocketAddr), Error>
 
 /// Takes the last daemon's port if it is free, so that open consoles and old links find this one.
 async fn listen_as_before(settings: &Settings, any: SocketAddr) -> Result<(TcpListener, SocketAddr), Error> {
-    let path = settings.home.folder("")?.join("port");
-    let port = text::read(&path).ok().and_then(|port| port.trim().parse().ok()).unwrap_or(0);
-    let (listener, address) = match listen((any.ip(), port).into()).await {
-        Ok(bound) => bound,
-        Err(_) => listen(any).await?,
-    };
-    if address.port() != port {
-        home::replace(&path, address.port().to_string().as_bytes())?;
+    let port =
+        text::read(&settings.home.path().join(PORT_FILE)).ok().and_then(|port| port.trim().parse().ok());
+    match listen((any.ip(), port.unwrap_or(0)).into()).await {
+        Ok(bound) => Ok(bound),
+        Err(_) => listen(any).await,
     }
-    Ok((listener, address))
 }

@@ -24,8 +24,8 @@ function mayAct(button, { detail: clicks }) {
   watch();
   const { top, bottom } = button.getBoundingClientRect();
   if (clicks === 0) return bottom > 0 && top < innerHeight;
-  if (clicks > 1 || button.classList.contains('moving')) return false;
-  const hasAimed = aimed > (places.get(button)?.since ?? 0);
+  if (clicks > 1) return false;
+  const hasAimed = !button.classList.contains('moving') && aimed > (places.get(button)?.since ?? 0);
   if (!hasAimed)
     tell('This button came under your pointer, so nothing was done. Click again if you mean it.');
   aimed = performance.now();

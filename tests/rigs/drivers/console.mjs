@@ -116,7 +116,10 @@ await scenario(async (page) => {
   await page.goto(link);
   if (link.startsWith('http')) await isLive(page);
   assert.doesNotMatch(await page.evaluate(() => location.href), /ticket/);
-  const told = await scenes[scene](page);
+  const told = await scenes[scene](page).catch(async (error) => {
+    console.error(await page.locator('body').innerText());
+    throw error;
+  });
   assert.deepEqual(trouble, []);
   return told ?? null;
 });
