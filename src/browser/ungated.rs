@@ -56,7 +56,8 @@ fn is_playwright(line: &str) -> bool {
         .any(|folder| line.contains(folder))
 }
 
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests {
     use std::process::{Command, Stdio};
 
