@@ -48,6 +48,11 @@ pub fn text_of(write: &Write) -> String {
     text.replace('\0', " ").to_lowercase()
 }
 
+/// A state or a session as text, so that a common word is sought only among its writes.
+fn label(value: impl std::fmt::Display) -> String {
+    format!("\x01{value}\x01")
+}
+
 impl SearchIndex {
     pub fn new() -> Result<Self, Error> {
         let db = Connection::open("")?;
@@ -63,8 +68,9 @@ impl SearchIndex {
             tx.prepare_cached("INSERT OR REPLACE INTO writes VALUES (?, ?, ?, ?)")?.execute(row)?;
         }
         for (position, write) in writes {
+            let text = [text_of(write), label(write.state), label(&write.session)].concat();
             let sql = "INSERT OR REPLACE INTO texts (rowid, text) VALUES (?, ?)";
-            tx.prepare_cached(sql)?.execute(params![position, text_of(write)])?;
+            tx.prepare_cached(sql)?.execute(params![position, text])?;
         }
         tx.commit()?;
         self.seq = seq;
@@ -79,8 +85,10 @@ impl SearchIndex {
         mut take: impl FnMut(&str) -> Result<bool, Error>,
     ) -> Result<(), Error> {
         let long_words = search.words.iter().filter(|word| word.chars().count() >= MIN_WORD);
-        let phrases =
-            Vec::from_iter(long_words.map(|word| format!("\"{}\"", word.replace('"', "\"\"")))).join(" ");
+        let labels = search.state.map(label).into_iter().chain(search.session.as_ref().map(label));
+        let texts = long_words.cloned().chain(labels.filter(|_| !search.words.is_empty()));
+        let phrases = texts.map(|text| format!("\"{}\" ", text.replace('"', "\"\"").replace('\0', " ")));
+        let phrases = String::from_iter(phrases);
         let (source, position) = if phrases.is_empty() {
             ("writes WHERE :phrases = ''", "position")
         } else {

@@ -4,7 +4,7 @@ import { call, Problem, secondsUntil } from './api.js';
 import { drawCard, drawContext, fetchCard } from './card.js';
 import { byId, counted, minutes, node, openDialog, prose, quiet, spaced, tell } from './draw.js';
 import { button, unsettle, watch } from './guard.js';
-import { drawSheet, setState } from './sheet.js';
+import { drawSheet, drawStates, setState } from './sheet.js';
 
 /**
  * @typedef {import('./card.js').Standing} Standing
@@ -114,6 +114,7 @@ function update(job) {
     );
     counts.set(state, (counts.get(state) ?? 0) + 1);
   }
+  drawStates();
   const ids = idsOf(job, ({ box }) => !box.disabled);
   const isUnderWay = counts.has('approved') || counts.has('sending');
   const odd = job.rows.filter(({ line }) => line.outliers.length > 0).length;

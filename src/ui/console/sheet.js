@@ -12,6 +12,7 @@ import { breakable, node, quiet, spaced } from './draw.js';
 
 /** More shared values are folded away. */
 const MAX_SHARED = 12;
+const ROWS_A_FRAME = 50;
 
 /** @param {string} ariaLabel */
 const checkbox = (ariaLabel) =>
@@ -97,11 +98,25 @@ export function drawSheet(groups, listeners) {
   return { sheet, rows: rows.sort((a, b) => a.line.number - b.line.number) };
 }
 
+/** The states that are still to be drawn, each with its reason. @type {Map<Row, string[]>} */
+const undrawn = new Map();
+let frame = 0;
+
 /** @param {Row} row @param {string} state @param {boolean} mayBeSelected @param {string} why */
-export function setState({ body, box, badge }, state, mayBeSelected, why) {
-  if (body.dataset.state === state) return;
-  body.dataset.state = state;
-  Object.assign(badge, { textContent: spaced(state), title: why });
-  box.disabled = !mayBeSelected;
-  box.checked &&= mayBeSelected;
+export function setState(row, state, mayBeSelected, why) {
+  if (row.body.dataset.state === state) undrawn.delete(row);
+  else undrawn.set(row, [state, why]);
+  row.box.disabled = !mayBeSelected;
+  row.box.checked &&= mayBeSelected;
+}
+
+/** Some in each frame, since laying out a thousand rows at once would stall the page. */
+export function drawStates() {
+  for (const [row, [state, why]] of [...undrawn].slice(0, ROWS_A_FRAME)) {
+    row.body.dataset.state = state;
+    Object.assign(row.badge, { textContent: spaced(state), title: why });
+    undrawn.delete(row);
+  }
+  cancelAnimationFrame(frame);
+  if (undrawn.size > 0) frame = requestAnimationFrame(drawStates);
 }
