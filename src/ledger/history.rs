@@ -81,8 +81,13 @@ impl Ledger {
             Some(index) => index,
             none => none.insert(SearchIndex::new()?),
         };
+        let known = index.seq;
         while let (writes, Some(seq)) = self.read_in_bulk_here(|tx| tx.changed_by_position(index.seq))? {
             index.add(&writes, seq)?;
+        }
+        // Only if it has doubled, so that all merging together stays linear.
+        if index.seq > 2 * known {
+            index.merge()?;
         }
         let end = search.until.map(|time| position(time, 0)).into_iter().chain(before).min();
         let range = search.since.map_or(0, |time| position(time, 0))..end.unwrap_or(i64::MAX);
