@@ -24,7 +24,6 @@ const UNFIT: &str = "the site needs a new one";
 /// A client's certificate and its key.
 pub struct Identity {
     pub certified: Arc<CertifiedKey>,
-    #[cfg_attr(not(feature = "boringssl"), expect(dead_code, reason = "rustls signs through `certified`"))]
     pub key: PrivateKeyDer<'static>,
 }
 
