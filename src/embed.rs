@@ -240,7 +240,7 @@ impl Inner {
         let write = held.write.as_ref()?;
         let approves = self.approver.as_ref()?(serde_json::to_value(write).ok()?).await?;
         let review = if approves { Review::Approve } else { Review::Deny };
-        match self.ledger.review(write.id.clone(), review, self.tools.name.clone()).await {
+        match self.ledger.review(write.id.clone(), None, review, self.tools.name.clone()).await {
             // Another approver, or a duplicate, may have been quicker.
             Ok(_) | Err(crate::ledger::Error::WrongState { .. }) => Some(()),
             Err(_) => None,

@@ -25,7 +25,7 @@ pub fn mending(data: &[u8]) {
     assert_eq!(h1(bytes, size), (whole.clone(), is_retired), "the chunking changed the answer");
     assert_eq!(h1(&whole.0, usize::MAX).0, (whole.0.clone(), true), "it was mended again");
     if !whole.0.is_empty() {
-        let mut headers = vec![httparse::EMPTY_HEADER; bytes.len()];
+        let mut headers = [httparse::EMPTY_HEADER; 100];
         assert!(httparse::Response::new(&mut headers).parse(&whole.0).is_ok_and(|it| it.is_complete()));
     }
 

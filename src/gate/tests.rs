@@ -198,7 +198,7 @@ impl World {
         self.approvers.push(tokio::spawn(async move {
             let writes = ledger.fold_writes("s", 0, Vec::new(), Vec::push).await.unwrap();
             let Some(write) = writes.iter().rev().nth(at.index(3)) else { return };
-            match ledger.review(write.id.clone(), review, "ann".into()).await {
+            match ledger.review(write.id.clone(), None, review, "ann".into()).await {
                 Ok(write) if write.state == State::Approved => approved.lock().push(write.id),
                 Err(crate::ledger::Error::Store(cause)) => panic!("{cause}"),
                 _ => {}

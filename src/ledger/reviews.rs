@@ -4,12 +4,8 @@ use super::{Error, Ledger, database::params, store::Tx};
 use crate::model::{Review, ReviewError, State, Write};
 
 impl Ledger {
-    pub async fn review(&self, id: String, review: Review, approver: String) -> Result<Write, Error> {
-        self.review_as_seen(id, None, review, approver).await
-    }
-
     /// Fails unless the write is still in the state in which the approver has `seen` it.
-    pub async fn review_as_seen(
+    pub async fn review(
         &self,
         id: String,
         seen: Option<State>,

@@ -22,9 +22,6 @@ use crate::{
     },
 };
 
-/// Chromium limits only the bytes. hyper sets room aside for this many at each answer.
-pub const MAX_ANSWER_HEADERS: usize = 2048;
-
 pub struct H1 {
     sender: http1::SendRequest<Upload>,
     link: Arc<Link>,
@@ -35,11 +32,7 @@ pub struct H1 {
 impl H1 {
     pub async fn open(stream: Stream, is_secure: bool, connector: &Connector) -> Result<Self, dial::Error> {
         let (link, mut builder) = (Arc::<Link>::default(), http1::Builder::new());
-        builder
-            .preserve_header_case(true)
-            .title_case_headers(true)
-            .max_headers(MAX_ANSWER_HEADERS)
-            .max_buf_size(H1_BUFFER);
+        builder.preserve_header_case(true).title_case_headers(true).max_buf_size(H1_BUFFER);
         let io = TokioIo::new(Mended::new(stream.io, Mender::new(link.clone(), is_secure)));
         let (sender, connection) =
             builder.handshake(io).await.map_err(|error| dial::Error::Closed(causes(&error)))?;
@@ -63,10 +56,14 @@ impl H1 {
     pub(super) async fn send(&mut self, head: Parts, body: Upload) -> Result<Response<Incoming>, Miss> {
         self.link.expect_answer(&head.method);
         let sent = self.sender.try_send_request(Request::from_parts(head, body)).await;
-        sent.map_err(|mut error| match error.take_message() {
+        let mut answer = sent.map_err(|mut error| match error.take_message() {
             // hyper hands back a request of which it wrote nothing.
             Some(_) => Miss::Unsent(dial::Error::Closed(causes(error.error()))),
             None => Miss::Cut(causes(error.error())),
-        })
+        })?;
+        for (name, value) in self.link.take_surplus() {
+            answer.headers_mut().append(name, value);
+        }
+        Ok(answer)
     }
 }

@@ -124,6 +124,11 @@ impl Tries {
         self.copy = upload.copy().filter(|_| self.made < MAX_TRIES && summariser.is_none());
         Ok((upload, summariser))
     }
+
+    /// The site has answered, so the body is not needed again.
+    fn end(&mut self) {
+        self.copy = None;
+    }
 }
 
 struct WriteTransport {
@@ -187,7 +192,7 @@ impl Transport<Exchange> for WriteTransport {
             Ok(response) => response,
             Err(miss) => return Failure::from(miss).into(),
         };
-        self.tries.copy = None;
+        self.tries.end();
         // The client may use an id as soon as it has it, so the plan must have it first.
         if let Some(listener) = self.listener.take()
             && let Some(heard) = Box::pin(self.watching(hear(&mut response))).await
@@ -246,6 +251,7 @@ impl Transport<Exchange> for StepTransport {
                 Ok(Err(miss)) => return Failure::from(miss).into(),
                 Err(_) => return SendOutcome::Unknown(format!("the gate waited {} s", patience.as_secs())),
             };
+        self.tries.end();
         match hear(&mut response).await.zip(self.listener.take()) {
             Some((heard, listener)) => listener.hear(&heard),
             None => SendOutcome::Unknown(format!(

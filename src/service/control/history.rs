@@ -45,12 +45,13 @@ pub async fn search(State(daemon): Api, caller: Caller, wanted: Asked<Wanted>) -
     Ok(Json(daemon.ledger.search(search, before).await?))
 }
 
-fn time(name: &str, text: &str) -> Result<SystemTime, Problem> {
-    humantime::parse_rfc3339(text)
+/// `name` is the parameter's.
+pub(super) fn time(name: &str, text: &str) -> Result<SystemTime, Problem> {
+    humantime::parse_rfc3339_weak(text)
         .or_else(|_| humantime::parse_rfc3339(&format!("{text}T00:00:00Z")))
         .map_err(|_| {
             Problem::invalid(format!(
-                "{name}: {text:?} is not a date such as 2026-01-31, or a time such as 2026-01-31T09:00:00Z"
+                "{name}: {text:?} is not a date or a time in UTC, such as 2026-01-31 or 2026-01-31T09:00:00Z"
             ))
         })
 }

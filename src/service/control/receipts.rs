@@ -46,12 +46,6 @@ pub async fn rotate(State(daemon): Api, caller: Caller) -> Reply<Vec<Listed>> {
 
 pub async fn prune(State(daemon): Api, caller: Caller, Body(Prune { before }): Body<Prune>) -> Reply<Pruned> {
     caller.must_approve("prune receipts")?;
-    let time = humantime::parse_rfc3339_weak(&before)
-        .or_else(|_| humantime::parse_rfc3339(&format!("{before}T00:00:00Z")))
-        .map_err(|_| {
-            Problem::invalid(format!(
-                "{before:?} is not a date or a time in UTC, such as 2026-01-31 or 2026-01-31T12:00:00Z"
-            ))
-        })?;
+    let time = super::history::time("before", &before)?;
     Ok(Json(daemon.ledger.prune(time).await?))
 }

@@ -83,7 +83,7 @@ async fn decide(
     review: Review,
 ) -> Reply<Write> {
     let (approver, seen) = (caller.approver(DECIDE)?, seen.map_err(Problem::invalid)?.state);
-    Ok(Json(daemon.ledger.review_as_seen(id, seen, review, approver).await?))
+    Ok(Json(daemon.ledger.review(id, seen, review, approver).await?))
 }
 
 pub async fn approve_each(State(daemon): Api, caller: Caller, Body(ids): Body<Ids>) -> Reply<Decided> {

@@ -6,12 +6,19 @@ use http::{HeaderName, HeaderValue};
 
 /// Chromium looks for a status line past this many stray bytes.
 const MAX_STRAY_BYTES: usize = 4;
+/// What hyper reads by default. Told to take more, it allocates room for them at every answer.
 const USUAL_HEADERS: usize = 100;
+/// Chromium limits only the bytes.
+const MAX_HEADERS: usize = 2048;
+
+pub type Fields = Vec<(HeaderName, HeaderValue)>;
 
 pub struct Head {
     pub status: u16,
     /// As the headers have it, whatever the status and the method.
     pub framing: Framing,
+    /// The fields that are left out of its bytes, since hyper would not take so many.
+    pub surplus: Fields,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,7 +48,7 @@ pub fn read_sound(bytes: &[u8]) -> Option<(Head, usize)> {
     };
     let status =
         response.code.filter(|&status| status >= 100 && (status != 205 || framing == Framing::Length(0)))?;
-    Some((Head { status, framing }, length))
+    Some((Head { status, framing, surplus: Vec::new() }, length))
 }
 
 /// Where the status line starts. `None` until that can be told.
@@ -69,22 +76,30 @@ pub fn rewrite(bytes: &[u8]) -> Result<(Head, Vec<u8>), &'static str> {
     let mut lines = bytes.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
     let (is_1_1, status, reason) = status_line(lines.next().unwrap_or_default())?;
     let fields = fields(lines);
+    if fields.len() > MAX_HEADERS {
+        return Err("its answer has too many headers");
+    }
     let framing = if status == 205 { Framing::Length(0) } else { framing(&fields, is_1_1)? };
     let mut spelled = format!("HTTP/1.{} {status} ", u8::from(is_1_1)).into_bytes();
     spelled.extend(without_controls(reason));
-    for (name, value) in fields.iter().filter(|(name, _)| !is_framing(name)) {
-        // A browser ignores such a cookie, and would take it without its control characters.
-        if !name.eq_ignore_ascii_case(b"set-cookie") || !value.iter().any(is_control) {
-            spelled.extend([b"\r\n", *name, b": "].concat().into_iter().chain(without_controls(value)));
-        }
+    // A browser ignores such a cookie, and would take it without its control characters.
+    let is_ignored =
+        |name: &[u8], value: &[u8]| name.eq_ignore_ascii_case(b"set-cookie") && value.iter().any(is_control);
+    let mut kept = fields.iter().filter(|(name, value)| !is_framing(name) && !is_ignored(name, value));
+    for (name, value) in kept.by_ref().take(USUAL_HEADERS - 1) {
+        spelled.extend([b"\r\n", *name, b": "].concat().into_iter().chain(without_controls(value)));
     }
+    let typed = |(name, value): &(&[u8], Vec<u8>)| {
+        HeaderName::from_bytes(name).ok().zip(HeaderValue::try_from(Vec::from_iter(without_controls(value))).ok())
+    };
+    let surplus = kept.filter_map(typed).collect();
     match framing {
         Framing::Length(length) => spelled.extend(format!("\r\nContent-Length: {length}").bytes()),
         Framing::Chunks => spelled.extend(b"\r\nTransfer-Encoding: chunked"),
         Framing::UntilClose => {}
     }
     spelled.extend(b"\r\n\r\n");
-    Ok((Head { status, framing }, spelled))
+    Ok((Head { status, framing, surplus }, spelled))
 }
 
 /// Whether its version is 1.1 or later, its status and its reason. With no status, it is 200.

@@ -6,11 +6,12 @@ use std::sync::{
 };
 
 use http::Method;
+use parking_lot::Mutex;
 
 use super::{
     Mend, Step,
     chunks::{self, Next},
-    head::{self, Framing, Head},
+    head::{self, Fields, Framing, Head},
 };
 use crate::proxy::headers::MAX_HEADER_BYTES;
 
@@ -20,12 +21,18 @@ pub struct Link {
     awaits_answer: AtomicBool,
     asked_for_head: AtomicBool,
     is_retired: AtomicBool,
+    surplus: Mutex<Fields>,
 }
 
 impl Link {
     pub fn expect_answer(&self, method: &Method) {
         self.asked_for_head.store(method == Method::HEAD, Relaxed);
         self.awaits_answer.store(true, Relaxed);
+    }
+
+    /// The fields of the last answer that hyper was not given.
+    pub fn take_surplus(&self) -> Fields {
+        std::mem::take(&mut self.surplus.lock())
     }
 
     /// After a doubtful answer, the site and the gate may disagree on where the next one starts.
@@ -81,6 +88,7 @@ impl Mender {
             }
         };
         self.state = self.after(&head);
+        *self.link.surplus.lock() = head.surplus;
         Ok(step)
     }
 

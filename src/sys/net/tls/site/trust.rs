@@ -9,7 +9,7 @@ use rama_boring::{
     error::ErrorStack,
     stack::Stack,
     x509::{
-        X509, X509Ref, X509StoreContext, X509VerifyError,
+        X509, X509NameRef, X509Ref, X509StoreContext, X509VerifyError,
         store::{X509Store, X509StoreBuilder},
         verify::X509VerifyFlags,
     },
@@ -40,7 +40,8 @@ type Built = (Chain, Result<(), X509VerifyError>);
 /// The system's roots and the host's own, loaded for the first site.
 pub struct Roots {
     extra: Vec<CertificateDer<'static>>,
-    store: OnceLock<Result<X509Store, ErrorStack>>,
+    /// In DER, since BoringSSL takes several times the room for one that it has parsed.
+    by_subject: OnceLock<Vec<(String, Vec<u8>)>>,
     /// The chains whose signatures have verified, by the certificates that they were built from. BoringSSL takes over a
     /// millisecond for one signature on P-384, and many connections show the same chain.
     verified: Mutex<HashMap<Chain, Chain>>,
@@ -76,21 +77,38 @@ fn in_pkcs7(file: &[u8]) -> Option<Vec<X509>> {
     elements(list).map(|(der, _)| X509::from_der(der).ok()).collect()
 }
 
+/// Equal for any two names that BoringSSL takes to be the same.
+fn folded(name: &X509NameRef) -> String {
+    let values = name.entries().filter_map(|entry| entry.data().as_utf8().ok());
+    let mut letters: Vec<_> = values.flat_map(|value| value.to_ascii_lowercase().into_bytes()).collect();
+    letters.retain(u8::is_ascii_alphanumeric);
+    letters.sort_unstable();
+    letters.into_iter().map(char::from).collect()
+}
+
 fn is_expired(certificate: &X509Ref) -> bool {
     Asn1Time::days_from_now(0).is_ok_and(|now| certificate.not_after() < now)
 }
 
 impl Roots {
     pub fn new(extra: Vec<CertificateDer<'static>>) -> Self {
-        Self { extra, store: OnceLock::new(), verified: Mutex::default() }
+        Self { extra, by_subject: OnceLock::new(), verified: Mutex::default() }
     }
 
-    fn load(&self) -> Result<X509Store, ErrorStack> {
+    fn load(&self) -> Vec<(String, Vec<u8>)> {
+        let system = rustls_native_certs::load_native_certs().certs;
+        let ders = self.extra.iter().chain(&system);
+        ders.filter_map(|der| Some((folded(X509::from_der(der).ok()?.subject_name()), der.to_vec()))).collect()
+    }
+
+    /// The roots that are among these certificates, or may have issued one.
+    fn store_for<'a>(&self, given: impl Iterator<Item = &'a X509Ref>) -> Result<X509Store, ErrorStack> {
+        let names: Vec<_> = given.flat_map(|it| [it.subject_name(), it.issuer_name()].map(folded)).collect();
+        let named = self.by_subject.get_or_init(|| self.load()).iter().filter(|(name, _)| names.contains(name));
         let mut store = X509StoreBuilder::new()?;
         // Any certificate of the list is trusted, whether or not it has signed itself.
         store.try_set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;
-        let system = rustls_native_certs::load_native_certs().certs;
-        let roots = self.extra.iter().chain(&system).filter_map(|der| X509::from_der(der).ok());
+        let roots = named.filter_map(|(_, der)| X509::from_der(der).ok());
         // BoringSSL takes the first issuer that fits, so an expired root would hide its successor.
         roots.filter(|root| !is_expired(root)).try_for_each(|root| store.add_cert(root))?;
         Ok(store.build())
@@ -137,10 +155,10 @@ impl Roots {
 
     /// The chain as far as it could be built, from the leaf on.
     fn build_chain(&self, leaf: &X509Ref, others: Vec<X509>) -> Result<Built, ErrorStack> {
-        let store = self.store.get_or_init(|| self.load()).as_ref().map_err(Clone::clone)?;
+        let store = self.store_for(others.iter().map(AsRef::as_ref).chain([leaf]))?;
         let mut untrusted = Stack::new()?;
         others.into_iter().try_for_each(|other| untrusted.push(other))?;
-        X509StoreContext::new()?.init(store, leaf, &untrusted, |context| {
+        X509StoreContext::new()?.init(&store, leaf, &untrusted, |context| {
             let verdict = match context.verify_cert()? {
                 true => Ok(()),
                 false => context.verify_result().and(Err(X509VerifyError::UNSPECIFIED)),
