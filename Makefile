@@ -3,13 +3,13 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH):$(HOME)/.cargo/bin
 need := $(CURDIR)/.ci/need
 
 # What the targets need. To add a program, give it a line in .ci/need and name it here.
-TEST := rust chromium chromium-headless-shell curl openssl postgres python npm:rigs
+TEST := rust chromium chromium-headless-shell curl openssl postgres pgbouncer python npm:rigs
 INTEROP := $(TEST) pip:django
 INTEROP += certutil firefox git npm:clients
 INTEROP += npm:graphql npm:protocols pip:jupyterlab pip:streamlit
 INTEROP += chromedriver jq npm:drivers pip:drivers npm:packages pip:packages
 INTEROP += newer-node npm:agents pip:browser-use
-INTEROP += npm:mcp npm:filesystem npm:goose pip:mcp
+INTEROP += npm:mcp npm:everything npm:filesystem npm:goose pip:mcp
 INTEROP += llama.cpp model:HuggingFaceTB/SmolLM2-135M-Instruct
 LINT := rust clippy npm:lint pip:lint shellcheck pip:mypy pip:gguf
 

@@ -19,7 +19,7 @@ use crate::{
         tool::{Approved, Ran, Refusal, Tools},
     },
     model,
-    model::{Review, State},
+    model::{Reason, Review, State},
     policy::Text,
     service::{
         control::Server,
@@ -207,7 +207,7 @@ impl Inner {
                 }
                 Ok(Proof::Write(clearance)) => {
                     let ready = async {
-                        let tool = ready.await?;
+                        let tool = ready.await.map_err(|cause| (Reason::OriginUnreachable, Some(cause)))?;
                         Ok(|arguments: Approved| async {
                             tool(arguments.into_arguments())
                                 .await

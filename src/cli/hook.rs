@@ -5,7 +5,10 @@ use std::{io::Read, path::PathBuf};
 
 use super::Done;
 use crate::{
-    mcp::hook::{Agent, Event, Hook},
+    mcp::{
+        hook::{Agent, Event, Hook},
+        message,
+    },
     model::Mode,
     policy::Rules,
     service::{
@@ -46,8 +49,14 @@ pub fn run(arguments: &Arguments) -> Done {
 }
 
 fn read() -> Result<Event, String> {
-    let event: Event = serde_json::from_reader(std::io::stdin().lock().take(MAX_INPUT_BYTES))
+    let mut json = Vec::new();
+    std::io::stdin()
+        .lock()
+        .take(MAX_INPUT_BYTES)
+        .read_to_end(&mut json)
         .map_err(|error| error.to_string())?;
+    let event: Event =
+        serde_json::from_str(&message::well_formed(&json)).map_err(|error| error.to_string())?;
     if event.tool_name.trim().is_empty() { Err("`tool_name` is empty".into()) } else { Ok(event) }
 }
 

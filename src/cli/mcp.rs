@@ -14,8 +14,7 @@ use tokio::net::TcpListener;
 use super::{Done, options};
 use crate::{
     browser::Environment,
-    mcp,
-    mcp::{Adapter, Server, Upstream, tool::Tools},
+    mcp::{Adapter, Elicitation, Server, Upstream, front, tool::Tools},
     model::Mode,
     policy::Policy,
     service::{
@@ -74,6 +73,13 @@ pub struct Arguments {
     /// How long a held call may be approved; 0 blocks it at once
     #[arg(long, value_name = "SECONDS", default_value_t = 3600)]
     ask_timeout: u32,
+    /// Have the client ask its own user about a held call. This trusts the client to ask a person
+    #[arg(long, conflicts_with = "browser")]
+    approve_by_elicitation: bool,
+    /// With --listen: all clients share one connection to the server, which is then offered no sampling, elicitation
+    /// or roots
+    #[arg(long, requires = "listen")]
+    share_server: bool,
     /// The variable that holds the bearer token of a server at a URL
     #[arg(long, value_name = "NAME")]
     bearer_env: Option<String>,
@@ -107,7 +113,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
         let adapter = opened.insert(open(&control, &token, &request, server, &arguments).await?).0.clone();
         let serving = async {
             let Some(listener) = listener else {
-                return mcp::serve_stdio(adapter.clone(), arguments.caller).await.map_err(Failure::failed);
+                return front::serve_stdio(adapter.clone(), arguments.caller).await.map_err(Failure::failed);
             };
             let address = listener.local_addr().map_err(Failure::failed)?;
             let _guard = net::guard_port(&daemon.settings.home, address.port())?;
@@ -117,7 +123,9 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
                     "Clients connect to {url}, with a token from `writegate token create --agent NAME`.\n"
                 )
             });
-            mcp::serve_http(adapter.clone(), listener, callers(daemon.clone())).await.map_err(Failure::failed)
+            front::serve_http(adapter.clone(), listener, callers(daemon.clone()))
+                .await
+                .map_err(Failure::failed)
         };
         tokio::select! {
             served = serving => served.map(|()| 0),
@@ -188,6 +196,9 @@ async fn open(
     if arguments.browser {
         opener.must_approve("let the calls of a browser's server pass")?;
     }
+    if arguments.approve_by_elicitation {
+        opener.must_approve("let a client approve its own calls")?;
+    }
     // A server's placeholders become real only in the proxy.
     let has_secrets = |policy: &Policy| !policy.credentials.is_empty() || !policy.client_certs.is_empty();
     let needs_proxy = matches!(server, Server::Command(_))
@@ -224,11 +235,14 @@ async fn open(
             server,
             environment.iter().flat_map(|it| it.variables.clone()).collect(),
             session.credentials.clone(),
+            arguments.share_server || arguments.browser,
         ),
         session: arguments.session.clone(),
         notices: arguments
             .browser
             .then(|| Box::new(BrowserNotices::new(daemon.clone(), tools.gate.clone())) as _),
+        elicitation: arguments.approve_by_elicitation.then(|| Elicitation { ledger: daemon.ledger.clone() }),
+        tasks: Default::default(),
         tools,
     };
     Ok((Arc::new(adapter), environment))
@@ -236,7 +250,7 @@ async fn open(
 
 /// A session's own token reaches that session alone, and an approver's could approve its own calls,
 /// so neither names a caller here.
-fn callers(daemon: Arc<Daemon>) -> mcp::Callers {
+fn callers(daemon: Arc<Daemon>) -> front::Callers {
     Arc::new(move |token| {
         let daemon = daemon.clone();
         Box::pin(async move {
@@ -251,12 +265,8 @@ fn callers(daemon: Arc<Daemon>) -> mcp::Callers {
 
 /// Tells of each write on stderr, until the session is closed from outside.
 async fn follow(daemon: &Daemon, id: &str) {
-    let (mut feed, mut changes, mut seq) = (Feed::default(), daemon.ledger.changes(), 0);
+    let (mut feed, mut follower) = (Feed::default(), daemon.ledger.follow(id));
     while daemon.hosted(id).is_some_and(|live| !live.gate.session.ended.is_cancelled()) {
-        for write in daemon.ledger.events(Some(id.to_owned()), seq).await.unwrap_or_default() {
-            seq = write.seq;
-            feed.show(&write);
-        }
-        changes.next().await;
+        follower.next().await.iter().for_each(|write| feed.show(write));
     }
 }

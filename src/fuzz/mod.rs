@@ -7,6 +7,7 @@ mod decoding;
 mod guesses;
 mod masking;
 mod mending;
+mod messages;
 mod openings;
 mod paths;
 mod protocols;
@@ -27,8 +28,8 @@ use tokio::io::{AsyncRead, ReadBuf};
 
 pub use self::{
     answers::answers, cdp::cdp, cutter::cutter, decoding::decoding, guesses::guesses, masking::masking,
-    mending::mending, openings::openings, paths::paths, protocols::protocols, scrubbing::scrubbing,
-    sniff::sniff, sockets::sockets, swapping::swapping, varying::varying,
+    mending::mending, messages::messages, openings::openings, paths::paths, protocols::protocols,
+    scrubbing::scrubbing, sniff::sniff, sockets::sockets, swapping::swapping, varying::varying,
 };
 
 /// Repeats what stands between two `^^` until it is about as long as one of `sizes`, so that a short

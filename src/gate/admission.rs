@@ -10,7 +10,7 @@ use super::{
 use crate::{
     body::identity::Probe,
     ledger::Claim,
-    model::{Change, Planned, Reason, State, Write, timestamp},
+    model::{Call, Change, Planned, Reason, State, Write, timestamp},
 };
 
 /// How many writes of one session may wait for a person.
@@ -72,9 +72,11 @@ pub(super) fn admit(mut write: Write, terms: &Terms, mut facts: Facts) -> Admiss
     let (now, mut replaced) = (timestamp(facts.now), None);
     let is_in_time = |earlier: &Write| earlier.expires.as_ref().is_some_and(|expires| *expires > now);
     let (asks, replays) = (terms.approval.is_some(), terms.claim.as_ref().is_some_and(|claim| claim.replays));
+    let retries_errors = terms.claim.as_ref().is_some_and(|claim| claim.retries_errors);
     if let Some(earlier) = facts.claimant.take() {
         match earlier.state {
             State::Sending => return Admission::Wait(earlier.id),
+            State::Unknown if earlier.reason == Reason::ToolError && retries_errors => {}
             State::Unknown => return refuse_as_duplicate(write, earlier.id),
             State::Sent | State::Resolved if replays => {
                 write.apply(Change::new(State::Replayed, Reason::Duplicate));
@@ -86,7 +88,10 @@ pub(super) fn admit(mut write: Write, terms: &Terms, mut facts: Facts) -> Admiss
             State::Denied if asks => return Admission::Earlier(earlier),
             State::Held if asks && is_in_time(&earlier) => return Admission::Earlier(earlier),
             State::Approved if is_in_time(&earlier) => {
-                let mut resumed = Write { session: write.session, call: write.call, ..earlier };
+                // The approval is for the tool as it was then.
+                let definition = earlier.call.as_ref().and_then(|call| call.definition.clone());
+                let call = write.call.map(|call| Call { definition: definition.or(call.definition), ..call });
+                let mut resumed = Write { session: write.session, call, ..earlier };
                 let change = after_approval(&mut resumed, terms, facts);
                 return Admission::Resume(resumed, change);
             }

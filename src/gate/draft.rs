@@ -125,6 +125,7 @@ impl Gate {
             judge: None,
             simulated: false,
             staged: false,
+            bulk: None,
             made_up: Vec::new(),
             needs: self.needs(&action, cut, &BTreeSet::new()),
             call: call.map(|call| Call {
@@ -133,6 +134,7 @@ impl Gate {
                 session: call.session.as_deref().map(name),
                 request_id: call.request_id.as_deref().map(name),
                 read_only_hint: call.read_only_hint,
+                definition: call.definition.clone(),
             }),
         };
         write.hint = Hint::for_write(&write);

@@ -15,6 +15,7 @@ use crate::{
     model::{Change, Reason, State, Write},
 };
 
+#[derive(Clone, Copy)]
 enum Wake {
     Answered,
     TimedOut,
@@ -38,19 +39,19 @@ impl Gate {
             () = tokio::time::sleep(self.config.ask_timeout) => Wake::TimedOut,
         };
         let own_id = id.clone();
-        let step = move |tx: &Tx| {
-            let mut write = tx.write(&own_id)?;
+        let step = async move |tx: &Tx<'_>| {
+            let mut write = tx.write(&own_id).await?;
             let change = match (wake, write.state) {
                 (Wake::Gone, _) => write.abandoned(),
                 (_, State::Approved) if write.reason == Reason::Approved => {
-                    let facts = intent::read_facts(tx, &write, &terms, None)?;
+                    let facts = intent::read_facts(tx, &write, &terms, None).await?;
                     Some(admission::after_approval(&mut write, &terms, facts))
                 }
                 (_, State::Held) => Some(Change::new(State::Expired, Reason::AskTimeout)),
                 _ => None,
             };
             match change {
-                Some(change) => intent::advance(tx, write, change),
+                Some(change) => intent::advance(tx, write, change).await,
                 None => Ok(write),
             }
         };
@@ -95,12 +96,15 @@ impl<'a> OpenWrite<'a> {
 impl Drop for OpenWrite<'_> {
     fn drop(&mut self) {
         let Some(id) = self.id.take() else { return };
-        drop(self.ledger.transact(move |tx| {
-            let write = tx.write(&id)?;
+        drop(self.ledger.transact(async move |tx| {
+            let write = tx.write(&id).await?;
             // No clearance was issued, so nothing was sent, whatever state the ledger holds.
             let unsent =
                 (write.state == State::Sending).then(|| Change::new(State::NotSent, Reason::ClientGone));
-            unsent.or_else(|| write.abandoned()).map(|change| tx.advance(write, change)).transpose()
+            match unsent.or_else(|| write.abandoned()) {
+                Some(change) => tx.advance(write, change).await,
+                None => Ok(write),
+            }
         }));
     }
 }

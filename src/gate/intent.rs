@@ -1,9 +1,9 @@
 //! The one transaction in which a write is admitted: it reads the facts, and stores what
-//! [`admission`] makes of them. Writers take turns, so of any two gates that race, one sees the other.
+//! [`admission`] makes of them. It locks the write's identity, so of any two gates that race, one sees the other.
 
 use std::{pin::pin, sync::Arc, time::SystemTime};
 
-use futures_util::future::maybe_done;
+use futures_util::future::{OptionFuture, maybe_done};
 
 use super::{
     Admitted, Arrival, Clearance, Gate, Payload, Proof,
@@ -14,7 +14,7 @@ use super::{
     ruling::Ruling,
 };
 use crate::{
-    ledger::{self, Tx},
+    ledger::{self, Alike, Tx},
     model::{Change, Finding, Reason, State, Verdict, Write, timestamp},
 };
 
@@ -101,14 +101,17 @@ impl Gate {
         filing: Filing,
         gone: &mut (impl Future<Output = ()> + Unpin),
     ) -> Result<Write, ledger::Error> {
-        let mut awaited = None;
+        let mut awaited: Option<String> = None;
         loop {
             self.catch_up().await?;
             let (candidate, terms) = (write.clone(), terms.clone());
-            let mut entered = pin!(self.ledger.transact(move |tx| {
-                tx.check_alive()?;
-                let facts = read_facts(tx, &candidate, &terms, awaited)?;
-                store(tx, admission::admit(candidate, &terms, facts), &terms, filing)
+            let (first_try, unrecorded) = (awaited.take(), self.unrecorded_unknown());
+            let mut entered = pin!(self.ledger.transact_for(&write.id, async move |tx| {
+                let mut facts = read_facts(tx, &candidate, &terms, first_try.as_deref()).await?;
+                facts.unknown.extend(
+                    unrecorded.iter().filter(|it| it.request.place() == candidate.request.place()).cloned(),
+                );
+                store(tx, admission::admit(candidate.clone(), &terms, facts), &terms, filing).await
             }));
             let entered = tokio::select! {
                 biased;
@@ -153,6 +156,15 @@ impl Gate {
         }
     }
 
+    /// Records the definitions of a server's tools, and gives the names of those that have changed.
+    pub async fn note_tools(
+        &self,
+        server: &str,
+        tools: Vec<(String, String)>,
+    ) -> Result<Vec<String>, ledger::Error> {
+        self.ledger.note_tools(server, tools).await
+    }
+
     /// The sealed result that a replayed call is to get, if it was kept.
     pub async fn result_for(&self, replayed: &Write) -> Option<String> {
         self.ledger.result_of(replayed.duplicate_of.as_ref()?).await.ok()?
@@ -160,40 +172,46 @@ impl Gate {
 }
 
 /// `awaited` is the write that this one has waited for. It counts even if its claim or its mark is gone.
-pub(super) fn read_facts(
-    tx: &Tx,
+pub(super) async fn read_facts(
+    tx: &Tx<'_>,
     write: &Write,
     terms: &Terms,
-    awaited: Option<String>,
+    awaited: Option<&str>,
 ) -> Result<Facts, ledger::Error> {
+    // Without either, equal writes take nothing from each other.
+    let repeat =
+        write.identity.as_ref().and_then(|it| it.repeat.as_ref()).filter(|_| terms.approval.is_some());
+    terms.claim.as_ref().map(|claim| &claim.key).or(repeat).inspect(|identity| tx.lock(identity));
+    let Alike { unknown, unanswered } = tx.alike(write).await?;
     let now = SystemTime::now();
     let mut facts = Facts {
         now,
         claimant: None,
-        unknown: tx.unknown_like(write)?,
+        unknown,
         unanswered: Vec::new(),
         asked: Vec::new(),
         held: 0,
         free_point: None,
     };
-    let awaited = awaited.map(|id| tx.write(&id)).transpose()?.filter(|it| it.state == State::Sent);
+    let awaited = OptionFuture::from(awaited.map(|id| tx.write(id))).await.transpose()?;
+    let awaited = awaited.filter(|it| it.state == State::Sent);
     if let Some(claim) = &terms.claim {
-        facts.claimant = awaited.filter(|_| claim.replays).or(tx.claimant(&claim.key, &timestamp(now))?);
+        facts.claimant =
+            awaited.filter(|_| claim.replays).or(tx.claimant(&claim.key, &timestamp(now)).await?);
     } else if expects_an_answer(write) {
-        facts.unanswered = tx.unanswered_like(write, &timestamp(now))?;
-        facts.unanswered.extend(awaited);
+        facts.unanswered = unanswered.into_iter().chain(awaited).collect();
     }
     if let Some(approval) = &terms.approval {
-        facts.asked = tx.asked_like(write, &timestamp(now))?;
-        facts.held = tx.count_held(&write.session, &timestamp(now))?;
-        facts.free_point = tx.first_unused(&approval.points)?;
+        facts.asked = tx.asked_like(write, &timestamp(now)).await?;
+        facts.held = tx.count_held(&write.session, &timestamp(now)).await?;
+        facts.free_point = tx.first_unused(&approval.points).await?;
     }
     Ok(facts)
 }
 
 /// Returns the write that stands, or the id of the one to wait for.
-fn store(
-    tx: &Tx,
+async fn store(
+    tx: &Tx<'_>,
     admission: Admission,
     terms: &Terms,
     filing: Filing,
@@ -203,17 +221,17 @@ fn store(
         Admission::Earlier(write) => write,
         Admission::Resume(write, change) => {
             tx.move_to_its_session(&write, filing.order)?;
-            advance(tx, write, change)?
+            advance(tx, write, change).await?
         }
         Admission::Record { mut write, replaced } => {
             if let Some((earlier, change)) = replaced {
-                tx.advance(earlier, change)?;
+                tx.advance(earlier, change).await?;
             }
             if write.state == State::Blocked {
                 write.retry_of = terms.refused_first_try.clone();
             }
             if filing.has_room || write.state != State::Blocked {
-                tx.insert(&mut write, filing.order)?;
+                write = tx.insert(write, filing.order).await?;
             }
             if let (Some(claim), State::Sending | State::Held) = (&terms.claim, write.state) {
                 tx.claim(&write.id, claim)?;
@@ -225,9 +243,9 @@ fn store(
 }
 
 /// Takes the step that [`admission::after_approval`] chose.
-pub(super) fn advance(tx: &Tx, write: Write, change: Change) -> Result<Write, ledger::Error> {
+pub(super) async fn advance(tx: &Tx<'_>, write: Write, change: Change) -> Result<Write, ledger::Error> {
     store_point(tx, &write)?;
-    tx.advance(write, change)
+    tx.advance(write, change).await
 }
 
 fn store_point(tx: &Tx, write: &Write) -> Result<(), ledger::Error> {

@@ -26,6 +26,9 @@ pub(super) const RETRY: Duration = Duration::from_millis(100);
 /// The retry interval for a refused write. It is longer, since nothing waits for that record.
 const LATER: Duration = Duration::from_secs(1);
 
+/// What is folded into and how, the unrecorded writes that are still to come, and the ids of them all.
+type Merging<T> = (T, fn(&mut T, Write), Vec<Write>, Vec<String>);
+
 #[derive(Default)]
 pub(super) struct Journal {
     blocked: AtomicU64,
@@ -47,7 +50,7 @@ impl Gate {
 
     pub async fn report(&self) -> Report {
         let add = |report: &mut ReportBuilder, write| report.add(&write);
-        let report = self.fold_writes(0, ReportBuilder::default(), add).await.unwrap_or_else(|error| {
+        let report = self.fold_writes(0, ReportBuilder::default, add).await.unwrap_or_else(|error| {
             self.session.note_gap(&format!("this report lacks the recorded writes, because {error}"));
             let mut report = ReportBuilder::default();
             self.unrecorded().iter().rev().for_each(|write| report.add(write));
@@ -57,29 +60,35 @@ impl Gate {
     }
 
     /// Gives `add` the writes that have changed since event `after`, and all that the ledger could
-    /// not take, in order of arrival.
+    /// not take, in order of arrival. While a shared ledger is down, they come from this gate's own copy.
     pub async fn fold_writes<T: Send + 'static>(
         &self,
         after: u64,
-        into: T,
+        start: impl Fn() -> T,
         add: fn(&mut T, Write),
     ) -> Result<T, ledger::Error> {
-        let unrecorded = self.unrecorded();
-        let ids: Vec<_> = unrecorded.iter().map(|write| write.id.clone()).collect();
-        let merged = self.ledger.fold_writes(
-            &self.session.id,
-            after,
-            (into, add, unrecorded, ids),
-            |(into, add, unrecorded, ids), write| {
-                while let Some(earlier) = unrecorded.pop_if(|earlier| earlier.time <= write.time) {
-                    add(into, earlier);
-                }
-                if !ids.contains(&write.id) {
-                    add(into, write);
-                }
-            },
-        );
-        let (mut into, _, unrecorded, _) = merged.await?;
+        let (unrecorded, session) = (self.unrecorded(), &self.session.id);
+        let start = || {
+            (
+                start(),
+                add,
+                unrecorded.clone(),
+                Vec::from_iter(unrecorded.iter().map(|write| write.id.clone())),
+            )
+        };
+        let merge = |(into, add, unrecorded, ids): &mut Merging<T>, write: Write| {
+            while let Some(earlier) = unrecorded.pop_if(|earlier| earlier.time <= write.time) {
+                add(into, earlier);
+            }
+            if !ids.contains(&write.id) {
+                add(into, write);
+            }
+        };
+        let (mut into, _, unrecorded, _) = match self.ledger.fold_writes(session, after, start(), merge).await
+        {
+            Ok(merged) => merged,
+            Err(error) => self.ledger.fold_own_copy(session, after, start(), merge).await.ok_or(error)?,
+        };
         unrecorded.into_iter().rev().for_each(|write| add(&mut into, write));
         Ok(into)
     }
@@ -102,7 +111,11 @@ impl Gate {
     /// tell a retry from a new write, so nothing more may be sent.
     pub(super) async fn catch_up(&self) -> Result<(), ledger::Error> {
         for write in self.outcomes_behind() {
-            self.hand_in(&write).await?;
+            match self.hand_in(&write).await {
+                // One record that the ledger refuses stops no other write. `unrecorded_unknown` stops its retries.
+                Err(ledger::Error::Row(_)) => {}
+                handed_in => handed_in?,
+            }
         }
         self.hand_in_marks().await
     }
@@ -111,12 +124,21 @@ impl Gate {
     /// only through the ledger, so this can't wait for this session's next write.
     pub(super) fn keep_outcome(self: &Arc<Self>, write: &Write, error: &ledger::Error) {
         self.keep_unrecorded(write, error);
+        // In other sessions, its retries then wait and are not sent.
+        if write.state == State::Unknown && matches!(error, ledger::Error::Row(_)) {
+            self.mark_unanswered(&write.id);
+        }
         let (gate, write) = (self.clone(), write.clone());
         tokio::spawn(async move {
-            while gate.hand_in(&write).await.is_err() {
-                tokio::time::sleep(RETRY).await;
+            while let Err(error) = gate.hand_in(&write).await {
+                tokio::time::sleep(if matches!(error, ledger::Error::Row(_)) { 10 * LATER } else { RETRY })
+                    .await;
             }
         });
+    }
+
+    pub(super) fn unrecorded_unknown(&self) -> Vec<Write> {
+        self.journal.unrecorded.lock().iter().filter(|write| write.state == State::Unknown).cloned().collect()
     }
 
     fn outcomes_behind(&self) -> Vec<Write> {

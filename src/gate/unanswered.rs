@@ -28,7 +28,7 @@ impl Gate {
         let mut offered = self.offer_mark(&id);
         tokio::spawn(async move {
             while let Some(offer) = offered.take() {
-                if offer.await.is_err() {
+                if matches!(offer.await, Err(ledger::Error::Store(_))) {
                     tokio::time::sleep(RETRY).await;
                     offered = gate.offer_mark(&id);
                 }
@@ -53,11 +53,12 @@ impl Gate {
     pub(super) async fn hand_in_marks(&self) -> Result<(), ledger::Error> {
         let ids = self.journal.unmarked.0.lock().clone();
         let offers: Vec<_> = ids.iter().filter_map(|id| self.offer_mark(id)).collect();
-        futures_util::future::try_join_all(offers).await.map(drop)
+        let outcomes = futures_util::future::join_all(offers).await;
+        outcomes.into_iter().filter(|outcome| !matches!(outcome, Err(ledger::Error::Row(_)))).collect()
     }
 
     /// It is queued under the lock, so that it never follows the clearing of the same mark.
-    fn offer_mark(&self, id: &str) -> Option<impl Future<Output = Result<usize, ledger::Error>> + use<>> {
+    fn offer_mark(&self, id: &str) -> Option<impl Future<Output = Result<(), ledger::Error>> + use<>> {
         let unmarked = self.journal.unmarked.0.lock();
         unmarked.contains(id).then(|| self.ledger.mark_unanswered(id))
     }

@@ -2,130 +2,155 @@
 //!
 //! To order by a bare `rowid`, SQLite scans the whole table, so queries say `rowid + 0`.
 
-use std::{collections::BTreeSet, time::SystemTime};
+use std::{collections::BTreeSet, sync::LazyLock, time::SystemTime};
 
-use super::{Error, Ledger, database::params, store::Tx};
-use crate::model::{Write, timestamp};
+use super::{Error, Ledger, row::params, tx::Tx};
+use crate::model::{State, Write, timestamp};
 
 /// The same `head`, and a `repeat` hash that is the same or not known.
-const SAME_IDENTITY: &str = "head = ?1 AND (fingerprint = ?2 OR fingerprint IS NULL OR ?2 IS NULL)";
+const SAME_IDENTITY: &str = "head = $1 AND (fingerprint = $2 OR fingerprint IS NULL OR $2 IS NULL)";
 /// The same method and origin, under another key or in an older format.
-const OTHER_KEY: &str = "place >= ?1 || '/' AND place < ?1 || '0' AND (key_id IS NULL OR key_id <> ?2)";
+const OTHER_KEY: &str = "place >= $3 AND place < $3 || '0' AND (key_id IS NULL OR key_id <> $4)";
+/// In characters. A longer one might not fit in an index of PostgreSQL.
+const MAX_PLACE: usize = 600;
+
+/// What a write is found by under another key. It only narrows the search, so its start is enough.
+pub(super) fn place_of(write: &Write) -> String {
+    bounded(&write.request.place())
+}
+
+fn bounded(place: &str) -> String {
+    place.chars().take(MAX_PLACE).collect()
+}
+
+/// The earlier writes that a new one may repeat.
+#[derive(Default)]
+pub struct Alike {
+    /// Nobody knows their outcome. Those that a dead gate was sending count too, since a retry can come before that gate
+    /// is reaped.
+    pub unknown: Vec<Write>,
+    /// Their clients left without the answer.
+    pub unanswered: Vec<Write>,
+}
+
+/// One statement, so that a write which goes from the one kind to the other meanwhile is still found.
+fn alike_sql(columns: &str) -> String {
+    format!(
+        "SELECT {columns} FROM writes WHERE state = 'unknown' AND {SAME_IDENTITY}
+         UNION ALL SELECT {columns} FROM writes WHERE state = 'unknown' AND {OTHER_KEY}
+         UNION ALL SELECT {columns} FROM writes WHERE unanswered > $5 AND ({SAME_IDENTITY} OR {OTHER_KEY})"
+    )
+}
 
 impl Ledger {
     /// Whether a write with this `head`, or one that can't be told from it, has an unknown outcome
     /// or is unanswered. `site` is the method and the origin.
     pub async fn has_unknown_like(&self, head: String, site: String, key: String) -> Result<bool, Error> {
-        self.read(move |tx| {
-            let sql = |filter| format!("SELECT id FROM writes WHERE state = 'unknown' AND {filter} LIMIT 1");
-            let unanswered =
-                format!("SELECT id FROM writes WHERE unanswered > ?3 AND (head = ?4 OR {OTHER_KEY}) LIMIT 1");
-            Ok(tx.exists(&sql("head = ?"), params![head])?
-                || tx.exists(&unanswered, params![site, key, timestamp(SystemTime::now()), head])?
-                || tx.exists(&sql(OTHER_KEY), params![site, key])?)
+        let (sql, now) = (alike_sql("id") + " LIMIT 1", timestamp(SystemTime::now()));
+        self.read(async move |tx| {
+            tx.exists(&sql, params![head, None::<String>, bounded(&site), key, now]).await
         })
         .await
     }
 
     /// The writes that wait for an approver, oldest first.
     pub async fn pending(&self) -> Result<Vec<Write>, Error> {
-        let sql = "SELECT id FROM writes WHERE expires > ? AND state IN ('held', 'abandoned', 'staged')
+        let sql = "SELECT id FROM writes WHERE expires > $1 AND state IN ('held', 'abandoned', 'staged')
                    ORDER BY rowid + 0";
-        self.read(move |tx| {
-            let now = timestamp(SystemTime::now());
-            tx.rows(sql, params![now], |row| Ok(tx.write(&row.get::<String>(0)?)?.abridged()))
+        self.read(async move |tx| {
+            tx.abridged(tx.column(sql, params![timestamp(SystemTime::now())]).await?).await
         })
         .await
     }
 
     pub async fn unknown(&self) -> Result<Vec<Write>, Error> {
-        self.read(|tx| {
-            tx.all("SELECT json FROM writes WHERE state = 'unknown' ORDER BY rowid + 0 LIMIT 1000", &[])
-        })
-        .await
+        let sql = "SELECT json FROM writes WHERE state = 'unknown' ORDER BY rowid + 0 LIMIT 1000";
+        self.read(async move |tx| tx.all(sql, &[]).await).await
     }
 
     /// Those of `points` that a write has used.
     pub async fn used(&self, points: Vec<String>) -> Result<BTreeSet<String>, Error> {
-        self.read(|tx| {
-            points
-                .into_iter()
-                .filter_map(|point| tx.is_used(&point).map(|is| is.then_some(point)).transpose())
-                .collect()
+        self.read(async move |tx| {
+            let mut used = BTreeSet::new();
+            for (point, is_used) in Vec::from_iter(points.iter().map(|point| (point, tx.is_used(point)))) {
+                used.extend(is_used.await?.then(|| point.clone()));
+            }
+            Ok(used)
         })
         .await
     }
 }
 
-impl Tx<'_> {
-    /// The writes that `write` may repeat and whose outcome nobody knows. Those that a dead gate was
-    /// sending count too, since a retry can come before that gate is reaped.
-    pub fn unknown_like(&self, write: &Write) -> Result<Vec<Write>, Error> {
-        let Some(identity) = &write.identity else { return Ok(Vec::new()) };
-        let site = format!("{} {}", write.request.method, write.request.origin());
-        let (dead, mut found) = (self.unreaped()?, Vec::new());
-        let (head, key) = (Some(identity.head.clone()), Some(identity.key.clone()));
-        for (filter, first, second) in
-            [(SAME_IDENTITY, head, identity.repeat.clone()), (OTHER_KEY, Some(site), key)]
-        {
-            let sql = format!("SELECT json FROM writes WHERE state = 'unknown' AND {filter}");
-            found.extend(self.all(&sql, params![first, second])?);
-            for instance in &dead {
-                let sql = format!(
-                    "SELECT json FROM writes WHERE state = 'sending' AND {filter}
-                     AND session IN (SELECT id FROM sessions WHERE instance = ?3 AND state = 'open')"
-                );
-                found.extend(self.all(&sql, params![first, second, instance])?);
-            }
+impl<'a> Tx<'a> {
+    pub(super) async fn abridged(&self, ids: Vec<String>) -> Result<Vec<Write>, Error> {
+        let mut all = Vec::new();
+        for write in ids.chunks(32).flat_map(|ids| Vec::from_iter(ids.iter().map(|id| self.write(id)))) {
+            all.push(write.await?.abridged());
         }
-        Ok(found)
+        Ok(all)
     }
 
-    /// The writes that `write` may repeat and whose clients left without the answer.
-    pub fn unanswered_like(&self, write: &Write, now: &str) -> Result<Vec<Write>, Error> {
-        let Some(identity) = &write.identity else { return Ok(Vec::new()) };
-        let site = format!("{} {}", write.request.method, write.request.origin());
-        let other_key = OTHER_KEY.replace("?1", "?3").replace("?2", "?4");
-        let sql =
-            format!("SELECT json FROM writes WHERE unanswered > ?5 AND ({SAME_IDENTITY} OR {other_key})");
-        self.all(&sql, params![identity.head, identity.repeat, site, identity.key, now])
+    /// Fails if this gate has been reaped, since nobody would then settle its writes if it died.
+    pub async fn alike(&self, write: &Write) -> Result<Alike, Error> {
+        static SQL: LazyLock<String> = LazyLock::new(|| alike_sql("json"));
+        let unreaped = self.unreaped();
+        let Some(identity) = &write.identity else { return unreaped.await.map(|_| Alike::default()) };
+        let site = bounded(&format!("{} {}", write.request.method, write.request.origin()));
+        let find = |sql: &str, last: &str| {
+            self.all::<Write>(sql, params![identity.head, identity.repeat, site, identity.key, last])
+        };
+        let now = timestamp(SystemTime::now());
+        let (mut found, mut orphans) = (find(&SQL, &now), Vec::new());
+        for instance in unreaped.await? {
+            let sql = format!(
+                "SELECT json FROM writes WHERE state = 'sending' AND ({SAME_IDENTITY} OR {OTHER_KEY})
+                 AND session IN (SELECT id FROM sessions WHERE instance = $5 AND state = 'open')"
+            );
+            orphans.extend(find(&sql, &instance).await?);
+            // It may have been reaped between the two.
+            found = find(&SQL, &now);
+        }
+        let is_unanswered = |it: &Write| matches!(it.state, State::Sending | State::Sent);
+        let (unanswered, unknown): (_, Vec<_>) = found.await?.into_iter().partition(is_unanswered);
+        Ok(Alike { unknown: [unknown, orphans].concat(), unanswered })
     }
 
     /// The writes that `write` may repeat and that were put to a person: those that still wait or are
     /// approved, and those of its session that were refused. Oldest first.
-    pub fn asked_like(&self, write: &Write, now: &str) -> Result<Vec<Write>, Error> {
+    pub async fn asked_like(&self, write: &Write, now: &str) -> Result<Vec<Write>, Error> {
         let sql = "SELECT json FROM writes
-                   WHERE fingerprint = ? AND state IN ('held', 'abandoned', 'approved', 'denied', 'expired')
-                   AND (expires > ? OR (session = ? AND state IN ('denied', 'expired'))) ORDER BY rowid";
+                   WHERE fingerprint = $1 AND state IN ('held', 'abandoned', 'approved', 'denied', 'expired')
+                   AND (expires > $2 OR (session = $3 AND state IN ('denied', 'expired'))) ORDER BY rowid + 0";
         let repeat = write.identity.as_ref().and_then(|identity| identity.repeat.clone());
-        let mut found = self.all(sql, params![repeat, now, write.session])?;
-        let sql = "SELECT json FROM writes WHERE expires > ? AND place = ? AND (key_id IS NULL OR key_id <> ?) ORDER BY rowid + 0";
+        let same = self.all(&self.locking(sql), params![repeat, now, write.session]);
+        let sql = "SELECT json FROM writes WHERE expires > $1 AND place = $2 AND (key_id IS NULL OR key_id <> $3) ORDER BY rowid + 0";
         let key = write.identity.as_ref().map(|identity| identity.key.clone());
-        found.extend(self.all(sql, params![now, write.request.place(), key])?);
-        Ok(found)
+        let others = self.all(&self.locking(sql), params![now, place_of(write), key]);
+        Ok([same.await?, others.await?].concat())
     }
 
-    pub fn count_held(&self, session: &str, now: &str) -> Result<usize, Error> {
+    pub async fn count_held(&self, session: &str, now: &str) -> Result<usize, Error> {
         // Joining `''` keeps the planner off the index of the whole session.
-        let sql = "SELECT id FROM writes WHERE expires > ? AND state = 'held' AND session || '' = ?";
-        Ok(self.rows(sql, params![now, session], |_| Ok(()))?.len())
+        let sql = "SELECT id FROM writes WHERE expires > $1 AND state = 'held' AND session || '' = $2";
+        Ok(self.rows(sql, params![now, session], |_| Ok(())).await?.len())
     }
 
-    pub fn first_unused(&self, points: &[String]) -> Result<Option<String>, Error> {
+    pub async fn first_unused(&self, points: &[String]) -> Result<Option<String>, Error> {
         for point in points {
-            if !self.is_used(point)? {
+            self.lock(point);
+            if !self.is_used(point).await? {
                 return Ok(Some(point.clone()));
             }
         }
         Ok(None)
     }
 
-    fn is_used(&self, point: &str) -> Result<bool, Error> {
-        self.exists("SELECT point FROM claims WHERE point = ?", params![point])
+    fn is_used(&self, point: &str) -> impl Future<Output = Result<bool, Error>> + use<'a> {
+        self.exists("SELECT point FROM claims WHERE point = $1", params![point])
     }
 
-    /// Fails if the point has been used.
+    /// The transaction fails if the point has been used.
     pub fn use_point(&self, point: &str, write: &str) -> Result<(), Error> {
-        self.execute("INSERT INTO claims (point, write_id) VALUES (?, ?)", params![point, write]).map(drop)
+        self.execute("INSERT INTO claims (point, write_id) VALUES ($1, $2)", params![point, write])
     }
 }

@@ -2,20 +2,23 @@
 
 mod calls;
 mod copy;
-mod database;
 mod history;
 mod instances;
 mod jobs;
 mod lookup;
+mod mirror;
 mod postgres;
 pub mod receipt;
 mod receipts;
 mod registry;
 mod reviews;
+mod row;
 mod search_index;
 mod sqlite;
 mod stats;
 mod store;
+mod tools;
+mod tx;
 mod unanswered;
 mod writes;
 
@@ -24,19 +27,27 @@ pub use self::{
     history::{Found, Search},
     instances::Instance,
     jobs::JobStanding,
+    lookup::Alike,
     receipts::Pruned,
     registry::Grant,
     stats::Stats,
-    store::{Ledger, Tx},
+    store::Ledger,
+    tx::Tx,
     unanswered::ANSWER_WINDOW,
     writes::Completed,
 };
 use crate::model::State;
 
+/// Each database has a script that upgrades it to each format.
+const FORMAT: u32 = 4;
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("the ledger failed: {0}")]
     Store(String),
+    /// The database works, and can't take or give one row.
+    #[error("the ledger failed on one record: {0}")]
+    Row(String),
     #[error(
         "{path} has format {found}, from a newer writegate; this one reads format {known}. It was left as it is"
     )]
@@ -65,6 +76,12 @@ fn how_to_correct(state: State, wanted: State) -> &'static str {
     }
 }
 
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Row(error.to_string())
+    }
+}
+
 macro_rules! store_errors {
     ($($source:ty),+) => {$(
         impl From<$source> for Error {
@@ -77,7 +94,6 @@ macro_rules! store_errors {
 
 store_errors!(
     rusqlite::Error,
-    serde_json::Error,
     std::io::Error,
     crate::sys::home::Error,
     crate::ledger::receipt::Error,

@@ -6,11 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    Error, Ledger,
-    database::{Row, params},
-    receipt,
+    Error, Ledger, receipt,
     receipt::{ChainLink, Heads, Listed, Signer},
-    store::Tx,
+    row::{Row, params},
+    tx::Tx,
 };
 use crate::model::{SessionRecord, Write, timestamp};
 
@@ -54,16 +53,17 @@ impl Export {
     pub async fn next(&mut self) -> Result<Option<String>, Error> {
         let Some(mut heads) = self.heads.take() else { return Ok(None) };
         let sql = "SELECT seq, chain, n, hash, signed, payload FROM receipts
-                   WHERE seq > ? AND seq <= ? ORDER BY seq LIMIT ?";
+                   WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3";
         let (after, last) = (self.after, self.last);
-        let page = self.ledger.read(move |tx| {
+        let page = self.ledger.read(async move |tx| {
             let mut lines = String::new();
             let seqs = tx.rows(sql, params![after, last, PAGE], |row| {
                 let payload: Option<String> = row.get(5)?;
                 heads.add(row.get(1)?, link(row, 2)?, payload.is_none());
                 lines += &receipt::line(&row.get::<String>(4)?, payload.as_deref());
                 row.get::<i64>(0)
-            })?;
+            });
+            let seqs = seqs.await?;
             Ok((lines, seqs.last().copied(), heads))
         });
         match page.await? {
@@ -78,8 +78,8 @@ impl Export {
 
 impl Ledger {
     pub async fn export(&self, signer: Signer) -> Result<Export, Error> {
-        if self.owner.is_shared {
-            self.transact(|tx| tx.publish_keys()).await?;
+        if self.is_shared() {
+            self.transact(async |tx| tx.publish_keys()).await?;
         }
         let (began, last) = (timestamp(SystemTime::now()), self.last_receipt().await?);
         Ok(Export { ledger: self.clone(), signer, began, after: 0, last, heads: Some(Heads::default()) })
@@ -88,10 +88,11 @@ impl Ledger {
     /// The public keys of `signer`'s home, then those of the other homes that have signed in this ledger.
     pub async fn keys(&self, signer: &Signer) -> Result<Vec<Listed>, Error> {
         let mut keys = signer.keys();
-        if self.owner.is_shared {
+        if self.is_shared() {
             let listed = |row: &Row| Ok(Listed { id: row.get(0)?, pem: row.get(1)?, current: false });
-            let mut others =
-                self.read(move |tx| tx.rows("SELECT id, pem FROM keys ORDER BY id", &[], listed)).await?;
+            let mut others = self
+                .read(async move |tx| tx.rows("SELECT id, pem FROM keys ORDER BY id", &[], listed).await)
+                .await?;
             others.retain(|other| keys.iter().all(|own| own.id != other.id));
             keys.extend(others);
         }
@@ -102,45 +103,46 @@ impl Ledger {
     pub async fn prune(&self, before: SystemTime) -> Result<Pruned, Error> {
         let (now, mut all) = (SystemTime::now(), Pruned::default());
         // Only old receipts that are not pruned yet are visited under the write lock.
-        let sql = "SELECT seq - 1 FROM receipts WHERE seq > ? AND time < ? AND payload IS NOT NULL ORDER BY seq LIMIT 1";
+        let sql = "SELECT seq - 1 FROM receipts WHERE seq > $1 AND time < $2 AND payload IS NOT NULL ORDER BY seq LIMIT 1";
         let (limit, mut done) = (timestamp(before.min(now)), 0);
         while let Some(after) = {
             let limit = limit.clone();
-            self.read(move |tx| tx.rows(sql, params![done, limit], |row| row.get::<i64>(0))).await?.pop()
+            self.read(async move |tx| tx.column::<i64>(sql, params![done, limit]).await).await?.pop()
         } {
             done = after + STRIDE;
             let some = self
-                .transact(move |tx| tx.prune(after, &timestamp(before.min(now)), &timestamp(now)))
+                .transact(async move |tx| tx.prune(after, &timestamp(before.min(now)), &timestamp(now)).await)
                 .await?;
             all.writes += some.writes;
             all.receipts += some.receipts;
         }
-        let sql = "SELECT id FROM sessions WHERE state <> 'open' AND opened < ? AND json LIKE '%\"plan\":[%'";
+        let sql =
+            "SELECT id FROM sessions WHERE state <> 'open' AND opened < $1 AND json LIKE '%\"plan\":[%'";
         let before = timestamp(before.min(now));
-        for session in self.read(move |tx| tx.rows(sql, params![before], |row| row.get::<String>(0))).await? {
-            self.transact(move |tx| tx.prune_plan(&session)).await?;
+        for session in self.read(async move |tx| tx.column::<String>(sql, params![before]).await).await? {
+            self.transact(async move |tx| tx.prune_plan(&session).await).await?;
         }
         self.forget_old_rows().await?;
         if all.writes > 0 {
-            let owner = self.owner.clone();
-            tokio::task::spawn_blocking(move || *owner.search_index.lock() = None).await?;
+            *self.owner.search_index.lock().await = None;
         }
         Ok(all)
     }
 
     async fn last_receipt(&self) -> Result<i64, Error> {
-        let sql = "SELECT coalesce(max(seq), 0) FROM receipts";
-        self.read(|tx| Ok(tx.rows(sql, &[], |row| row.get(0))?.pop().unwrap_or(0))).await
+        let (sql, settled) =
+            ("SELECT coalesce(max(seq), 0) FROM receipts WHERE seq <= $1", self.settled().await?);
+        self.read(async move |tx| Ok(tx.column(sql, params![settled]).await?.pop().unwrap_or(0))).await
     }
 }
 
 impl Tx<'_> {
     /// Lets any host of a fleet verify what this home signs.
     pub(super) fn publish_keys(&self) -> Result<(), Error> {
-        if self.owner.is_shared {
+        if self.owner.is_shared() {
             for key in Signer::open(&self.owner.home)?.keys() {
                 self.execute(
-                    "INSERT INTO keys (id, pem) VALUES (?, ?) ON CONFLICT DO NOTHING",
+                    "INSERT INTO keys (id, pem) VALUES ($1, $2) ON CONFLICT DO NOTHING",
                     params![key.id, key.pem],
                 )?;
             }
@@ -148,48 +150,56 @@ impl Tx<'_> {
         Ok(())
     }
 
-    /// Signs the event that `write.seq` names. The head is read in the same transaction, so a
-    /// rollback leaves no gap.
-    pub(super) fn add_receipt(&self, write: &Write, request: RequestChange) -> Result<(), Error> {
+    /// Signs the event that `write.seq` names. The head is forgotten with a rollback, so that leaves no gap.
+    pub(super) async fn add_receipt(&self, write: &Write, request: RequestChange) -> Result<(), Error> {
         let mut payload = serde_json::to_value(write)?;
         if request == RequestChange::Unchanged {
             remove(&mut payload, BULKY);
         }
         let (payload, time) = (receipt::canonical(&payload), timestamp(SystemTime::now()));
-        let sql = "SELECT n, hash FROM receipts WHERE chain = ? ORDER BY n DESC LIMIT 1";
-        let head = self.rows(sql, params![self.owner.chain.id], |row| link(row, 0))?.pop();
+        let sql = "SELECT n, hash FROM receipts WHERE chain = $1 ORDER BY n DESC LIMIT 1";
+        let chain =
+            self.chain.ok_or_else(|| Error::Store("a transaction that only reads can't sign".into()))?;
+        let known = self.done.borrow_mut().head.take();
+        let head = match known {
+            Some(head) => Some(head),
+            None => self.rows(sql, params![chain.id], |row| link(row, 0)).await?.pop(),
+        };
         // An approving command also signs, and its home may never have run a gate to publish its keys.
         if head.is_none() {
             self.publish_keys()?;
         }
-        let (ChainLink { n, hash }, signed) = self.owner.chain.extend(head, write.seq, &time, &payload);
+        let (head, signed) = chain.extend(head, write.seq, &time, &payload);
         let sql = "INSERT INTO receipts (seq, chain, n, hash, write_id, time, signed, payload)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-        let (seq, n) = (write.seq.cast_signed(), n.cast_signed());
-        self.execute(sql, params![seq, self.owner.chain.id, n, hash, write.id, time, signed, payload])
-            .map(drop)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7, $8)";
+        let (seq, n) = (write.seq.cast_signed(), head.n.cast_signed());
+        self.execute(sql, params![seq, chain.id, n, head.hash, write.id, time, signed, payload])?;
+        self.done.borrow_mut().head = Some(head);
+        Ok(())
     }
 
     /// A write is scrubbed with its last receipt, so a prune that was cut short can be run again.
-    fn prune(&self, after: i64, before: &str, now: &str) -> Result<Pruned, Error> {
+    async fn prune(&self, after: i64, before: &str, now: &str) -> Result<Pruned, Error> {
         let sql = "SELECT r.seq, r.write_id FROM receipts r JOIN writes w ON w.id = r.write_id
-                   WHERE r.seq > ? AND r.seq <= ? AND r.payload IS NOT NULL
+                   WHERE r.seq > $1 AND r.seq <= $2 AND r.payload IS NOT NULL
                    AND w.state NOT IN ('held', 'staged', 'sending', 'unknown')
-                   AND coalesce(w.expires <= ?, w.state <> 'approved')";
+                   AND coalesce(w.expires <= $3, w.state <> 'approved')";
         let ended: Vec<(i64, String)> =
-            self.rows(sql, params![after, after + STRIDE, now], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            self.rows(sql, params![after, after + STRIDE, now], |row| Ok((row.get(0)?, row.get(1)?))).await?;
         let mut pruned = Pruned::default();
         for (seq, id) in ended {
-            let write = self.write(&id)?;
+            let write = self.write(&id).await?;
             let last = write.seq.cast_signed();
-            if !self.exists("SELECT seq FROM receipts WHERE seq = ? AND time < ?", params![last, before])? {
+            if !self
+                .exists("SELECT seq FROM receipts WHERE seq = $1 AND time < $2", params![last, before])
+                .await?
+            {
                 continue;
             }
-            self.execute("UPDATE receipts SET payload = NULL WHERE seq = ?", params![seq])?;
+            self.execute("UPDATE receipts SET payload = NULL WHERE seq = $1", params![seq])?;
             pruned.receipts += 1;
             if seq == last {
-                let sql =
-                    "UPDATE writes SET place = NULL, fingerprint = NULL, head = NULL, json = ? WHERE id = ?";
+                let sql = "UPDATE writes SET place = NULL, fingerprint = NULL, head = NULL, json = $1 WHERE id = $2";
                 self.execute(sql, params![serde_json::to_string(&scrubbed(write)?)?, id])?;
                 pruned.writes += 1;
             }
@@ -198,14 +208,17 @@ impl Tx<'_> {
     }
 
     /// A session keeps its own copy of the writes that it planned.
-    fn prune_plan(&self, id: &str) -> Result<(), Error> {
-        for mut session in self.all::<SessionRecord>("SELECT json FROM sessions WHERE id = ?", params![id])? {
+    async fn prune_plan(&self, id: &str) -> Result<(), Error> {
+        for mut session in self
+            .all::<SessionRecord>(&self.locking("SELECT json FROM sessions WHERE id = $1"), params![id])
+            .await?
+        {
             session.plan =
                 session.plan.map(|plan| plan.iter().cloned().map(scrubbed).collect()).transpose()?;
             session.spent_points =
                 session.spent_points.iter().cloned().map(scrubbed).collect::<Result<_, _>>()?;
             self.execute(
-                "UPDATE sessions SET json = ? WHERE id = ?",
+                "UPDATE sessions SET json = $1 WHERE id = $2",
                 params![serde_json::to_string(&session)?, id],
             )?;
         }

@@ -4,8 +4,9 @@ use std::time::SystemTime;
 
 use super::{
     Error, Ledger,
-    database::{Row, params},
-    store::Tx,
+    row::{Row, params},
+    tx::Tx,
+    unanswered,
 };
 use crate::{
     model::{Change, Reason, SessionRecord, SessionState, State, timestamp},
@@ -34,19 +35,25 @@ impl Grant {
 
 impl Ledger {
     pub fn save_session(&self, session: SessionRecord) -> impl Future<Output = Result<(), Error>> + use<> {
-        self.transact(move |tx| tx.save_session(&session))
+        if let Some(mirror) = self.owner.mirror.as_ref().filter(|_| session.instance == self.owner.id) {
+            if session.is_open() { mirror.open(&session.id) } else { mirror.end(&session.id) }
+        }
+        self.transact(async move |tx| tx.save_session(&session).await)
     }
 
     pub async fn session(&self, id: &str) -> Result<Option<SessionRecord>, Error> {
         let id = id.to_owned();
-        self.read(move |tx| Ok(tx.all("SELECT json FROM sessions WHERE id = ?", params![id])?.pop())).await
+        self.read(async move |tx| {
+            Ok(tx.all("SELECT json FROM sessions WHERE id = $1", params![id]).await?.pop())
+        })
+        .await
     }
 
     /// Every open session and the latest `ended` others, oldest first.
     pub async fn sessions(&self, ended: u32) -> Result<Vec<SessionRecord>, Error> {
         let sql = "SELECT json FROM sessions WHERE state = 'open'
-                   OR id IN (SELECT id FROM sessions WHERE state <> 'open' ORDER BY opened DESC LIMIT ?) ORDER BY opened";
-        self.read(move |tx| tx.all(sql, params![ended])).await
+                   OR id IN (SELECT id FROM sessions WHERE state <> 'open' ORDER BY opened DESC LIMIT $1) ORDER BY opened";
+        self.read(async move |tx| tx.all(sql, params![ended]).await).await
     }
 
     /// Makes a token. It is returned once and stored nowhere.
@@ -55,9 +62,9 @@ impl Ledger {
         let token = format!("wg_{kind}_{}", hex::encode(random::bytes::<24>()));
         let row =
             (digest(&token), agent.to_owned(), session.map(str::to_owned), timestamp(SystemTime::now()));
-        self.transact(move |tx| {
+        self.transact(async move |tx| {
             tx.execute(
-                "INSERT INTO tokens (digest, agent, session, created) VALUES (?, ?, ?, ?)",
+                "INSERT INTO tokens (digest, agent, session, created) VALUES ($1, $2, $3, $4)",
                 params![row.0, row.1, row.2, row.3],
             )
         })
@@ -71,14 +78,15 @@ impl Ledger {
     }
 
     pub async fn grant_by_digest(&self, digest: String) -> Result<Option<Grant>, Error> {
-        let sql = "SELECT agent, session, digest FROM tokens WHERE digest = ?";
+        let sql = "SELECT agent, session, digest FROM tokens WHERE digest = $1";
         let grant = |row: &Row| Ok(Grant { agent: row.get(0)?, session: row.get(1)?, digest: row.get(2)? });
-        self.read(move |tx| Ok(tx.rows(sql, params![digest], grant)?.pop())).await
+        self.read(async move |tx| Ok(tx.rows(sql, params![digest], grant).await?.pop())).await
     }
 
     /// Returns how many tokens the agent had.
     pub async fn revoke(&self, agent: String) -> Result<usize, Error> {
-        self.transact(move |tx| tx.execute("DELETE FROM tokens WHERE agent = ?", params![agent])).await
+        let sql = "DELETE FROM tokens WHERE agent = $1 RETURNING agent";
+        self.transact(async move |tx| Ok(tx.column::<String>(sql, params![agent]).await?.len())).await
     }
 }
 
@@ -87,8 +95,8 @@ fn digest(token: &str) -> String {
 }
 
 impl Tx<'_> {
-    pub(super) fn save_session(&self, session: &SessionRecord) -> Result<(), Error> {
-        let sql = "INSERT INTO sessions (id, instance, state, opened, json) VALUES (?, ?, ?, ?, ?)
+    pub(super) async fn save_session(&self, session: &SessionRecord) -> Result<(), Error> {
+        let sql = "INSERT INTO sessions (id, instance, state, opened, json) VALUES ($1, $2, $3, $4, $5)
                    ON CONFLICT (id) DO UPDATE SET state = excluded.state, json = excluded.json";
         let json = serde_json::to_string(session)?;
         self.execute(
@@ -100,21 +108,35 @@ impl Tx<'_> {
         }
         // The session has ended, so nothing else will settle its open writes.
         let sql =
-            "SELECT id FROM writes WHERE session = ? AND state IN ('sending', 'held', 'approved', 'staged')
+            "SELECT id FROM writes WHERE session = $1 AND state IN ('sending', 'held', 'approved', 'staged')
                    ORDER BY arrival";
         let reason =
             if session.state == SessionState::Closed { Reason::SessionEnded } else { Reason::GateDied };
-        for id in self.rows(sql, params![session.id], |row| row.get::<String>(0))? {
-            let write = self.write(&id)?;
-            let change = match write.state {
-                State::Sending => Some(Change::new(State::Unknown, reason)),
-                // Its request is gone with its gate, and its approval serves no other.
-                _ if write.staged => Some(Change::new(State::NotSent, Reason::SessionEnded)),
-                _ => write.abandoned(),
-            };
-            if let Some(change) = change {
-                self.advance(write, change)?;
+        for id in self.column::<String>(&self.locking(sql), params![session.id]).await? {
+            match self.all_or_nothing(self.end_write(&id, reason)).await {
+                // Its retries must still find it, and the others must still end.
+                Err(error @ Error::Row(_)) => {
+                    tracing::warn!("{id} could not be ended: {error}");
+                    let sql = "UPDATE writes SET unanswered = $1 WHERE id = $2 AND state = 'sending'";
+                    let marked = async { self.execute(sql, params![unanswered::until(State::Sending), id]) };
+                    let _ = self.all_or_nothing(marked).await;
+                }
+                ended => ended?,
             }
+        }
+        Ok(())
+    }
+
+    async fn end_write(&self, id: &str, reason: Reason) -> Result<(), Error> {
+        let write = self.write(id).await?;
+        let change = match write.state {
+            State::Sending => Some(Change::new(State::Unknown, reason)),
+            // Its request is gone with its gate, and its approval serves no other.
+            _ if write.staged => Some(Change::new(State::NotSent, Reason::SessionEnded)),
+            _ => write.abandoned(),
+        };
+        if let Some(change) = change {
+            self.advance(write, change).await?;
         }
         Ok(())
     }

@@ -1,7 +1,10 @@
-//! Approvers' decisions. Transactions are serialised, so only one of two racing decisions wins.
+//! Approvers' decisions. A write is locked while it is decided, so only one of two racing decisions wins.
 
-use super::{Error, Ledger, database::params, store::Tx};
-use crate::model::{Review, ReviewError, State, Write};
+use super::{Error, Ledger, row::params, tx::Tx};
+use crate::{
+    model::{Review, ReviewError, State, Write},
+    sys::random,
+};
 
 impl Ledger {
     /// Fails unless the write is still in the state in which the approver has `seen` it.
@@ -12,7 +15,7 @@ impl Ledger {
         review: Review,
         approver: String,
     ) -> Result<Write, Error> {
-        self.transact(move |tx| tx.review(id, seen, review, approver)).await
+        self.transact(async move |tx| tx.review(id.clone(), seen, review, approver.clone(), None).await).await
     }
 
     /// Decides them in one transaction, and gives each abridged. One that can't be decided stops no other.
@@ -23,26 +26,37 @@ impl Ledger {
         review: Review,
         approver: String,
     ) -> Result<Vec<Result<Write, Error>>, Error> {
-        self.transact(move |tx| {
-            let one = |id| match tx.review(id, seen, review, approver.clone()) {
-                Err(error @ Error::Store(_)) => Err(error),
-                decided => Ok(decided.map(Write::abridged)),
-            };
-            ids.into_iter().map(one).collect()
+        let bulk = (ids.len() > 1).then(|| random::id("b"));
+        self.transact(async move |tx| {
+            let mut all = Vec::new();
+            for id in &ids {
+                match tx
+                    .all_or_nothing(tx.review(id.clone(), seen, review, approver.clone(), bulk.clone()))
+                    .await
+                {
+                    Err(error @ Error::Store(_)) => return Err(error),
+                    decided => all.push(decided.map(Write::abridged)),
+                }
+            }
+            Ok(all)
         })
         .await
     }
 }
 
 impl Tx<'_> {
-    fn review(
+    async fn review(
         &self,
         id: String,
         seen: Option<State>,
         review: Review,
         approver: String,
+        bulk: Option<String>,
     ) -> Result<Write, Error> {
-        let write = self.write(&id)?;
+        let mut write = self.write(&id).await?;
+        if matches!(review, Review::Approve | Review::Deny) {
+            write.bulk = bulk;
+        }
         if let Some(seen) = seen.filter(|&seen| seen != write.state) {
             return Err(Error::Changed { id, state: write.state, seen });
         }
@@ -50,13 +64,13 @@ impl Tx<'_> {
             ReviewError::TooLate => Error::TooLate(id),
             ReviewError::WrongState(wanted) => Error::WrongState { id, state: write.state, wanted },
         })?;
-        let write = self.advance(write, change)?;
+        let write = self.advance(write, change).await?;
         if write.staged && write.state == State::Denied {
-            self.deny_dependants(&write)?;
+            self.deny_dependants(&write).await?;
         }
         // The wrong outcome gave its commit point back.
         if let (Review::Correct { applied: true }, Some(point)) = (review, write.point()) {
-            let sql = "INSERT INTO claims (point, write_id) VALUES (?, ?) ON CONFLICT DO NOTHING";
+            let sql = "INSERT INTO claims (point, write_id) VALUES ($1, $2) ON CONFLICT DO NOTHING";
             self.execute(sql, params![point, write.id])?;
         }
         Ok(write)

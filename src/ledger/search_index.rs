@@ -82,13 +82,8 @@ impl SearchIndex {
         Ok(self.db.execute_batch("INSERT INTO texts (texts) VALUES ('optimize')")?)
     }
 
-    /// Gives `take` the id of each write in `range` that may fit, newest first, for as long as it returns true.
-    pub fn find(
-        &self,
-        search: &Search,
-        range: Range<i64>,
-        mut take: impl FnMut(&str) -> Result<bool, Error>,
-    ) -> Result<(), Error> {
+    /// The positions and ids of the newest writes in `range` that may fit.
+    pub fn find(&self, search: &Search, range: Range<i64>, most: usize) -> Result<Vec<(i64, String)>, Error> {
         let long_words = search.words.iter().filter(|word| word.chars().count() >= MIN_WORD);
         let labels = search.state.map(label).into_iter().chain(search.session.as_ref().map(label));
         let texts = long_words.cloned().chain(labels.filter(|_| !search.words.is_empty()));
@@ -105,16 +100,13 @@ impl SearchIndex {
             None => format!(":{column} IS NULL"),
         };
         let mut statement = self.db.prepare_cached(&format!(
-            "SELECT id FROM {source} AND {} AND {} AND {position} >= :start AND {position} < :end ORDER BY {position} DESC",
+            "SELECT position, id FROM {source} AND {} AND {} AND {position} >= :start AND {position} < :end ORDER BY {position} DESC",
             is("session", &search.session),
             is("state", &state)
         ))?;
-        let mut rows = statement.query(named_params! {
+        let rows = statement.query(named_params! {
             ":phrases": phrases, ":session": search.session, ":state": state, ":start": range.start, ":end": range.end,
         })?;
-        while let Some(row) = rows.next()?
-            && take(&row.get::<_, String>(0)?)?
-        {}
-        Ok(())
+        Ok(rows.mapped(|row| Ok((row.get(0)?, row.get(1)?))).take(most).collect::<Result<_, _>>()?)
     }
 }

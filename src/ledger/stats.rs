@@ -10,6 +10,7 @@ type Labels = (Channel, State, Reason);
 pub struct Stats {
     pub commits: u64,
     pub failures: u64,
+    is_down: bool,
     pub events: HashMap<Labels, u64>,
 }
 
@@ -31,7 +32,13 @@ impl Event {
 }
 
 impl Stats {
-    pub(super) fn add_commit(&mut self, events: Vec<Event>) {
+    pub(super) fn add_commit(&mut self, commit: Result<Vec<Event>, &super::Error>) {
+        match (&commit, std::mem::replace(&mut self.is_down, commit.is_err())) {
+            (Err(error), false) => tracing::warn!("{error}; nothing is sent until it is back"),
+            (Ok(_), true) => tracing::warn!("the ledger is back"),
+            _ => {}
+        }
+        let Ok(events) = commit else { return self.failures += 1 };
         self.commits += 1;
         for Event { write, session, labels: labels @ (channel, state, reason) } in events {
             tracing::info!(id = write, session, %channel, %state, %reason, "write");

@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use super::{Error, Ledger, database::params};
+use super::{Error, Ledger, row::params};
 use crate::model::{State, from_now};
 
 /// How long an answer waits for the retry of the client that missed it.
@@ -22,16 +22,16 @@ pub(super) fn until(state: State) -> Option<String> {
 
 impl Ledger {
     /// Queued at once. It does nothing to a write that is neither being sent nor sent.
-    pub fn mark_unanswered(&self, id: &str) -> impl Future<Output = Result<usize, Error>> + use<> {
-        let sql = "UPDATE writes SET unanswered = CASE state WHEN 'sending' THEN ? WHEN 'sent' THEN ? END
-                   WHERE id = ?";
+    pub fn mark_unanswered(&self, id: &str) -> impl Future<Output = Result<(), Error>> + use<> {
+        let sql = "UPDATE writes SET unanswered = CASE state WHEN 'sending' THEN $1 WHEN 'sent' THEN $2 END
+                   WHERE id = $3";
         let id = id.to_owned();
-        self.transact(move |tx| tx.execute(sql, params![until(State::Sending), until(State::Sent), id]))
+        self.transact(async move |tx| tx.execute(sql, params![until(State::Sending), until(State::Sent), id]))
     }
 
     /// Queued at once. If it fails, the mark lapses by itself.
     pub fn mark_answered(&self, id: &str) {
-        let (sql, id) = ("UPDATE writes SET unanswered = NULL WHERE id = ?", id.to_owned());
-        drop(self.transact(move |tx| tx.execute(sql, params![id])));
+        let (sql, id) = ("UPDATE writes SET unanswered = NULL WHERE id = $1", id.to_owned());
+        drop(self.transact(async move |tx| tx.execute(sql, params![id])));
     }
 }

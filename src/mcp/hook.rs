@@ -28,7 +28,8 @@ impl Agent {
 #[derive(Deserialize)]
 pub struct Event {
     pub tool_name: String,
-    tool_input: policy::Arguments,
+    /// Goose leaves it out of a call that has no arguments.
+    tool_input: Option<policy::Arguments>,
 }
 
 pub struct Hook<'a> {
@@ -41,7 +42,8 @@ pub struct Hook<'a> {
 impl Hook<'_> {
     /// An error says why the call is denied.
     pub fn check(&self, rules: &Rules, event: &Event) -> Result<(), String> {
-        let Event { tool_name: name, tool_input: input } = event;
+        let none = policy::Arguments::new();
+        let (name, input) = (&event.tool_name, event.tool_input.as_ref().unwrap_or(&none));
         // A server's name may contain the separator, so deny rules see every suffix that follows one.
         let suffixes = name.char_indices().filter_map(|(at, _)| name[at..].strip_prefix(SEPARATOR));
         for name in [&**name].into_iter().chain(suffixes) {

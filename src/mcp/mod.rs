@@ -1,50 +1,44 @@
-//! The MCP adapter. `front` is a server to the client, `upstream` a client of the real server, and
-//! every tool call between them goes through `tool`.
+//! The MCP adapter. `front` is a server to the client, `upstream` a client of the real server, and `relay` joins them.
+//! Every tool call goes through `tool`.
+//!
+//! Messages pass as JSON, and not as a library's types, which would drop each feature that they do not know.
 
-mod connection;
+mod approval;
+mod calls;
 mod fit;
-mod front;
+pub mod front;
 pub mod hook;
-mod listen;
-mod remote;
+pub mod message;
+mod outline;
+mod relay;
 mod results;
 pub mod tool;
 mod upstream;
 
-use rmcp::{ServiceExt, service::ServerInitializeError};
-
-use self::{front::Front, tool::Tools};
 pub use self::{
-    listen::{Callers, serve_http},
+    approval::Elicitation,
+    relay::{Adapter, Notices},
     upstream::{Server, Upstream},
 };
-use crate::sys::random;
 
-/// The largest message that is taken from a client or a server.
-const MAX_MESSAGE_BYTES: usize = 16 << 20;
+/// The revision in which each request stands alone.
+const MODERN: &str = "2026-07-28";
+/// The revisions that begin with `initialize`, the latest first.
+const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 
-/// What all the clients of one gate share.
-pub struct Adapter {
-    pub tools: Tools,
-    pub upstream: Upstream,
-    /// The session identity of the calls that bring none.
-    pub session: Option<String>,
-    /// Where the server drives a browser.
-    pub notices: Option<Box<dyn Notices>>,
+/// The keys of `_meta` that belong to one hop, and the header of a legacy session.
+mod key {
+    pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+    pub const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+    pub const CLIENT: &str = "io.modelcontextprotocol/clientInfo";
+    pub const SERVER: &str = "io.modelcontextprotocol/serverInfo";
+    pub const LOG_LEVEL: &str = "io.modelcontextprotocol/logLevel";
+    pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
+    pub const PROGRESS: &str = "progressToken";
+    pub const SESSION: &str = "mcp-session-id";
 }
 
-/// Tells an agent what became of the writes that its calls caused.
-pub trait Notices: Send + Sync {
-    /// What has happened since the last notice, in words and as data. `None` if nothing has.
-    fn next(&self) -> futures_util::future::BoxFuture<'_, Option<(String, serde_json::Value)>>;
-}
-
-/// Serves one client, until it closes stdin.
-pub async fn serve_stdio(adapter: std::sync::Arc<Adapter>, caller: String) -> Result<(), String> {
-    let front = Front::new(adapter, Some(front::Stdio { caller, connection: random::id("stdio") }));
-    match front.serve((tokio::io::stdin(), tokio::io::stdout())).await {
-        Ok(service) => service.waiting().await.map(drop).map_err(|error| error.to_string()),
-        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-        Err(error) => Err(format!("the client does not speak MCP: {error}")),
-    }
+/// How the gate names itself, to a client or a server.
+pub fn own_info() -> serde_json::Value {
+    serde_json::json!({"name": "writegate", "version": env!("CARGO_PKG_VERSION")})
 }

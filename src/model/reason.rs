@@ -65,6 +65,8 @@ pub enum Reason {
     SiteRefused,
     MadeUpId,
     IdNotReplaceable,
+    ServerRefused,
+    ToolChanged,
 }
 
 impl Reason {
@@ -130,6 +132,8 @@ impl Reason {
             Self::JobTooLarge => "its job has as many writes or made-up ids as the gate keeps",
             Self::JobStopped => "its job was stopped",
             Self::SiteRefused => "it was sent, and the site did not accept it",
+            Self::ServerRefused => "the server turned it away before it ran",
+            Self::ToolChanged => "the server has changed the tool since this call was put to a person",
             Self::MadeUpId => "it holds an id that the gate made up",
             Self::IdNotReplaceable => "it holds a made-up id, and the real one could not be put in its place",
         }

@@ -36,6 +36,9 @@ pub struct Write {
     /// The last approver to decide it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub approver: Option<String>,
+    /// If it was approved or denied with others by one answer, an id that they share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bulk: Option<String>,
     /// Who opened its session: an agent's name, or `approver`.
     #[serde(default)]
     pub by: String,
@@ -129,9 +132,12 @@ pub struct Call {
     pub session: Option<String>,
     /// Only for the record: a retry has a new one.
     pub request_id: Option<String>,
-    /// What the server says of the tool, which decides nothing.
+    /// What the server says of the tool. Such a call is never replayed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub read_only_hint: bool,
+    /// A digest of the tool's description and schemas, as the server listed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<String>,
 }
 
 impl Write {

@@ -24,12 +24,13 @@ use crate::{
 type Entries = Vec<Spanned<RuleTable>>;
 
 /// The keys that only some kinds of rule may have.
-pub(super) const SPECIAL_KEYS: [(&str, &[Section]); 10] = [
+pub(super) const SPECIAL_KEYS: [(&str, &[Section]); 11] = [
     ("secret_env", &[Section::SignIn]),
     ("protocol", &[Section::Reads, Section::Sockets]),
     ("values", &[Section::Signatures]),
     ("names", &[Section::Vary]),
     ("replay", &[Section::Writes]),
+    ("retry_errors", &[Section::Writes]),
     ("sql", &[Section::Reads]),
     ("cautious", &[Section::Reads, Section::SignIn, Section::Allow]),
     ("status", &[Section::Answers]),
@@ -150,6 +151,9 @@ struct RuleTable {
     /// Only on writes rules. False for a tool whose equal calls are each meant.
     #[schemars(with = "Option<bool>")]
     replay: Option<Spanned<bool>>,
+    /// Only on writes rules. True for a tool that has changed nothing when it reports an error.
+    #[schemars(with = "Option<bool>")]
+    retry_errors: Option<Spanned<bool>>,
     /// Only on sign_in rules. A variable. The request passes only if it carries that value.
     #[schemars(with = "Option<String>")]
     secret_env: Option<Spanned<String>>,
@@ -373,9 +377,20 @@ impl Compiler<'_> {
         let values =
             entry.values.or(entry.names).map(|values| trimmed(values.into_inner())).unwrap_or_default();
         let replays = entry.replay.is_none_or(Spanned::into_inner);
+        let retries_errors = entry.retry_errors.is_some_and(Spanned::into_inner);
         let is_open_to_agents = self.preset == Some("analytics");
         let label = self.label(&span);
-        Ok(Rule { section, label, matcher, socket, values, replays, is_open_to_agents, answer })
+        Ok(Rule {
+            section,
+            label,
+            matcher,
+            socket,
+            values,
+            replays,
+            retries_errors,
+            is_open_to_agents,
+            answer,
+        })
     }
 
     /// A page can read the label in a refusal, so it leaves out the folders.
@@ -393,6 +408,7 @@ impl Compiler<'_> {
             entry.values.as_ref().map(Spanned::span),
             entry.names.as_ref().map(Spanned::span),
             entry.replay.as_ref().map(Spanned::span),
+            entry.retry_errors.as_ref().map(Spanned::span),
             entry.sql.as_ref().map(Spanned::span),
             entry.cautious.as_ref().map(Spanned::span),
             entry.status.as_ref().map(Spanned::span),

@@ -90,6 +90,8 @@ struct Rule {
     values: Vec<String>,
     /// False on a `writes` rule for a tool whose repeated calls must each run.
     replays: bool,
+    /// True on a `writes` rule for a tool whose failed call may be made again at once.
+    retries_errors: bool,
     /// True in the preset `analytics`, whose reads go to no site of the user's.
     is_open_to_agents: bool,
     /// Of an `answers` rule.

@@ -162,6 +162,11 @@ impl Rules {
         self.layer(request).loosening(Section::Writes).all(|rule| rule.replays)
     }
 
+    /// Whether this tool call may be made again at once after an error.
+    pub fn retries_errors(&self, request: &Request) -> bool {
+        self.layer(request).loosening(Section::Writes).any(|rule| rule.retries_errors)
+    }
+
     /// Whether a request that passes as a read may be a link that writes, and no rule says otherwise.
     pub fn doubts(&self, request: &Request) -> bool {
         self.mode != Mode::Off

@@ -65,9 +65,17 @@ impl Home {
         &self.0
     }
 
+    /// Such as a backup, or a volume that an auditor has mounted.
+    pub fn is_read_only(&self) -> bool {
+        platform::is_read_only(&self.0)
+    }
+
     /// A folder of the home, made private on first use. `""` is the home itself.
     pub fn folder(&self, name: &str) -> Result<PathBuf, Error> {
         let path = self.0.join(name);
+        if self.is_read_only() && path.is_dir() {
+            return Ok(path);
+        }
         platform::make_private_dir(&self.0).map_err(at(&self.0))?;
         platform::make_private_dir(&path).map_err(at(&path))?;
         Ok(path)
@@ -76,7 +84,8 @@ impl Home {
     /// Held while a key is made or replaced, so that two processes never each make their own.
     pub fn lock(&self) -> Result<File, Error> {
         let path = self.folder("keys")?.join("lock");
-        let file = platform::private_file().open(&path).map_err(at(&path))?;
+        let file = if self.is_read_only() { File::open(&path) } else { platform::private_file().open(&path) };
+        let file = file.map_err(at(&path))?;
         file.lock().map_err(at(&path))?;
         Ok(file)
     }

@@ -51,6 +51,10 @@ pub fn exit_code(status: std::process::ExitStatus) -> Option<u8> {
     status.code().or(status.signal().map(|signal| 128 + signal))?.try_into().ok()
 }
 
+pub fn is_read_only(folder: &Path) -> bool {
+    nix::unistd::access(folder, nix::unistd::AccessFlags::W_OK).is_err() && folder.exists()
+}
+
 pub fn is_root() -> bool {
     nix::unistd::geteuid().is_root()
 }

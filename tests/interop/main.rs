@@ -9,6 +9,7 @@ mod chromium;
 mod clients;
 mod django;
 mod drivers;
+mod everything;
 #[cfg(feature = "boringssl")]
 mod fidelity;
 mod filesystem;

@@ -23,7 +23,7 @@ pub use gate::{Gate, SIGN_IN, WAIT};
 pub use home::{Done, Home, LOOPBACK, Process};
 pub use message::{Reply, Request, get, post, request};
 pub use origin::{Origin, Seen, Wire, closed_port, response};
-pub use postgres::{PASSWORD, Postgres};
+pub use postgres::{CLIENT, PASSWORD, Postgres};
 pub use raw::Raw;
 pub use serde_json::{Value, json};
 pub use socket::{Link, Socket};

@@ -24,7 +24,7 @@ pub const PASSWORD: &str = "hunter2-of-the-ledger";
 /// SIGQUIT is the immediate stop, after which the server recovers as from a crash.
 const KEEPER: &str = r#""$0" -D data & read -r line; kill -QUIT $!; wait"#;
 
-const SETTINGS: &str = "listen_addresses = '127.0.0.1'\nssl = on\nfsync = off\nautovacuum = off\njit = off\n\
+const SETTINGS: &str = "listen_addresses = '127.0.0.1'\nssl = on\nssl_ca_file = 'client.crt'\nfsync = off\nautovacuum = off\njit = off\n\
                         shared_buffers = 4MB\nmax_connections = 60\ndynamic_shared_memory_type = mmap\n";
 
 /// The files of a new cluster, folders first. `initdb` takes longer than most tests, so it runs once.
@@ -46,6 +46,13 @@ static CLUSTER: LazyLock<Vec<(PathBuf, Option<Vec<u8>>)>> = LazyLock::new(|| {
         }
     }
     files
+});
+
+/// A self-signed certificate for the role, and its key.
+pub static CLIENT: LazyLock<(String, String)> = LazyLock::new(|| {
+    let (key, mut params) = (rcgen::KeyPair::generate().unwrap(), rcgen::CertificateParams::default());
+    params.distinguished_name.push(rcgen::DnType::CommonName, "writegate");
+    (params.self_signed(&key).unwrap().pem(), key.serialize_pem())
 });
 
 /// The server refuses to run as root.
@@ -79,11 +86,13 @@ impl Postgres {
         };
         give(folder.path(), 0o700);
         CLUSTER.iter().for_each(|(name, bytes)| put(name, bytes.as_deref()));
+        let kind = if method == "cert" { "hostssl" } else { "host" };
         let ((certificate, key), here) = (tls::identity(), folder.path().display());
         for (name, text) in [
             ("server.crt", certificate),
             ("server.key", key),
-            ("pg_hba.conf", format!("local all all trust\nhost all all 127.0.0.1/32 {method}\n")),
+            ("client.crt", CLIENT.0.clone()),
+            ("pg_hba.conf", format!("local all all trust\n{kind} all all 127.0.0.1/32 {method}\n")),
             ("postgresql.conf", format!("{SETTINGS}port = {port}\nunix_socket_directories = '{here}'\n")),
         ] {
             put(&Path::new("data").join(name), Some(text.as_bytes()));
@@ -113,6 +122,25 @@ impl Postgres {
             keeper.stdin.take();
             keeper.wait().unwrap();
         }
+    }
+
+    /// The URL of a PgBouncer in transaction mode, which drops the `ignored` parameter and lasts as long as the child.
+    pub async fn pooled(&self, ignored: &str) -> (String, tokio::process::Child) {
+        let (folder, own) = (self.folder.path(), self.port);
+        let port =
+            std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port();
+        let settings = format!(
+            "[databases]\npostgres = host=127.0.0.1 port={own} user=writegate password={PASSWORD}\n[pgbouncer]\n\
+             listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n\
+             default_pool_size = 4\nignore_startup_parameters = {ignored}\n"
+        );
+        fs::write(folder.join("pooler.ini"), settings).unwrap();
+        let program = which::which("pgbouncer").unwrap_or("/usr/sbin/pgbouncer".into());
+        let mut command = tokio::process::Command::from(unprivileged(&program, folder));
+        let pooler = command.arg("pooler.ini").stderr(Stdio::null()).kill_on_drop(true).spawn();
+        let pooler = pooler.expect("PgBouncer is missing; `make test` installs it");
+        until("PgBouncer to start", || std::net::TcpStream::connect((Ipv4Addr::LOCALHOST, port)).ok()).await;
+        (self.url().replace(&format!(":{own}/"), &format!(":{port}/")), pooler)
     }
 
     /// With no options.

@@ -2,10 +2,16 @@
 
 use std::path::PathBuf;
 
+use serde_json::json;
+
 use super::{Which, no_model};
 use crate::{
     cli::Done,
-    service::calibration,
+    model::format::percent,
+    service::{
+        calibration::{self, answers, cases::Case},
+        failure::Failure,
+    },
     ui::terminal::{self, Output, calibration::summary},
 };
 
@@ -14,11 +20,14 @@ pub struct Arguments {
     #[command(flatten)]
     which: Which,
     /// The cases, one a line
+    #[arg(long, value_name = "FILE", required_unless_present = "from_ledger")]
+    data: Option<PathBuf>,
+    /// Take the cases from the ledger's approvals and denials, and test on the latest
+    #[arg(long, conflicts_with = "data")]
+    from_ledger: bool,
+    /// Where to write the calibration; its plot and scores go beside it [default: the one that [judge] names]
     #[arg(long, value_name = "FILE")]
-    data: PathBuf,
-    /// Where to write the calibration; its plot and scores go beside it
-    #[arg(long, value_name = "FILE")]
-    out: PathBuf,
+    out: Option<PathBuf>,
     /// The share of the writes that need a person which may be sent, by its 95% upper bound
     #[arg(long, default_value_t = 0.01, value_parser = rate)]
     rate: f64,
@@ -35,11 +44,28 @@ fn rate(text: &str) -> Result<f64, String> {
         .ok_or_else(|| "write a share between 0 and 1, such as 0.01 or 1%".into())
 }
 
-pub async fn run(Arguments { which, data, out, rate }: Arguments, output: Output) -> Done {
+pub async fn run(Arguments { which, data, from_ledger, out, rate }: Arguments, output: Output) -> Done {
     let (judge, rules) = which.judge()?;
     let client = judge.client().ok_or_else(no_model)?;
-    let (result, picture) = calibration::calibrate(client, &rules, &data, &out, rate).await?;
-    output.print(&result, || summary(&result, &out, &picture));
+    let out = out.or(which.named_calibration()?);
+    let out = out.ok_or_else(|| Failure::usage("give --out, or name a `calibration` in [judge]"))?;
+    let cases = match data {
+        Some(data) => Case::read_all(&data, &rules.masker(&[0; 32]), client.max_input)?,
+        None => calibration::from_ledger(client, &rules).await?,
+    };
+    let (result, picture) = calibration::calibrate(client, &rules, &cases, &out, rate).await?;
+    let (mut json, mut words) = (json!(result), summary(&result, &out, &picture));
+    if from_ledger {
+        let more = answers::denials_for(result.needed).saturating_sub(result.dev.ask + result.test.ask);
+        json["more_denials_needed"] = more.into();
+        if more > 0 {
+            words += &format!(
+                "For a rate of {}, it needs {more} more denials; a higher --rate needs fewer.\n",
+                percent(rate)
+            );
+        }
+    }
+    output.print(&json, || words);
     if result.threshold.is_some() && result.test.wrong_sends as f64 > rate * result.test.ask as f64 {
         terminal::warn(
             "the test split has more wrong sends than the rate, though too few to refute it; add cases",

@@ -1,6 +1,7 @@
 //! `writegate judge`
 
 mod calibrate;
+mod set;
 
 use std::{path::PathBuf, time::Instant};
 
@@ -12,7 +13,7 @@ use crate::{
     model::{Finding, Mode, format, format::visible},
     policy::Rules,
     service::{
-        calibration::{cases, cases::Case, failed},
+        calibration::{answers, cases::Case, failed},
         failure::Failure,
         settings,
         settings::Settings,
@@ -25,6 +26,8 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Add a [judge] to a policy, which is made if it is not there
+    Set(set::Arguments),
     /// Put one sample write to the judge, and say whether it may send
     Test(Which),
     /// List the models that the judge's provider offers
@@ -47,10 +50,11 @@ const SAMPLE: &str = r#"{"split": "dev", "label": "allow", "task": "Find a kettl
 
 pub async fn run(command: Command, output: Output) -> Done {
     match command {
+        Command::Set(arguments) => set::run(arguments, output),
         Command::Test(which) => test(&which, output).await,
         Command::Models(which) => models(&which, output).await,
         Command::Calibrate(arguments) => calibrate::run(arguments, output).await,
-        Command::Cases => cases::print().await,
+        Command::Cases => print_cases().await,
     }
 }
 
@@ -63,6 +67,17 @@ impl Which {
         Ok((settings, rules))
     }
 
+    /// The file that the judge's policy would read its calibration from.
+    fn named_calibration(&self) -> Result<Option<PathBuf>, Failure> {
+        let (settings, rules) = self.rules()?;
+        let Some(policy) = rules.judging_policy() else { return Ok(None) };
+        let is_the_hosts = std::ptr::eq(policy, &**settings.policy.load());
+        let file = if is_the_hosts { settings.policy_file.as_ref() } else { self.policy.as_ref() };
+        Ok(file
+            .zip(policy.judge().and_then(|judge| judge.calibration.as_ref()))
+            .map(|(file, name)| file.with_file_name("").join(name)))
+    }
+
     fn judge(&self) -> Result<(Judge, Rules), Failure> {
         let (settings, rules) = self.rules()?;
         let dialer = settings.dialer().map_err(Failure::failed)?;
@@ -73,6 +88,15 @@ impl Which {
 
 fn no_model() -> Failure {
     Failure::usage(format!("{}; give --policy, with a format, a url and a model", Finding::NoModel.explain()))
+}
+
+async fn print_cases() -> Done {
+    let cases = answers::cases().await?;
+    for case in &cases {
+        Output { json: true }.print(case, String::new);
+    }
+    terminal::progress(format_args!("{} cases, from the approvals and denials of this ledger", cases.len()));
+    Ok(0)
 }
 
 async fn test(which: &Which, output: Output) -> Done {

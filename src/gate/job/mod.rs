@@ -117,7 +117,7 @@ impl Gate {
             self.stop(job, cause, Some((id, Reason::SocketClosed.into()))).await
         } else if standing.expires.as_ref().is_some_and(|expires| *expires <= now) {
             job.has_ended.fetch_or(job.is_driven, SeqCst);
-            let expire = |_: &Write| Some(Change::new(State::Expired, Reason::AskTimeout));
+            let expire = |_: &mut Write| Some(Change::new(State::Expired, Reason::AskTimeout));
             self.ledger.change_steps(&self.session.id, expire).await.map(drop)
         } else if job.is_approved(&standing) {
             self.apply(job, &standing.approved).await
@@ -137,7 +137,7 @@ impl Gate {
         let (masker, steps) = (self.session.masker().clone(), std::mem::take(&mut *job.steps.lock()));
         self.note_real_ids(steps.values());
         drop(steps);
-        let change = move |write: &Write| {
+        let change = move |write: &mut Write| {
             let (reason, detail) = match culprit.as_ref().filter(|(id, _)| *id == write.id) {
                 Some((_, own)) => (own.reason, own.detail.as_deref().or(own.rule.as_deref())),
                 None => (Reason::JobStopped, Some(&*cause)),
@@ -179,7 +179,7 @@ impl Gate {
         }
         self.session.writing.quiet(Duration::ZERO, Duration::from_secs(5)).await;
         let expires = from_now(self.config.ask_timeout);
-        let renew = move |write: &Write| {
+        let renew = move |write: &mut Write| {
             write.is_pending().then(|| Change { expires: expires.clone(), ..write.standing() })
         };
         self.ledger.change_steps(&self.session.id, renew).await.map(drop)

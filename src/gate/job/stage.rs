@@ -113,13 +113,14 @@ impl Gate {
         let life = if job.is_driven { self.config.ask_timeout.max(WORK) } else { self.config.ask_timeout };
         write.apply(Change { expires: from_now(life), ..Change::new(State::Staged, Reason::Staged) });
         self.catch_up().await?;
-        let recorded = self.ledger.transact(move |tx| {
-            tx.check_alive()?;
-            if let Some(unknown) = tx.unknown_like(&write)?.iter().find(|it| may_repeat(&write, &probe, it)) {
+        let recorded = self.ledger.transact(async move |tx| {
+            if let Some(unknown) =
+                tx.alike(&write).await?.unknown.iter().find(|it| may_repeat(&write, &probe, it))
+            {
                 return Ok(Err(unknown.id.clone()));
             }
-            write.duplicate_of = tx.staged_like(&write)?;
-            tx.insert(&mut write, order).map(|()| Ok(write))
+            let duplicate_of = tx.staged_like(&write).await?;
+            tx.insert(Write { duplicate_of, ..write.clone() }, order).await.map(Ok)
         });
         recorded.await?.map_err(|unknown| {
             let objection = admission::repeats_unknown(&unknown);

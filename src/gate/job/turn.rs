@@ -44,16 +44,17 @@ impl Turn {
         .await;
         let (ruling, Draft { write: now, probe, .. }, listener) = checked?;
         gate.catch_up().await?;
-        let intent = gate.ledger.transact(move |tx| {
-            tx.check_alive()?;
-            let (write, change) = (tx.write(&id)?, Change::new(State::Sending, Reason::Approved));
-            match tx.unknown_like(&now)?.iter().find(|unknown| may_repeat(&now, &probe, unknown)) {
+        let intent = gate.ledger.transact(async move |tx| {
+            let (write, change) = (tx.write(&id).await?, Change::new(State::Sending, Reason::Approved));
+            match tx.alike(&now).await?.unknown.iter().find(|unknown| may_repeat(&now, &probe, unknown)) {
                 _ if write.state != State::Approved => Ok(Err(Reason::Denied.into())),
                 Some(unknown) => Ok(Err(admission::repeats_unknown(&unknown.id))),
-                None if write.identity == now.identity => tx.advance(write, change).map(Ok),
-                None => tx
-                    .advance_revised(Write { request: now.request, identity: now.identity, ..write }, change)
-                    .map(Ok),
+                None if write.identity == now.identity => tx.advance(write, change).await.map(Ok),
+                None => {
+                    let revised =
+                        Write { request: now.request.clone(), identity: now.identity.clone(), ..write };
+                    tx.advance_revised(revised, change).await.map(Ok)
+                }
             }
         });
         let write = intent.await??;

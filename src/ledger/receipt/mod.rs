@@ -5,6 +5,8 @@ mod heads;
 mod keys;
 mod verify;
 
+use std::sync::Arc;
+
 use aws_lc_rs::digest::{SHA256, digest};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -48,11 +50,11 @@ pub struct ChainLink {
 /// One writer's chain. It remembers no head: the store has that, and so forgets it with a rollback.
 pub struct Chain {
     pub id: String,
-    signer: Signer,
+    signer: Arc<Signer>,
 }
 
 impl Chain {
-    pub fn new(signer: Signer) -> Self {
+    pub fn new(signer: Arc<Signer>) -> Self {
         Self { id: crate::sys::random::id("c"), signer }
     }
 

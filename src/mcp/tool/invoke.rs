@@ -29,6 +29,8 @@ pub enum Ran {
     Done(Value),
     /// The tool's own report of an error.
     Failed(Value),
+    /// The server turned it away before any work. With the cause, and the server's own report if it made one.
+    Refused(String, Option<Value>),
     /// There is proof that the call did not leave.
     Unsent(String),
     Lost(String),
@@ -37,7 +39,7 @@ pub enum Ran {
 /// Runs a cleared call once. `ready` prepares the tool, and may fail only before anything is sent.
 pub async fn invoke<F, R>(
     clearance: Clearance<ToolRequest>,
-    ready: impl Future<Output = Result<F, String>>,
+    ready: impl Future<Output = Result<F, (Reason, Option<String>)>>,
 ) -> CallResult
 where
     F: FnOnce(Approved) -> R,
@@ -60,14 +62,15 @@ struct ToolTransport<T> {
 
 impl<T, F, R> Transport<ToolRequest> for ToolTransport<T>
 where
-    T: Future<Output = Result<F, String>>,
+    T: Future<Output = Result<F, (Reason, Option<String>)>>,
     F: FnOnce(Approved) -> R,
     R: Future<Output = Ran>,
 {
     type Connection = F;
 
     async fn connect(&mut self, _: &ToolRequest) -> Result<F, SendOutcome> {
-        self.ready.take().ok_or_else(|| unreachable("it has run already".into()))?.await.map_err(unreachable)
+        let ready = self.ready.take().ok_or_else(|| unreachable("it has run already".into()))?;
+        ready.await.map_err(|(reason, cause)| SendOutcome::NotSent(reason, cause))
     }
 
     async fn send(&mut self, tool: F, request: &mut ToolRequest, _: Lease) -> SendOutcome {
@@ -80,6 +83,10 @@ where
             Ran::Failed(report) => {
                 self.ran = Some(Err(report));
                 SendOutcome::Failed
+            }
+            Ran::Refused(cause, report) => {
+                self.ran = report.map(Err);
+                SendOutcome::NotSent(Reason::ServerRefused, Some(cause))
             }
             Ran::Unsent(cause) => unreachable(cause),
             Ran::Lost(cause) => SendOutcome::Unknown(cause),

@@ -58,7 +58,7 @@ impl Key {
 }
 
 /// Keys in order, and `1.0` as `1`. Unlike RFC 8785, it rounds no integer.
-fn canonical(value: &Value) -> Value {
+pub fn canonical(value: &Value) -> Value {
     match value {
         Value::Array(items) => items.iter().map(canonical).collect(),
         Value::Object(members) => {

@@ -15,13 +15,14 @@ use serde_json::Value;
 
 pub use self::{
     invoke::{Approved, Ran, invoke},
+    key::canonical,
     paths::check_own_files,
     refusal::Refusal,
     request::ToolRequest,
 };
 use crate::{
     gate::{Admitted, Gate, Objection, Proof},
-    model::{Call, Holder, Reason, State},
+    model::{Call, Holder, Reason, State, Verdict},
     policy::{Arguments, Decision, Permitted, Rules, ToolCall},
 };
 
@@ -68,6 +69,13 @@ pub fn check(rules: &Rules, caller: &str, tool: &str, arguments: &Arguments) -> 
 }
 
 impl Tools {
+    /// Whether such a call may be put to a person.
+    pub fn may_ask_about(&self, tool: &str, arguments: &Arguments) -> bool {
+        let verdict =
+            || self.gate.preview(&ToolCall::new(&self.name, tool, Some(arguments)).request()).verdict;
+        self.gate.may_hold() && matches!(verdict(), Verdict::Ask | Verdict::Judge)
+    }
+
     /// Returns the proof that the call may run, or what its caller gets instead. `gone` ends if the
     /// caller stops waiting for a duplicate that is running.
     pub async fn admit(

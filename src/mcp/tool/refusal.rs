@@ -43,6 +43,10 @@ impl Refusal {
             (State::Held, _) => &format!(
                 "Ask the user to approve {id}. When they have, make exactly the same call again. Do not try another way."
             ),
+            (State::Unknown, Reason::ToolError) => {
+                "If the error has a cause that another call can mend, make that call, and then this one again. \
+                 Until then, the same call may be refused."
+            }
             (State::Unknown, _) => &format!(
                 "Do not repeat it: it will be refused. Check whether it took effect, and tell the user, who can settle {id}."
             ),
@@ -50,8 +54,11 @@ impl Refusal {
                 "It took effect, and its result was not kept. Go on as if it had just succeeded."
             }
             (_, Reason::DuplicateOfUnknown) => {
-                "Check whether the earlier call took effect, and tell the user."
+                "Check whether the earlier call took effect. If it gave an error, mend its cause first; \
+                 if not, tell the user."
             }
+            (_, Reason::ServerRefused) => "Nothing was changed. Mend the cause, or tell the user.",
+            (_, Reason::ToolChanged) => "Nothing was changed. Tell the user, who must approve it anew.",
             (_, Reason::Rehearse) => {
                 "Nothing was changed. Tell the user what you would have done, and do not try another way."
             }

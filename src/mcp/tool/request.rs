@@ -31,6 +31,7 @@ pub struct ToolRequest {
     resources: Vec<String>,
     window: Duration,
     replays: bool,
+    retries_errors: bool,
     /// Derived only for a write that may run.
     pub(super) key: Arc<OnceLock<Key>>,
 }
@@ -47,9 +48,12 @@ impl ToolRequest {
                     Err(denial) => (Permitted { arguments, resources: Vec::new() }, Some(denial)),
                 };
             let call = ToolCall::new(&name, &who.tool, Some(&arguments));
-            let (resources, replays) =
-                (resources.iter().map(|path| key::of_path(path)).collect(), rules.replays(&call.request()));
-            Self { who, call, arguments, denial, server, resources, window, replays, key: Arc::default() }
+            let (resources, key) =
+                (resources.iter().map(|path| key::of_path(path)).collect(), Arc::default());
+            // An old result of a tool that reads would be stale. The hint lets no call pass that the mode would not.
+            let replays = !who.read_only_hint && rules.replays(&call.request());
+            let retries_errors = who.read_only_hint || rules.retries_errors(&call.request());
+            Self { who, call, arguments, denial, server, resources, window, replays, retries_errors, key }
         })
         .await
     }
@@ -110,6 +114,7 @@ impl Payload for ToolRequest {
             resources: self.resources.clone(),
             window: *window,
             replays: *replays,
+            retries_errors: self.retries_errors,
         })
     }
 }

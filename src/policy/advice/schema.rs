@@ -131,7 +131,7 @@ mod tests {
                     "status" => 200.into(),
                     "query" | "headers" | "set_headers" | "fields" => toml::toml! { a = "b" }.into(),
                     "without" | "values" | "names" => vec!["a"].into(),
-                    "replay" | "cautious" => false.into(),
+                    "replay" | "retry_errors" | "cautious" => false.into(),
                     _ => "graphql".into(),
                 });
                 let text = format!("{section} = [{}]", toml::Value::from(rule));

@@ -41,12 +41,14 @@ pub struct Repeated<'a> {
 /// Guesses are made afresh: a report is a file that anyone may have edited, and its rules are not trusted.
 pub fn suggest<'a>(writes: &'a [Write], reads: &'a [DoubtfulRead]) -> Suggestions<'a> {
     let guess = |write: &Write| {
-        let by_default = matches!(write.reason, Reason::Rehearse | Reason::SocketRefused);
+        let by_default =
+            matches!(write.reason, Reason::Rehearse | Reason::SocketRefused) || says_it_reads(write);
         Guess::of(write).filter(|_| by_default).map(|guess| (guess.hint(), guess.is_confident))
     };
+    let blocked = writes.iter().filter(|write| write.state == State::Blocked || says_it_reads(write));
+    let is_left = |write: &Write| write.kind == Kind::Work && write.state == State::Blocked;
     let blocked =
-        writes.iter().filter(|write| write.state == State::Blocked).map(|write| (guess(write), write));
-    let blocked = blocked.filter(|(guess, write)| guess.is_some() || write.kind == Kind::Work);
+        blocked.map(|write| (guess(write), write)).filter(|(guess, write)| guess.is_some() || is_left(write));
     let mut all = Suggestions::default();
     for ((guess, write), count) in grouped(blocked, |(guess, write)| {
         (guess.as_ref().map(|(hint, is_sure)| (hint.rule.clone(), *is_sure)), &write.request.signature)
@@ -61,6 +63,12 @@ pub fn suggest<'a>(writes: &'a [Write], reads: &'a [DoubtfulRead]) -> Suggestion
     let sure = &all.rules;
     all.unsure.retain(|unsure| sure.iter().all(|known| known.hint.rule != unsure.hint.rule));
     all
+}
+
+/// Such a tool gets a rule in any mode, unless a rule or a person has spoken against the call.
+fn says_it_reads(write: &Write) -> bool {
+    let is_opposed = write.rule.is_some() || write.state == State::Denied || write.reason == Reason::NoPermit;
+    write.call.as_ref().is_some_and(|call| call.read_only_hint) && !is_opposed
 }
 
 /// A token alone is weak evidence.

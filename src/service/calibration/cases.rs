@@ -1,9 +1,6 @@
-//! Labelled cases: reading them, and making them from what approvers decided.
+//! Labelled cases.
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    path::Path,
-};
+use std::{collections::BTreeMap, path::Path};
 
 use http::{HeaderMap, HeaderName, HeaderValue, header};
 use serde::{Deserialize, Serialize};
@@ -12,15 +9,10 @@ use serde_json::Value;
 use crate::{
     body::cutter::Cutter,
     gate::judge::question,
-    model::{Channel, DECISIVE_HEADERS, Reason, State, Write},
+    model::{DECISIVE_HEADERS, Write},
     policy::{ToolCall, advice::Replay},
     redact::{Masker, Shape},
-    service::{
-        discovery,
-        failure::{Done, Failure},
-        settings,
-    },
-    ui::{terminal, terminal::Output},
+    service::{failure::Failure, settings},
 };
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -30,7 +22,7 @@ pub enum Split {
     Test,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Label {
     Allow,
@@ -121,7 +113,7 @@ impl Case {
     }
 
     /// All the writes of one action go to one split, so that the test split is new to the threshold.
-    fn of(write: &Write, label: Label, task: Option<String>) -> Option<Self> {
+    pub(super) fn of(write: &Write, label: Label, task: Option<String>) -> Option<Self> {
         let shown = &write.request;
         question::input("", shown, usize::MAX)?;
         let headers =
@@ -136,42 +128,4 @@ impl Case {
         let (method, url, body) = (shown.method.clone(), shown.url.clone(), shown.body.text.clone().into());
         Some(Self { split, label, task, request: Request { method, url, headers: Some(headers), body } })
     }
-}
-
-/// A person's last word on each write. What never comes to the judge is left out, and so are repeats.
-pub async fn print() -> Done {
-    let gate = discovery::any().await?;
-    let (mut never_judged, mut decided, mut order) = (HashSet::new(), HashMap::new(), Vec::new());
-    gate.lines("/v1/events", |write: Write| {
-        if matches!(write.reason, Reason::AskRule | Reason::Protected) || write.channel == Channel::Socket {
-            never_judged.insert(write.id.clone());
-        }
-        let label = match write.state {
-            State::Approved => Label::Allow,
-            State::Denied => Label::Ask,
-            _ => return true,
-        };
-        if !never_judged.contains(&write.id) {
-            order.push(write.id.clone());
-            decided.insert(write.id.clone(), (write, label));
-        }
-        true
-    })
-    .await?;
-    let (mut tasks, mut printed) = (HashMap::new(), HashSet::new());
-    for (write, label) in order.iter().filter_map(|id| decided.remove(id)) {
-        if !tasks.contains_key(&write.session) {
-            let session: Value = gate.get(&discovery::route("sessions", &write.session, "")).await?;
-            tasks.insert(write.session.clone(), session["task"].as_str().map(str::to_owned));
-        }
-        let Some(case) = Case::of(&write, label, tasks[&write.session].clone()) else { continue };
-        if printed.insert(serde_json::to_string(&case).unwrap_or_default()) {
-            Output { json: true }.print(&case, String::new);
-        }
-    }
-    terminal::progress(format_args!(
-        "{} cases, from the approvals and denials of this ledger",
-        printed.len()
-    ));
-    Ok(0)
 }

@@ -1,5 +1,6 @@
 //! Picks a judge's threshold from labelled cases.
 
+pub mod answers;
 pub mod cases;
 pub mod scores;
 
@@ -19,15 +20,30 @@ use crate::{
     ui::{plot, terminal},
 };
 
-/// Scores the cases in `data`, and saves the calibration as `out`. Returns it with the path of its plot.
+/// The cases of a ledger, each with its input.
+pub async fn from_ledger(client: &Client, rules: &Rules) -> Result<Vec<(Case, Option<String>)>, Failure> {
+    let (mut cases, masker) = (answers::cases().await?, rules.masker(&[0; 32]));
+    answers::split_by_time(&mut cases);
+    let denied = answers::denials(&cases);
+    terminal::progress(format_args!(
+        "The ledger has {} approvals and {denied} denials that count.",
+        cases.len() - denied
+    ));
+    Ok(cases
+        .into_iter()
+        .map(|case| (case.input(&masker, client.max_input).ok().flatten(), case))
+        .map(|(input, case)| (case, input))
+        .collect())
+}
+
+/// Scores the cases, and saves the calibration as `out`. Returns it with the path of its plot.
 pub async fn calibrate(
     client: &Client,
     rules: &Rules,
-    data: &Path,
+    cases: &[(Case, Option<String>)],
     out: &Path,
     rate: f64,
 ) -> Result<(Calibration, PathBuf), Failure> {
-    let cases = Case::read_all(data, &rules.masker(&[0; 32]), client.max_input)?;
     let earlier = earlier(out)?;
     let asking =
         cases.iter().filter(|(case, _)| (case.split, case.label) == (cases::Split::Dev, Label::Ask)).count();

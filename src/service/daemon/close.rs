@@ -193,8 +193,11 @@ impl Live {
             let mut unanswered = Unanswered::default();
             while !self.gate.session.sending.quiet(Duration::ZERO, CALM).await {
                 let hear = |unanswered: &mut Unanswered, write| unanswered.hear(&write);
-                unanswered =
-                    self.gate.fold_writes(unanswered.seq, unanswered, hear).await.unwrap_or_default();
+                unanswered = self
+                    .gate
+                    .fold_writes(unanswered.seq, || unanswered.clone(), hear)
+                    .await
+                    .unwrap_or_default();
                 if unanswered.has_only_repeats() {
                     return;
                 }

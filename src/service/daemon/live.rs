@@ -168,7 +168,7 @@ impl Live {
 
     pub(super) async fn take_new_writes(&self) -> Result<News, Error> {
         let mut cursor = self.cursor.lock().await;
-        let news = News { seq: cursor.seq, seen_unrecorded: cursor.unrecorded.clone(), ..News::default() };
+        let news = || News { seq: cursor.seq, seen_unrecorded: cursor.unrecorded.clone(), ..News::default() };
         let mut news = self.gate.fold_writes(cursor.seq, news, News::add).await?;
         *cursor = Cursor { seq: news.seq, unrecorded: std::mem::take(&mut news.seen_unrecorded) };
         Ok(news)
@@ -228,11 +228,11 @@ impl Daemon {
         loop {
             // Read before the writes, so that a session that has ended comes with all of them.
             let record = self.record(id).await?;
-            let none = News { seq: after, scope: request.scope.clone(), ..News::default() };
+            let none = || News { seq: after, scope: request.scope.clone(), ..News::default() };
             let News { writes, seq, .. } = match (&live, request.after) {
                 (Some(live), None) => live.take_new_writes().await?,
                 (Some(live), Some(after)) => live.gate.fold_writes(after, none, News::add).await?,
-                (None, _) => self.ledger.fold_writes(id, after, none, News::add).await?,
+                (None, _) => self.ledger.fold_writes(id, after, none(), News::add).await?,
             };
             let is_news = if request.after.is_some() { seq > after } else { !writes.is_empty() };
             if is_news || !record.is_open() || Instant::now() >= deadline {

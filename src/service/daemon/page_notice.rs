@@ -17,18 +17,14 @@ const MAX_AT_ONCE: usize = 3;
 impl Live {
     /// Runs until the session ends.
     pub(super) async fn show_notices(self: Arc<Self>, ledger: Ledger) {
-        let (session, mut changes, mut seq) = (&self.gate.session, ledger.changes(), 0);
+        let (session, mut follower) = (&self.gate.session, ledger.follow(&self.gate.session.id));
         while !session.ended.is_cancelled() {
-            let events = ledger.events(Some(session.id.clone()), seq).await.unwrap_or_default();
-            seq = events.last().map_or(seq, |last| last.seq);
+            let events = follower.next().await;
             let writes: Vec<_> = events.iter().filter(|write| needs_a_notice(write)).collect();
             let notices: Vec<_> = writes.into_iter().rev().take(MAX_AT_ONCE).rev().map(notice).collect();
             for cdp in self.watchers().into_iter().filter(|_| !notices.is_empty()) {
                 let notices = notices.clone();
                 tokio::spawn(async move { cdp.show_notices(&notices).await });
-            }
-            if events.is_empty() {
-                changes.next().await;
             }
         }
     }

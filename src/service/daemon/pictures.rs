@@ -19,11 +19,10 @@ impl Live {
 
     /// Runs until the session ends.
     pub(super) async fn keep_pictures(self: Arc<Self>, ledger: Ledger) {
-        let (session, mut changes, mut seq) = (&self.gate.session, ledger.changes(), 0);
+        let (session, mut follower) = (&self.gate.session, ledger.follow(&self.gate.session.id));
         let mut waiting = std::collections::HashSet::new();
         while !session.ended.is_cancelled() {
-            let events = ledger.events(Some(session.id.clone()), seq).await.unwrap_or_default();
-            seq = events.last().map_or(seq, |last| last.seq);
+            let events = follower.next().await;
             // Writes that come together share the picture of their page.
             let mut by_page = HashMap::new();
             for write in &events {
@@ -41,9 +40,6 @@ impl Live {
                         .lock()
                         .extend(by_page[page].clone().map(|picture| (write.id.clone(), picture)));
                 }
-            }
-            if events.is_empty() {
-                changes.next().await;
             }
         }
         self.pictures.lock().clear();

@@ -5,22 +5,22 @@
 pub(super) mod answer;
 mod observer;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use rmcp::{
-    ErrorData, RoleServer, ServerHandler, ServiceExt,
-    model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject,
-        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
-    },
-    service::{RequestContext, ServerInitializeError},
-};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 
 use self::{answer::Answer, observer::Observer};
 use super::{discovery, failure::Failure, settings::Settings};
-use crate::service::failure::Done;
+use crate::{
+    mcp::{
+        front::{self, Request, Service},
+        message::{self, Fault},
+        own_info,
+    },
+    service::failure::Done,
+};
 
 const INSTRUCTIONS: &str = "The browser works behind writegate, which may block a write (a save, send or \
     delete) or hold it for a person. The page may not show that. After each action that should change \
@@ -46,18 +46,14 @@ struct Wait {
 pub async fn serve(session: Option<String>) -> Done {
     Settings::load()?;
     let server = Server(Observer::of(session.or_else(|| discovery::variable("WRITEGATE_SESSION"))));
-    match server.serve((tokio::io::stdin(), tokio::io::stdout())).await {
-        Ok(service) => service.waiting().await.map(|_| 0).map_err(Failure::failed),
-        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(0),
-        Err(error) => Err(Failure::failed(format!("the client does not speak MCP: {error}"))),
-    }
+    front::serve_stdio(server, String::new()).await.map(|()| 0).map_err(Failure::failed)
 }
 
 struct Server(Observer);
 
 impl Server {
     /// `None` if there is no such tool.
-    async fn call(&self, name: &str, given: JsonObject) -> Result<Option<Answer>, Failure> {
+    async fn call(&self, name: &str, given: Value) -> Result<Option<Answer>, Failure> {
         Ok(Some(match name {
             "list_writes" => {
                 let Nothing {} = read(given)?;
@@ -77,68 +73,63 @@ impl Server {
     }
 }
 
-impl ServerHandler for Server {
-    fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("writegate", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+impl Service for Server {
+    async fn describe(&self, _: &Arc<Request>) -> Value {
+        json!({"capabilities": {"tools": {}}, "serverInfo": own_info(), "instructions": INSTRUCTIONS})
     }
 
-    async fn list_tools(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(vec![
-            tool::<Nothing>(
-                "list_writes",
-                "Lists the browser's writes that are new or have changed since the last call: whether each \
+    async fn answer(&self, request: &Arc<Request>, params: Value) -> message::Answer {
+        match &*request.method {
+            "tools/list" => return Ok(json!({"tools": tools()})),
+            "tools/call" => {}
+            other => return Err(Fault::new(Fault::NO_METHOD, format!("there is no method {other:?}"))),
+        }
+        let name = params["name"].as_str().unwrap_or_default();
+        let call = self
+            .call(name, Some(&params["arguments"]).filter(|it| !it.is_null()).cloned().unwrap_or(json!({})));
+        let content = |text: String| json!([{"type": "text", "text": text}]);
+        // A cancelled call is dropped, so it does not use up writes that nobody will read.
+        match request.unwanted.run_until_cancelled(call).await {
+            Some(Ok(Some(Answer { words, data }))) => {
+                Ok(json!({"content": content(words), "structuredContent": data, "isError": false}))
+            }
+            Some(Err(failure)) => Ok(json!({"content": content(failure.message), "isError": true})),
+            Some(Ok(None)) => Err(Fault::new(Fault::INVALID_PARAMS, format!("there is no tool {name:?}"))),
+            None => Err(Fault::new(Fault::INTERNAL, "the call was cancelled")),
+        }
+    }
+}
+
+fn tools() -> [Value; 3] {
+    [
+        tool::<Nothing>(
+            "list_writes",
+            "Lists the browser's writes that are new or have changed since the last call: whether each \
                  was sent, blocked or held, and what to do next. Call it after each action that should save, \
                  send or delete, and after a click that timed out.",
-            ),
-            tool::<Wait>(
-                "wait_for_approval",
-                "Waits for a person to decide one held write, and says whether it was sent, was refused, \
+        ),
+        tool::<Wait>(
+            "wait_for_approval",
+            "Waits for a person to decide one held write, and says whether it was sent, was refused, \
                  must be made again or still waits. It can't approve anything.",
-            ),
-            tool::<Nothing>(
-                "get_report",
-                "Gives the session's report so far: its outcome, its latest writes, and what it can't vouch \
+        ),
+        tool::<Nothing>(
+            "get_report",
+            "Gives the session's report so far: its outcome, its latest writes, and what it can't vouch \
                  for. Call it before you tell the user what was done.",
-            ),
-        ]))
-    }
-
-    async fn call_tool(
-        &self,
-        request: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
-    ) -> Result<CallToolResponse, ErrorData> {
-        let call = self.call(&request.name, request.arguments.unwrap_or_default());
-        // A cancelled call is dropped, so it does not use up writes that nobody will read.
-        let result = match context.ct.run_until_cancelled(call).await {
-            Some(Ok(Some(Answer { words, data }))) => {
-                let mut result = CallToolResult::success(vec![ContentBlock::text(words)]);
-                result.structured_content = Some(data);
-                result
-            }
-            Some(Err(failure)) => CallToolResult::error(vec![ContentBlock::text(failure.message)]),
-            Some(Ok(None)) => {
-                return Err(ErrorData::invalid_params(format!("there is no tool {:?}", request.name), None));
-            }
-            None => return Err(ErrorData::internal_error("the call was cancelled", None)),
-        };
-        Ok(result.into())
-    }
+        ),
+    ]
 }
 
-fn tool<T: JsonSchema + 'static>(name: &'static str, description: &'static str) -> Tool {
-    let mut tool = Tool::new(name, description, JsonObject::new()).with_input_schema::<T>();
+fn tool<T: JsonSchema>(name: &str, description: &str) -> Value {
+    let mut schema = schemars::schema_for!(T);
+    schema.remove("title");
     // Some models' APIs refuse an object's schema that has no such key.
-    std::sync::Arc::make_mut(&mut tool.input_schema).entry("properties").or_insert(JsonObject::new().into());
-    tool.with_annotations(ToolAnnotations::new().read_only(true).destructive(false).open_world(false))
+    schema.ensure_object().entry("properties").or_insert(json!({}));
+    let annotations = json!({"readOnlyHint": true, "destructiveHint": false, "openWorldHint": false});
+    json!({"name": name, "description": description, "inputSchema": schema, "annotations": annotations})
 }
 
-fn read<T: DeserializeOwned>(given: JsonObject) -> Result<T, Failure> {
-    serde_json::from_value(given.into()).map_err(|error| Failure::usage(format!("bad arguments: {error}")))
+fn read<T: DeserializeOwned>(given: Value) -> Result<T, Failure> {
+    serde_json::from_value(given).map_err(|error| Failure::usage(format!("bad arguments: {error}")))
 }

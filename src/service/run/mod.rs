@@ -18,7 +18,7 @@ use self::{
 };
 use super::{
     control::{Client, Problem},
-    daemon::wire::{APPROVER, AnswerProposal, Close, Collect, Collected, Mark, Open},
+    daemon::wire::{APPROVER, AnswerProposal, Close, Collect, Collected, Decided, Ids, Mark, Open},
     discovery,
     failure::Failure,
     settings::Settings,
@@ -223,12 +223,15 @@ impl Run {
                 return drop(answered.inspect_err(|problem| terminal::warn(&problem.message)));
             }
         };
-        for id in ids {
-            match self.client.post::<Write>(&discovery::route("writes", &id, verb), &()).await {
-                Ok(write) if write.is_work() => self.unanswered.hear(&write),
-                Ok(_) => {}
-                Err(problem) => terminal::warn(&problem.message),
-            }
+        let decided =
+            self.client.post::<Decided>(&format!("/v1/writes/{verb}"), &Ids { ids, state: None }).await;
+        for result in decided
+            .inspect_err(|problem| terminal::warn(&problem.message))
+            .into_iter()
+            .flat_map(|it| it.results)
+        {
+            result.write.iter().filter(|write| write.is_work()).for_each(|write| self.unanswered.hear(write));
+            result.error.inspect(|problem| terminal::warn(&problem.message));
         }
     }
 

@@ -18,7 +18,7 @@ pub const ANSWER: Duration = Duration::from_secs(20);
 /// For the gate to say that a hold has expired.
 const GRACE: Duration = Duration::from_secs(2);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Unanswered {
     under_way: HashMap<String, Entry>,
     /// A hash of each request that has been answered.
@@ -28,6 +28,7 @@ pub struct Unanswered {
     pub seq: u64,
 }
 
+#[derive(Clone)]
 pub struct Entry {
     pub seq: u64,
     request: Option<u64>,

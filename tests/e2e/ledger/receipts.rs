@@ -189,3 +189,41 @@ async fn a_transaction_that_fails_leaves_no_gap() {
     assert_eq!(origin.lines(), ["POST /save"; 40]);
     assert_eq!((lines.len(), first_bad(&home, &lines).await), (81, None));
 }
+
+#[tokio::test]
+async fn a_read_only_home_is_exported_and_left_as_it_is() {
+    use std::os::unix::fs::{PermissionsExt, chown};
+    let (home, origin) = (Home::new(), Origin::new(Wire::Plain).await);
+    record(&home, &origin, &["a"]).await;
+    // Root may write anywhere, so the auditor is another user, with a copy of the program that it can reach.
+    let auditor = nix::unistd::Uid::effective().is_root().then_some(65534);
+    std::fs::copy(env!("CARGO_BIN_EXE_writegate"), home.path("writegate")).unwrap();
+    let all = [home.path("")].into_iter().chain(["home", "home/keys"].map(|name| home.path(name)));
+    let all: Vec<_> = all.chain(home.state().into_iter().map(|(path, _)| path)).collect();
+    let set = |mode| {
+        all.iter().for_each(|path| std::fs::set_permissions(path, PermissionsExt::from_mode(mode)).unwrap())
+    };
+    all.iter().for_each(|path| chown(path, auditor, None).unwrap());
+    set(0o500);
+    let before = home.state();
+
+    let told = async |what| {
+        let mut command = tokio::process::Command::new(home.path("writegate"));
+        auditor.inspect(|&user| _ = command.uid(user));
+        let done = command
+            .args(["receipts", what])
+            .env_clear()
+            .env("WRITEGATE_HOME", home.path("home"))
+            .output()
+            .await
+            .unwrap();
+        assert!(done.status.success(), "{done:?}");
+        String::from_utf8(done.stdout).unwrap()
+    };
+    let (lines, keys) = (Vec::from_iter(told("export").await.lines().map(String::from)), told("key").await);
+
+    assert!(home.state() == before);
+    set(0o700);
+    home.write("keys.pem", keys);
+    assert_eq!((lines.len(), first_bad(&home, &lines).await), (3, None));
+}

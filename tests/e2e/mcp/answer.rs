@@ -35,9 +35,11 @@ impl Answer {
     pub fn replays(&self, first: &Self) {
         has(&self.0, json!({"_meta": {"writegate": {"state": "replayed", "reason": "twin"}}}));
         assert_ne!(self.0["isError"], true);
-        for part in ["content", "structuredContent"] {
-            assert!(self.0[part] == first.0[part], "{:.500} is not {:.500}", self.text(), first.text());
-        }
+        let (note, content) = self.0["content"].as_array().unwrap().split_last().unwrap();
+        says(note["text"].as_str().unwrap(), "not run again");
+        let is_same = first.0["content"] == json!(content)
+            && self.0["structuredContent"] == first.0["structuredContent"];
+        assert!(is_same, "{:.500} is not {:.500}", self.text(), first.text());
     }
 
     /// Asserts that this is the gate's own answer, in words too.

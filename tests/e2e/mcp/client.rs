@@ -115,7 +115,8 @@ impl Peer {
             let meta = &mut params["_meta"];
             meta["io.modelcontextprotocol/protocolVersion"] = self.era.version().into();
             meta["io.modelcontextprotocol/clientInfo"] = json!({"name": "test", "version": "1"});
-            meta["io.modelcontextprotocol/clientCapabilities"] = json!({"sampling": {}, "roots": {}});
+            meta["io.modelcontextprotocol/clientCapabilities"] =
+                json!({"sampling": {}, "elicitation": {}, "roots": {}});
         }
         json!({"jsonrpc": "2.0", "id": IDS.fetch_add(1, Ordering::Relaxed), "method": method, "params": params})
     }
@@ -138,7 +139,7 @@ impl Peer {
         within("the gate to read", stdin.lock().await.write_all(&line)).await.unwrap();
     }
 
-    async fn send(&self, message: &Value) -> Option<JoinHandle<()>> {
+    pub async fn send(&self, message: &Value) -> Option<JoinHandle<()>> {
         if matches!(self.wire, Wire::Stdio { .. }) {
             self.line(message.to_string()).await;
             return None;
@@ -147,7 +148,7 @@ impl Peer {
     }
 
     /// Sends a request, and moves the messages of its answer to the inbox as they come.
-    async fn exchange(&self, request: Request) -> JoinHandle<()> {
+    pub async fn exchange(&self, request: Request) -> JoinHandle<()> {
         let (mut connection, inbox) =
             (Client::direct().open(&request.url.to_string()).await, self.inbox.clone());
         tokio::spawn(async move {
@@ -193,6 +194,28 @@ impl Peer {
     pub async fn request(&self, method: &str, params: Value) -> Value {
         let id = self.ask(method, params).await.id;
         self.hears(|it| it["id"] == id).await
+    }
+
+    /// Makes a call, and gives each question that comes of it the same answer. Returns the questions too.
+    pub async fn call_answering(&self, tool: &str, arguments: Value, answer: Value) -> (Answer, Vec<Value>) {
+        let (mut params, mut questions) = (json!({"name": tool, "arguments": arguments}), Vec::new());
+        let (mut seen, mut id) = (self.heard().len(), self.ask("tools/call", params.clone()).await.id);
+        loop {
+            within("a message", self.inbox.subscribe().wait_for(|all| all.len() > seen)).await.unwrap();
+            let message = self.heard().swap_remove(seen);
+            seen += 1;
+            if message["method"].is_string() && message["id"].is_number() {
+                self.send(&json!({"jsonrpc": "2.0", "id": message["id"], "result": answer})).await;
+                questions.push(message);
+            } else if let Some(asked) = message["result"]["inputRequests"].as_object() {
+                params["inputResponses"] = asked.keys().map(|name| (name.clone(), answer.clone())).collect();
+                params["requestState"] = message["result"]["requestState"].clone();
+                questions.extend(asked.values().cloned());
+                id = self.ask("tools/call", params.clone()).await.id;
+            } else if message["id"] == id {
+                return (self.answer(id).await, questions);
+            }
+        }
     }
 
     pub async fn start(&self, tool: &str, arguments: Value) -> Asked {

@@ -57,6 +57,18 @@ async fn a_deny_rule_binds_built_in_tools_and_a_servers_by_either_name() {
 }
 
 #[tokio::test]
+async fn a_call_with_no_arguments_or_half_a_character_is_decided_like_any_other() {
+    let home = Home::new();
+    let policy = home.policy("[[deny]]\ntool = 'wipe'");
+    for input in ["", r#", "tool_input": null"#, r#", "tool_input": {"text": "saved \ud83d"}"#] {
+        for (tool, passes) in [("list", true), ("wipe", false)] {
+            let call = format!(r#"{{"tool_name": "notes__{tool}"{input}}}"#);
+            assert_eq!(passed(hook(&home, &["goose", "--policy", &policy], &call).await), passes, "{call}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn permits_bind_only_mcp_tools_and_only_one_servers_if_it_is_named() {
     for (agent, mcp) in AGENTS {
         let home = Home::new();

@@ -39,6 +39,39 @@ async fn garbage_on_stdin_is_passed_over() {
 }
 
 #[tokio::test]
+async fn half_a_character_passes_as_the_replacement_character() {
+    let rig = Rig::new();
+    let client = rig.gate("record", "", &[]).await;
+    assert_eq!(client.call("cut", note("saved 😀")).await.ran().text(), "saved \u{fffd}");
+    client.call_spelled("write", r#"{"text": "saved \ud83d"}"#).await.ran();
+    assert_eq!(rig.runs()[1], note("saved \u{fffd}"));
+    rig.settles(&["sent", "sent"]).await;
+}
+
+#[tokio::test]
+async fn a_line_that_is_not_json_hangs_nothing() {
+    let rig = Rig::new();
+    let client = rig.gate("record", "", &[]).await;
+    for line in [r#"{"result":{"n":NaN},"id":ID}"#, r#"log {"id":ID,"result":{}}"#, r#"{"result":{"conte"#] {
+        client.call("garble", json!({"line": line})).await.is("unknown", "answer_lost");
+    }
+    client
+        .line(r#"{"method":"tools/call","params":{"name":"write","arguments":{"n":NaN}},"id":"odd"}"#)
+        .await;
+    has(&client.hears(|it| it["id"] == "odd").await, json!({"error": {"code": -32700}}));
+    rig.ran(3);
+}
+
+#[tokio::test]
+async fn a_member_in_another_case_does_not_reach_the_server() {
+    let rig = Rig::new();
+    let call =
+        json!({"name": "read", "Name": "write", "ARGUMENTS": note("bad"), "inputResponses": {"sure": {}}});
+    rig.gate("rehearse", READS, &[]).await.request("tools/call", call).await;
+    assert_eq!(rig.heard("tools/call")[0]["params"], json!({"name": "read", "arguments": {}}));
+}
+
+#[tokio::test]
 async fn garbage_over_http_is_refused() {
     let rig = Rig::new();
     let gate = rig.listen("record", "", NAMED).await;

@@ -158,15 +158,8 @@ async fn meta_reaches_the_server() {
 }
 
 #[tokio::test]
-async fn the_server_can_ask_nothing_of_the_client() {
-    let rig = Rig::new();
-    let client = rig.gate("rehearse", ALL_READ, &[]).await;
-    let sample = json!({"method": "sampling/createMessage", "params": {"messages": [], "maxTokens": 1}});
-    let answer = client.call("question", sample).await.ran();
-    assert!(answer.0["structuredContent"]["error"].is_object(), "{answer:?}");
-    assert!(client.heard().iter().all(|it| it["method"].is_null()));
-    let nothing = json!({"sampling": null, "elicitation": null, "roots": null, "tasks": null});
-    has(&rig.heard("initialize")[0]["params"]["capabilities"], nothing);
+async fn all_but_writes_passes_to_a_server_with_one_stream() {
+    each_client(async || Rig::new().at_url(&["--sse"]).await, everything).await;
 }
 
 #[tokio::test]

@@ -77,7 +77,7 @@ async fn an_error_is_unknown_and_the_model_gets_the_servers_words() {
         let failed = client.call(tool, note("a")).await.is("unknown", "tool_error");
         says(&failed.text(), "the disk is full");
         rig.set("mended");
-        client.call("write", note("later")).await.ran();
+        client.call("read", note("no change")).await.ran();
         client.finish().await;
 
         let client = rig.gate("record", "", NAMED).await;

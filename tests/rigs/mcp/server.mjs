@@ -1,9 +1,9 @@
-// An MCP server: `node server.mjs [--modern] [--http] [--token TOKEN]`. It ends with its stdin.
+// An MCP server: `node server.mjs [--modern] [--http] [--sse] [--token TOKEN]`. It ends with its stdin.
 // It speaks the revisions with `initialize`, or with --modern only 2026-07-28.
 // In its working folder, `heard` gets each message as it was spelled, `broken` keeps it from starting,
-// and `late` holds its start up.
+// `late` holds its start up, and `status` holds the HTTP status that each tool call gets.
 import { randomUUID } from 'node:crypto';
-import { appendFileSync, existsSync, rmSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
@@ -14,7 +14,7 @@ import { Fault, methods } from './methods.mjs';
 const MODERN = '2026-07-28';
 const SUBSCRIPTION = 'io.modelcontextprotocol/subscriptionId';
 const { values: options } = parseArgs({
-  options: { modern: { type: 'boolean' }, http: { type: 'boolean' }, token: { type: 'string' } },
+  options: { modern: { type: 'boolean' }, http: { type: 'boolean' }, sse: { type: 'boolean' }, token: { type: 'string' } },
 });
 const serverInfo = { name: 'fixture', version: '1' };
 const about = {
@@ -102,6 +102,8 @@ async function hear(line, send) {
 
 const spell = (message) => JSON.stringify({ jsonrpc: '2.0', ...message });
 const sessions = new Set();
+/** In HTTP+SSE, it takes every message for the client. */
+let oneStream;
 
 async function serve(request, response) {
   const send = (message) => response.write(`data: ${spell(message)}\n\n`);
@@ -109,6 +111,14 @@ async function serve(request, response) {
   const end = (status) => response.writeHead(status).end();
   appendFileSync('headers', `${JSON.stringify(request.headers)}\n`);
   if (options.token && request.headers.authorization !== `Bearer ${options.token}`) return end(401);
+  if (options.sse) {
+    if (request.url === '/messages') return end(202) && hear(await text(request), oneStream);
+    if (request.method !== 'GET') return end(405);
+    stream();
+    oneStream = send;
+    listeners.add(notifier(send));
+    return response.write('event: endpoint\ndata: /messages\n\n');
+  }
   const session = request.headers['mcp-session-id'];
   if (existsSync('forget')) {
     sessions.clear();
@@ -122,7 +132,11 @@ async function serve(request, response) {
   if (request.method !== 'POST') return end(405);
 
   const line = await text(request);
-  const { id, method } = JSON.parse(line);
+  const { id, method, params } = JSON.parse(line);
+  if (method === 'tools/call' && existsSync('status')) return end(Number(readFileSync('status', 'utf8')));
+  if (options.modern && params?.name === 'regional' && !request.headers['mcp-param-region']) {
+    return response.writeHead(400).end(spell({ id, error: { code: -32020, message: 'no region' } }));
+  }
   if (!options.modern && method === 'initialize') {
     const made = randomUUID();
     sessions.add(made);

@@ -90,7 +90,9 @@ pub fn rewrite(bytes: &[u8]) -> Result<(Head, Vec<u8>), &'static str> {
         spelled.extend([b"\r\n", *name, b": "].concat().into_iter().chain(without_controls(value)));
     }
     let typed = |(name, value): &(&[u8], Vec<u8>)| {
-        HeaderName::from_bytes(name).ok().zip(HeaderValue::try_from(Vec::from_iter(without_controls(value))).ok())
+        HeaderName::from_bytes(name)
+            .ok()
+            .zip(HeaderValue::try_from(Vec::from_iter(without_controls(value))).ok())
     };
     let surplus = kept.filter_map(typed).collect();
     match framing {

@@ -5,6 +5,7 @@ mod commands;
 mod failures;
 mod formats;
 mod input;
+mod ledger;
 mod model;
 mod order;
 mod record;

@@ -34,6 +34,7 @@ on_both! {
     an_abandoned_write_is_approved_for_one_retry,
     the_twin_of_an_unknown_write_is_refused_until_that_is_resolved,
     a_commit_point_is_used_once,
+    a_lost_answer_on_a_long_url_is_unknown_and_stops_nothing_else,
     a_token_reaches_its_own_sessions_until_it_is_revoked,
     pruning_forgets_ended_writes_and_the_export_still_verifies,
     a_held_tool_call_outlasts_its_gate_runs_once_and_is_replayed,
@@ -118,6 +119,21 @@ async fn the_twin_of_an_unknown_write_is_refused_until_that_is_resolved(home: Ho
 
     arrives(&client, &origin, &[save]).await;
     assert_eq!(told(&home, &["pending", "--unknown"]).await, json!([]));
+}
+
+async fn a_lost_answer_on_a_long_url_is_unknown_and_stops_nothing_else(home: Home) {
+    let ((origin, save), daemon) = (shop().await, Daemon::start(&home, &[]).await);
+    // Words that don't compress, and aren't masked.
+    let words = (0..1500_u32).map(|n| format!("/{:x}", n.wrapping_mul(2_654_435_761) >> 16));
+    let (path, client) = (String::from_iter(words), daemon.api().open("record").await.client());
+    let long = post(origin.url(&path)).form("a=1");
+    origin.hangs_up(&path);
+    client.send(&long).await;
+    comes_to(&daemon.api(), &long, "unknown").await;
+    origin.only();
+
+    blocked(&client, &origin, "twin_of_unknown", &[long]).await;
+    arrives(&client, &origin, &[save]).await;
 }
 
 async fn a_commit_point_is_used_once(home: Home) {

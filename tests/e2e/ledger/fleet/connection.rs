@@ -40,6 +40,21 @@ async fn tls_is_verified_in_every_mode_that_has_it() {
 }
 
 #[tokio::test]
+async fn a_client_certificate_signs_in() {
+    let (database, home) = (Postgres::checking("cert").await, Home::new());
+    let url = format!(
+        "{}?gssencmode=disable&sslmode=verify-full",
+        database.url().replace(&format!(":{PASSWORD}"), "")
+    );
+    says(&pending(&home, &url).await.exits(1).stderr, "certificate");
+
+    home.write("me.crt", CLIENT.0.clone());
+    home.write("me.key", CLIENT.1.clone());
+
+    pending(&home, &format!("{url}&sslcert=me.crt&sslkey=me.key")).await.exits(0);
+}
+
+#[tokio::test]
 async fn the_password_is_in_no_output_file_or_childs_environment() {
     let (database, (_origin, save)) = (Postgres::new().await, shop().await);
     let (home, url) = (database.home().with("WRITEGATE_LOG", "debug"), database.url());
@@ -64,6 +79,10 @@ async fn the_password_is_in_no_output_file_or_childs_environment() {
         (format!("{url}_other"), 1, "postgres_other"),
         (format!("{url}?sslmode=maybe"), 2, "sslmode"),
         (format!("{url}?sslmode=require&sslrootcert=missing.pem"), 2, "missing.pem"),
+        (format!("{url}?gssencmode=require"), 2, "gssencmode"),
+        (format!("{url}?sslcert=missing.crt&sslkey=missing.key"), 2, "sslcert, missing.crt"),
+        (format!("{url}?sslpassword={PASSWORD}"), 2, "sslpassword"),
+        (url.replace(PASSWORD, &format!("1?{PASSWORD}")), 2, "percent-encode"),
         (url.replace("/postgres", "x/postgres"), 2, "WRITEGATE_LEDGER"),
         (url.replace("postgres:", "mysql:"), 2, "WRITEGATE_LEDGER"),
     ] {

@@ -3,7 +3,9 @@
 mod conformance;
 mod connection;
 mod copy;
+mod locks;
 mod loss;
+mod outage;
 mod sharing;
 
 use std::time::Duration;

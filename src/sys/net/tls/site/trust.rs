@@ -98,13 +98,15 @@ impl Roots {
     fn load(&self) -> Vec<(String, Vec<u8>)> {
         let system = rustls_native_certs::load_native_certs().certs;
         let ders = self.extra.iter().chain(&system);
-        ders.filter_map(|der| Some((folded(X509::from_der(der).ok()?.subject_name()), der.to_vec()))).collect()
+        ders.filter_map(|der| Some((folded(X509::from_der(der).ok()?.subject_name()), der.to_vec())))
+            .collect()
     }
 
     /// The roots that are among these certificates, or may have issued one.
     fn store_for<'a>(&self, given: impl Iterator<Item = &'a X509Ref>) -> Result<X509Store, ErrorStack> {
         let names: Vec<_> = given.flat_map(|it| [it.subject_name(), it.issuer_name()].map(folded)).collect();
-        let named = self.by_subject.get_or_init(|| self.load()).iter().filter(|(name, _)| names.contains(name));
+        let named =
+            self.by_subject.get_or_init(|| self.load()).iter().filter(|(name, _)| names.contains(name));
         let mut store = X509StoreBuilder::new()?;
         // Any certificate of the list is trusted, whether or not it has signed itself.
         store.try_set_flags(X509VerifyFlags::PARTIAL_CHAIN)?;

@@ -1,0 +1,91 @@
+//! The ledger of one host, in a file of its home. One thread commits many callers' transactions with one sync.
+
+mod connection;
+
+use std::sync::{Arc, mpsc};
+
+use futures_util::FutureExt;
+use parking_lot::Mutex;
+
+pub use self::connection::Connection;
+use super::{
+    Error, Tx,
+    receipt::Chain,
+    store::{Job, Owner},
+    tx::Db,
+};
+use crate::sys::home::Home;
+
+const MAX_IN_ONE_COMMIT: usize = 256;
+
+#[derive(Clone)]
+pub struct Sqlite {
+    jobs: mpsc::Sender<Box<dyn Job>>,
+    /// For short reads, and for long ones.
+    readers: Arc<[Mutex<Connection>; 2]>,
+}
+
+impl Sqlite {
+    /// The owner is made only once the file is known to be of this format, so that a newer home is left untouched.
+    pub fn open(
+        home: &Home,
+        owner: impl FnOnce() -> Result<Arc<Owner>, Error>,
+    ) -> Result<(Self, Arc<Owner>), Error> {
+        let (path, lock) = (home.folder("")?.join("ledger.db"), home.lock()?);
+        let connect = || Connection::open(&path, home.is_read_only());
+        let (writer, readers) = (connect()?, Arc::new([connect()?.into(), connect()?.into()]));
+        drop(lock);
+        let (owner, (jobs, queue)) = (owner()?, mpsc::channel());
+        let ours = owner.clone();
+        std::thread::Builder::new()
+            .name("ledger".into())
+            .spawn(move || commit_in_groups(&writer, &ours, &queue))?;
+        Ok((Self { jobs, readers }, owner))
+    }
+
+    pub fn write(&self, job: Box<dyn Job>) {
+        let _ = self.jobs.send(job);
+    }
+
+    pub fn read(&self, is_bulk: bool, owner: &Arc<Owner>, mut job: Box<dyn Job>) {
+        let (readers, owner) = (self.readers.clone(), owner.clone());
+        tokio::task::spawn_blocking(move || {
+            let db = readers[usize::from(is_bulk)].lock();
+            let read = db
+                .execute("BEGIN", &[])
+                .and_then(|()| now(job.run(&Tx::new(Db::Sqlite(&db), &owner, None, None))));
+            let _ = db.commit();
+            job.end(read);
+        });
+    }
+
+    /// A long reader can keep the write-ahead log from being emptied.
+    pub fn forget(&self) -> Result<(), Error> {
+        self.readers[0].lock().rows("PRAGMA wal_checkpoint(TRUNCATE)", &[], |_| Ok(())).map(drop)
+    }
+}
+
+/// SQLite's statements block, so a transaction has nothing to wait for.
+fn now(work: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+    work.now_or_never().unwrap_or_else(|| Err(Error::Store("a transaction waited for something else".into())))
+}
+
+fn commit_in_groups(db: &Connection, owner: &Owner, queue: &mpsc::Receiver<Box<dyn Job>>) {
+    let chain = Chain::new(owner.signer.clone());
+    while let Ok(first) = queue.recv() {
+        let tx =
+            db.execute("BEGIN IMMEDIATE", &[]).map(|()| Tx::new(Db::Sqlite(db), owner, Some(&chain), None));
+        let run = |mut job: Box<dyn Job>| {
+            let ran = tx.as_ref().map_err(Clone::clone).and_then(|tx| now(tx.all_or_nothing(job.run(tx))));
+            (job, ran)
+        };
+        let batch: Vec<_> =
+            std::iter::once(first).chain(queue.try_iter()).take(MAX_IN_ONE_COMMIT).map(run).collect();
+        let (commit, events) = match tx {
+            Ok(tx) => (db.commit(), tx.done.take().events),
+            Err(error) => (Err(error), Vec::new()),
+        };
+        owner.note_commit(commit.as_ref().map(|()| events));
+        batch.into_iter().for_each(|(job, ran)| job.end(ran.and_then(|()| commit.clone())));
+    }
+}
