@@ -65,6 +65,7 @@ lint: ## check the Rust, JavaScript, TypeScript, Python and shell
 	$(MAKE) -C bench/browser lint
 	$(MAKE) -C bench/chart lint
 	$(MAKE) -C bench/console lint
+	$(MAKE) -C bench/fleet lint
 	$(MAKE) -C bench/judge lint
 	$(MAKE) -C bench/soak lint
 	.tools/pip/lint/bin/ruff check

@@ -101,14 +101,16 @@ impl<'a> Tx<'a> {
         };
         let now = timestamp(SystemTime::now());
         let (mut found, mut orphans) = (find(&SQL, &now), Vec::new());
-        for instance in unreaped.await? {
+        let in_doubt = unreaped.await?.join(" ");
+        if !in_doubt.is_empty() {
             let sql = format!(
                 "SELECT json FROM writes WHERE state = 'sending' AND ({SAME_IDENTITY} OR {OTHER_KEY})
-                 AND session IN (SELECT id FROM sessions WHERE instance = $5 AND state = 'open')"
+                 AND session || '' IN (SELECT id FROM sessions WHERE state = 'open' AND $5 LIKE '%' || instance || '%')"
             );
-            orphans.extend(find(&sql, &instance).await?);
-            // It may have been reaped between the two.
+            let sending = find(&sql, &in_doubt);
+            // One may have been reaped between the two.
             found = find(&SQL, &now);
+            orphans = sending.await?;
         }
         let is_unanswered = |it: &Write| matches!(it.state, State::Sending | State::Sent);
         let (unanswered, unknown): (_, Vec<_>) = found.await?.into_iter().partition(is_unanswered);

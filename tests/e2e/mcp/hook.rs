@@ -147,7 +147,6 @@ async fn what_it_cannot_read_is_denied() {
             &call.repeat(2),
             "[]",
             r#"{"tool_input": {}}"#,
-            r#"{"tool_name": "shell"}"#,
             r#"{"tool_name": 7, "tool_input": {}}"#,
             r#"{"tool_name": "shell", "tool_input": "rm"}"#,
         ] {

@@ -8,6 +8,7 @@ mod changes;
 mod client;
 pub mod hook;
 mod input;
+mod mixed;
 mod modes;
 mod passing;
 mod permits;

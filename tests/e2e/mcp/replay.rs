@@ -54,9 +54,9 @@ async fn after_the_window_a_twin_runs() {
     let rig = Rig::new();
     let client = rig.gate("record", "", &["--replay-window", "1"]).await;
     let start = std::time::Instant::now();
-    let first = client.call("write", note("a")).await.ran();
+    client.call("write", note("a")).await.ran();
     within("the window to end", async {
-        while client.call("write", note("a")).await.text() == first.text() {
+        while !client.call("write", note("a")).await.is_fresh() {
             tokio::time::sleep(std::time::Duration::from_millis(100)).await;
         }
     })

@@ -9,7 +9,11 @@ const types = sdk('types.js');
 
 function transport([kind, first, ...rest]) {
   if (kind === 'stdio') {
-    return new (sdk('client/stdio.js').StdioClientTransport)({ command: first, args: rest, env: process.env });
+    return new (sdk('client/stdio.js').StdioClientTransport)({
+      command: first,
+      args: rest,
+      env: process.env,
+    });
   }
   const options = { requestInit: { headers: rest[0] ? { authorization: `Bearer ${rest[0]}` } : {} } };
   if (kind === 'sse') return new (sdk('client/sse.js').SSEClientTransport)(new URL(first), options);
@@ -41,7 +45,11 @@ function answers(schema, result) {
     return { task: { ...task, status: 'working' } };
   });
 }
-answers(types.CreateMessageRequestSchema, { role: 'assistant', model: 'none', content: { type: 'text', text: 'Yes' } });
+answers(types.CreateMessageRequestSchema, {
+  role: 'assistant',
+  model: 'none',
+  content: { type: 'text', text: 'Yes' },
+});
 answers(types.ElicitRequestSchema, { action: 'accept', content: { name: 'Zoë', interpretation: 'snake' } });
 client.setRequestHandler(types.ListRootsRequestSchema, () => ({ roots }));
 client.fallbackNotificationHandler = async (notice) => notices.push(JSON.stringify(notice));
@@ -53,7 +61,8 @@ async function hears(words) {
 }
 
 const settled = (promise) => promise.catch(({ code, message, data }) => ({ code, message, data }));
-const call = (name, input = {}, options = {}) => settled(client.callTool({ name, arguments: input }, undefined, options));
+const call = (name, input = {}, options = {}) =>
+  settled(client.callTool({ name, arguments: input }, undefined, options));
 
 async function lists() {
   await hears('Roots updated');
@@ -100,7 +109,10 @@ async function calls() {
   };
   const results = {};
   for (const [name, input] of Object.entries(inputs)) results[name] = await call(name, input);
-  results.visit = await call('trigger-url-elicitation', { ...inputs['trigger-url-elicitation'], errorPath: true });
+  results.visit = await call('trigger-url-elicitation', {
+    ...inputs['trigger-url-elicitation'],
+    errorPath: true,
+  });
   results.bad = await call('get-sum', { a: 'one' });
   results['get-env'] = (await call('get-env')).content[0].text.includes('PATH');
   return results;
@@ -131,7 +143,11 @@ async function tasks() {
   const research = { name: 'simulate-research-query', arguments: { topic: 'python', ambiguous: true } };
   let last;
   for await (last of api.callToolStream(research));
-  const { task } = await client.request({ method: 'tools/call', params: research }, types.CreateTaskResultSchema, { task: {} });
+  const { task } = await client.request(
+    { method: 'tools/call', params: research },
+    types.CreateTaskResultSchema,
+    { task: {} },
+  );
   const cancelled = (await api.cancelTask(task.taskId)).status;
   return { last, cancelled, listed: (await api.listTasks()).tasks.map(({ status }) => status) };
 }

@@ -14,7 +14,12 @@ import { Fault, methods } from './methods.mjs';
 const MODERN = '2026-07-28';
 const SUBSCRIPTION = 'io.modelcontextprotocol/subscriptionId';
 const { values: options } = parseArgs({
-  options: { modern: { type: 'boolean' }, http: { type: 'boolean' }, sse: { type: 'boolean' }, token: { type: 'string' } },
+  options: {
+    modern: { type: 'boolean' },
+    http: { type: 'boolean' },
+    sse: { type: 'boolean' },
+    token: { type: 'string' },
+  },
 });
 const serverInfo = { name: 'fixture', version: '1' };
 const about = {

@@ -132,7 +132,8 @@ async fn a_lost_answer_on_a_long_url_is_unknown_and_stops_nothing_else(home: Hom
     comes_to(&daemon.api(), &long, "unknown").await;
     origin.only();
 
-    blocked(&client, &origin, "twin_of_unknown", &[long]).await;
+    client.send(&long).await.refused(403, "twin_of_unknown");
+    origin.saw_nothing();
     arrives(&client, &origin, &[save]).await;
 }
 

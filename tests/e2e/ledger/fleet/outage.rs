@@ -38,10 +38,8 @@ async fn gates_behind_pgbouncer_send_each_write_once() {
         let (first, second) = (Daemon::start(&homes[0], &[]).await, Daemon::start(&homes[1], &[]).await);
         let sessions = [first.api().open("record").await, second.api().open("record").await];
         let writes: Vec<_> = (0..20).map(|n| post(origin.url(&format!("/{ignored}/{n}")))).collect();
-        let sent = writes
-            .iter()
-            .zip(sessions.iter().cycle())
-            .map(async |(write, open)| open.send(write).await.ok());
+        let sent =
+            writes.iter().zip(sessions.iter().cycle()).map(async |(write, open)| open.send(write).await.ok());
         futures_util::future::join_all(sent).await;
 
         let (path, slow) = (format!("/{ignored}"), post(origin.url(&format!("/{ignored}"))).form("sum=5"));
