@@ -62,10 +62,6 @@ lint: ## check the Rust, JavaScript, TypeScript, Python and shell
 	.tools/npm/lint/node_modules/.bin/tsc --checkJs --strict --noEmit --module preserve --target es2023 \
 	  src/ui/console/*.js
 	$(MAKE) -C clients lint
-	$(MAKE) -C bench/browser lint
-	$(MAKE) -C bench/chart lint
-	$(MAKE) -C bench/console lint
-	$(MAKE) -C bench/fleet lint
 	$(MAKE) -C bench/judge lint
 	$(MAKE) -C bench/soak lint
 	.tools/pip/lint/bin/ruff check

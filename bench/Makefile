@@ -9,7 +9,7 @@ WRITEGATE := $(PRODUCT_TARGET)/release/writegate
 MITMPROXY := $(ROOT)/.tools/mitmproxy
 OUT ?= $(BENCH_TARGET)
 # In this order: the chart draws what the others have measured.
-PARTS := $(wildcard browser) $(wildcard console) $(wildcard fleet) $(wildcard chart)
+PARTS := $(wildcard browser) $(wildcard apps) $(wildcard console) $(wildcard fleet) $(wildcard chart)
 
 .PHONY: all measure product rig lint
 

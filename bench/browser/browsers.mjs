@@ -1,7 +1,7 @@
 // The two browsers: one under `writegate run`, and its twin with no gate.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { DevTools } from './devtools.mjs';
@@ -16,14 +16,21 @@ import { HOSTS } from './origin.mjs';
 /** The flags that tie a browser to its gate or its profile. */
 const TIES = /^--(proxy-|host-resolver-rules|ignore-certificate-errors|user-data-dir|remote-debugging-)/;
 
-/** @param {string} writegate @param {Origin} origin @param {string} dir */
-export async function startGated(writegate, origin, dir) {
-  writeFileSync(join(dir, 'policy.toml'), `allowed_hosts = ["${HOSTS}"]\n`);
+/** @param {string} writegate @param {{ ca?: string, policy?: string }} site @param {string} dir @param {string[]} options */
+export async function startGated(
+  writegate,
+  { ca, policy = `allowed_hosts = ["${HOSTS}"]\n` },
+  dir,
+  options = [],
+) {
+  mkdirSync(dir, { recursive: true });
+  writeFileSync(join(dir, 'policy.toml'), policy);
   const inherited = Object.entries(process.env).filter(([name]) => !/^WRITEGATE_(?!BROWSER$)/.test(name));
-  const own = { WRITEGATE_HOME: join(dir, 'home'), WRITEGATE_UPSTREAM_CA: origin.ca };
+  const own = { WRITEGATE_HOME: join(dir, 'home'), WRITEGATE_UPSTREAM_CA: ca };
   // The operation lasts until its stdin closes, so the gate ends when this process does.
-  const run = ['run', '--headless', '--keep-going', '--no-prompt', '--policy', 'policy.toml', '--'];
-  const gate = spawn(writegate, [...run, 'sh', '-c', 'echo "$WRITEGATE_CDP_URL"; cat'], {
+  const run = ['run', '--headless', '--keep-going', '--no-prompt', '--policy', 'policy.toml', ...options];
+  const start = performance.now();
+  const gate = spawn(writegate, [...run, '--', 'sh', '-c', 'echo "$WRITEGATE_CDP_URL"; cat'], {
     cwd: dir,
     env: { ...Object.fromEntries(inherited), ...own },
   });
@@ -33,12 +40,16 @@ export async function startGated(writegate, origin, dir) {
   });
   const ended = once(gate, 'close');
   const [url] = await Promise.race([once(createInterface(gate.stdout), 'line'), ended]);
+  const start_ms = performance.now() - start;
   if (!String(url).startsWith('ws://')) throw new Error(`writegate did not start a browser:\n${log}`);
   const devtools = await DevTools.overSocket(url);
   const { commandLine } = await devtools.send('SystemInfo.getInfo');
   const { product } = await devtools.send('Browser.getVersion');
   return {
     devtools,
+    url: String(url),
+    /** Until its operation ran. */
+    start_ms,
     version: String(product),
     command: String(commandLine)
       .replace(' about:blank', '')

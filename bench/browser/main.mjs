@@ -8,10 +8,11 @@ import { count } from './count.mjs';
 import { startOrigin } from './origin.mjs';
 import { measurePage } from './page.mjs';
 import { markdown } from './report.mjs';
+import { measureStart } from './startup.mjs';
 import { checkReport, measureUploads } from './upload.mjs';
 
 const USAGE = `usage: node main.mjs --writegate FILE --out DIR [OPTION]...
-  --pairs N      page loads on each side, for each row (15)
+  --pairs N      page loads and start-ups on each side, for each row (15)
   --sizes MB,MB  sizes of the uploads (30,200)
   --repeats N    uploads on each side, for each row (3)
   --timeout S    seconds after which an upload did not complete (60)`;
@@ -61,20 +62,30 @@ async function measure(writegate, options, dir) {
   try {
     console.error('loading pages');
     const [bare, listening] = [twin(), twin()];
-    const browsers = { bare: bare.devtools, listening: listening.devtools, gated: gated.devtools };
+    const light = await startGated(writegate, origin, join(dir, 'light'), ['--watch', 'light']);
+    const browsers = {
+      bare: bare.devtools,
+      listening: listening.devtools,
+      gated: gated.devtools,
+      light: light.devtools,
+    };
     const page = await measurePage(origin, browsers, options.pairs)
       .finally(bare.stop)
-      .finally(listening.stop);
+      .finally(listening.stop)
+      .finally(light.stop);
     console.error('blocking uploads');
     const uploads = await measureUploads(origin, twin, gated.devtools, options);
     await gated.stop();
     checkReport(uploads, gated.report());
+    console.error('starting browsers');
+    const start = await measureStart(writegate, gated.command, origin, dir, options.pairs);
     return {
       machine: { browser: gated.version, ...host },
       flags: gated.command.slice(1),
       options,
       page,
       uploads,
+      start,
     };
   } finally {
     await gated.stop();

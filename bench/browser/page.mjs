@@ -18,17 +18,17 @@ const LISTEN = { maxPostDataSize: 1, maxTotalBufferSize: 1, maxResourceBufferSiz
 /**
  * `listening` has no gate either, but reports its requests over DevTools, as a watched browser does.
  * @param {Origin} origin
- * @param {{ bare: DevTools, listening: DevTools, gated: DevTools }} browsers
+ * @param {{ bare: DevTools, listening: DevTools, gated: DevTools, light: DevTools }} browsers
  * @param {number} pairs
  */
-export async function measurePage(origin, { bare, listening, gated }, pairs) {
-  const tabs = [await bare.open(), await listening.open(), await gated.open()];
+export async function measurePage(origin, { bare, listening, gated, light }, pairs) {
+  const tabs = [await bare.open(), await listening.open(), await gated.open(), await light.open()];
   await tabs[1].send('Network.enable', LISTEN);
   const results = [];
   let serial = 0;
   for (const connection of ['open', 'new']) {
     /** @type {number[][]} */
-    const times = [[], [], []];
+    const times = tabs.map(() => []);
     for (let pair = -WARM_UPS; pair < pairs; pair++) {
       for (const turn of tabs.keys()) {
         const side = (turn + pair + WARM_UPS) % tabs.length;
@@ -40,12 +40,14 @@ export async function measurePage(origin, { bare, listening, gated }, pairs) {
         await sleep(REST_MS);
       }
     }
-    const [direct_ms, listening_ms, writegate_ms] = times;
+    const [direct_ms, listening_ms, writegate_ms, light_ms] = times;
     results.push({
       connection,
       direct_ms,
       listening_ms,
       writegate_ms,
+      light_ms,
+      light: ratioOfPairs(light_ms, direct_ms),
       ...ratioOfPairs(writegate_ms, direct_ms),
       over_listening: ratioOfPairs(writegate_ms, listening_ms),
     });

@@ -3,6 +3,7 @@ import { RESOURCES, ROUND_TRIP_MS } from './origin.mjs';
 import { median } from './stats.mjs';
 
 /** @import { PageResult } from './page.mjs' */
+/** @import { StartResult } from './startup.mjs' */
 /** @import { Trials, UploadResult } from './upload.mjs' */
 /** @typedef {{ browser: string, cpu: string, cores: number, load_average: number }} Machine */
 
@@ -19,7 +20,14 @@ const interval = ({ ratio, low, high }) => `${ratio.toFixed(2)}× (${low.toFixed
 /** @param {PageResult} result */
 function pageRow(result) {
   const times = [result.direct_ms, result.listening_ms, result.writegate_ms].map(time);
-  return row(result.connection, ...times, interval(result), interval(result.over_listening));
+  return row(
+    result.connection,
+    ...times,
+    interval(result),
+    interval(result.over_listening),
+    time(result.light_ms),
+    interval(result.light),
+  );
 }
 
 /** @param {UploadResult} result */
@@ -29,14 +37,14 @@ function uploadRow({ mb, body, writegate, fetch }) {
   return row(`${mb} MB ${body}`, outcome(writegate), outcome(fetch), ratio);
 }
 
-/** @param {{ machine: Machine, options: { pairs: number, repeats: number }, page: PageResult[], uploads: UploadResult[] }} results */
-export function markdown({ machine, options, page, uploads }) {
+/** @param {{ machine: Machine, options: { pairs: number, repeats: number }, page: PageResult[], uploads: UploadResult[], start: StartResult }} results */
+export function markdown({ machine, options, page, uploads, start }) {
   return `${machine.browser}, ${machine.cpu}, ${machine.cores} cores, load ${machine.load_average} at the start.
 
 A page of ${RESOURCES} resources, ${ROUND_TRIP_MS} ms from its origin; medians of ${options.pairs} pairs.
 
-| connection | no gate | DevTools alone | writegate | ÷ no gate (95%) | ÷ DevTools alone (95%) |
-| --- | ---: | ---: | ---: | ---: | ---: |
+| connection | no gate | DevTools alone | writegate | ÷ no gate (95%) | ÷ DevTools alone (95%) | --watch light | ÷ no gate (95%) |
+| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |
 ${page.map(pageRow).join('\n')}
 
 An upload from a page, blocked; medians of up to ${options.repeats}. None reached the origin.
@@ -44,5 +52,11 @@ An upload from a page, blocked; medians of up to ${options.repeats}. None reache
 | body | writegate | CDP Fetch | Fetch ÷ writegate |
 | --- | ---: | ---: | ---: |
 ${uploads.map(uploadRow).join('\n')}
+
+Start-up; medians of ${options.pairs} pairs.
+
+| Chromium alone | writegate run, to its first operation | ÷ Chromium alone (95%) |
+| ---: | ---: | ---: |
+${row(time(start.direct_ms), time(start.writegate_ms), interval(start))}
 `;
 }

@@ -1,6 +1,6 @@
 // One thing that a client does: a request, or a talk on a WebSocket.
 import { PATIENCE_MS } from './gate.mjs';
-import { FAULTS, FILLER } from './origin.mjs';
+import { FAULTS, FILLER, KEY } from './origin.mjs';
 
 /** @import { Client } from './client.mjs' */
 /** @import { Dice } from './dice.mjs' */
@@ -57,6 +57,9 @@ async function call(session, kind, dice, signal, hangUp) {
   const got = await client[near](sent, signal).catch(() => undefined);
   if (got?.status !== 200 || signal.aborted) return;
   log.count(`${near} client: ${kind} answered`);
+  if (got.start.includes(KEY)) log.wrong.push(`${path} showed its client the real key`);
+  // A staged write's answer is made up.
+  if (session.mode === 'stage' && kind !== 'read') return;
   const promised = { none: size, stall: size, long: size >> 1 }[/** @type {string} */ (fault)];
   if (got.size !== promised)
     log.wrong.push(`${near} to ${far} ${path} came as a whole 200 of ${got.size} bytes`);
@@ -98,6 +101,8 @@ async function talk(session, dice, signal, hangUp) {
     script.push({ type: 'subscribe', id, payload: { query } });
   }
   if (dice.chance(0.2)) hangUp('socket client', dice.between(0, 100));
+  // The gate can't make up an answer to a staged message of no known protocol.
+  else if (session.mode === 'stage') hangUp('socket client', dice.between(1000, 6000));
   const peer = await session.client.socket(session.origins.h1, path, signal).catch(() => undefined);
   if (!peer) return;
   const next = () => (script.length ? peer.send(JSON.stringify(script.shift())) : peer.close());

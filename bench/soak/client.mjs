@@ -12,7 +12,7 @@ import { HOST, ws } from './origin.mjs';
 /**
  * With `partial`, half of the body is sent and no more.
  * @typedef {{ authority: string, path: string, body?: Buffer, type?: string, partial?: boolean }} Call
- * @typedef {{ status: number, size: number }} Got
+ * @typedef {{ status: number, size: number, start: string }} Got
  */
 
 const ignore = () => {};
@@ -26,9 +26,12 @@ export class Client {
   #retired = false;
   #proxy;
   #trust;
+  /** Sent with each request. @type {Record<string, string>} */
+  #always;
 
-  /** @param {{ proxy: string, ca: string }} session */
-  constructor({ proxy, ca }) {
+  /** @param {{ proxy: string, ca: string, placeholders?: Record<string, string> }} session */
+  constructor({ proxy, ca, placeholders }) {
+    this.#always = placeholders ? { authorization: `Bearer ${placeholders.SOAK_KEY}` } : {};
     this.#proxy = proxy;
     this.#trust = createSecureContext({ ca: readFileSync(ca) });
     /** @param {{ port: number }} to @param {(error: Error | null, socket?: Duplex) => void} done */
@@ -73,30 +76,35 @@ export class Client {
   async h1(call, signal) {
     const options = {
       method: call.body ? 'POST' : 'GET',
-      headers: headers(call),
+      headers: { ...headers(call), ...this.#always },
       agent: this.#agent,
       signal,
     };
     const sent = request(`https://${call.authority}${call.path}`, options).on('error', ignore);
     write(sent, call);
     const [response] = await once(sent, 'response', { signal });
-    const size = await drain(response).finally(() => call.partial && sent.destroy());
-    return { status: response.statusCode, size };
+    const got = await drain(response).finally(() => call.partial && sent.destroy());
+    return { status: response.statusCode, ...got };
   }
 
   /** The same over h2. @param {Call} call @param {AbortSignal} signal @returns {Promise<Got>} */
   async h2(call, signal) {
-    const head = { ':method': call.body ? 'POST' : 'GET', ':path': call.path, ...headers(call) };
+    const head = {
+      ':method': call.body ? 'POST' : 'GET',
+      ':path': call.path,
+      ...headers(call),
+      ...this.#always,
+    };
     const stream = (await this.#connection(call.authority)).request(head, { signal }).on('error', ignore);
     let [status, length] = [0, Number.NaN];
     stream.on('response', (got) => {
       [status, length] = [Number(got[':status']), Number(got['content-length'])];
     });
     if (call.body) write(stream, call);
-    const size = await drain(stream).finally(() => stream.destroy());
+    const got = await drain(stream).finally(() => stream.destroy());
     // Node ends a stream quietly when its connection goes.
-    if (!status || size < length) throw new Error('the stream broke off');
-    return { status, size };
+    if (!status || stream.rstCode || got.size < length) throw new Error('the stream broke off');
+    return { status, ...got };
   }
 
   /** @param {string} authority */
@@ -141,14 +149,15 @@ function write(to, { body, partial }) {
   else to.end(body);
 }
 
-/** @param {Readable} body @returns {Promise<number>} */
+/** @param {Readable} body @returns {Promise<{ size: number, start: string }>} */
 function drain(body) {
-  let size = 0;
+  let [size, start] = [0, ''];
   return new Promise((resolve, reject) => {
     body.on('data', (chunk) => {
+      if (size < 100) start += chunk.toString('latin1', 0, 100);
       size += chunk.length;
     });
-    body.on('end', () => resolve(size)).on('error', reject);
+    body.on('end', () => resolve({ size, start })).on('error', reject);
     body.on('close', () => reject(new Error('the answer broke off')));
   });
 }

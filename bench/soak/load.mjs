@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { act } from './actions.mjs';
 import { Client } from './client.mjs';
 import { dice } from './dice.mjs';
-import { HOST } from './origin.mjs';
+import { HOST, KEY } from './origin.mjs';
 
 /** @import { Gate } from './gate.mjs' */
 /** @import { Log, Mode } from './log.mjs' */
@@ -11,7 +11,7 @@ import { HOST } from './origin.mjs';
 /** @typedef {{ minutes: number, sessions: number, rate: number, seed: number }} Options */
 
 /** @type {Mode[]} */
-export const MODES = ['rehearse', 'record', 'ask'];
+export const MODES = ['rehearse', 'record', 'ask', 'stage'];
 const IN_FLIGHT = 4;
 const ASK_TIMEOUT_S = 4;
 const POLICY = `allowed_hosts = ["${HOST}"]
@@ -19,6 +19,11 @@ const POLICY = `allowed_hosts = ["${HOST}"]
 host = "${HOST}"
 path = "/live"
 protocol = "graphql-ws"
+`;
+const CREDENTIAL = `[[credentials]]
+env = "SOAK_KEY"
+host = "${HOST}"
+header = "authorization"
 `;
 
 /**
@@ -28,11 +33,14 @@ protocol = "graphql-ws"
 export async function occupy({ gate, origins, log, options, end }, seat) {
   const mode = MODES[seat % MODES.length];
   const pause = (1000 * options.sessions) / options.rate;
+  const hasKey = seat % 3 === 0;
   const open = {
-    mode,
+    mode: mode === 'stage' ? 'ask' : mode,
+    stage: mode === 'stage',
+    credentials: hasKey ? { values: { SOAK_KEY: KEY } } : {},
     no_browser: true,
     ask_timeout: ASK_TIMEOUT_S,
-    policy: { name: 'soak.toml', text: POLICY },
+    policy: { name: 'soak.toml', text: POLICY + (hasKey ? CREDENTIAL : '') },
   };
   /** @type {Promise<unknown>} */
   let closing = Promise.resolve();
@@ -79,7 +87,7 @@ export async function approve(gate, log) {
         (error) => error.code === 'wrong_state' || log.wrong.push(error.message),
       );
     if (state === 'unknown') await decide('resolve', { applied: log.arrived.has(mark) });
-    const answer = state === 'held' && log.made.get(mark)?.answer;
+    const answer = ['held', 'staged'].includes(state) && log.made.get(mark)?.answer;
     if (answer === 'approve') log.approved.add(mark);
     if (answer === 'ignore') log.count('approver: ignore');
     else if (answer) await decide(answer);

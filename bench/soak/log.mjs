@@ -1,7 +1,7 @@
 // What the clients, the approver and the origins did. Nothing here is taken from the gate's ledger.
 
 /**
- * @typedef {'rehearse' | 'record' | 'ask'} Mode
+ * @typedef {'rehearse' | 'record' | 'ask' | 'stage'} Mode
  * @typedef {'approve' | 'deny' | 'ignore'} Answer
  * @typedef {{ kind: string, mode: Mode, session: string, answer: Answer }} Made
  */

@@ -9,7 +9,7 @@ import { PATIENCE_MS, startGate } from './gate.mjs';
 import { approve, occupy } from './load.mjs';
 import { Log } from './log.mjs';
 import { FLAT_FROM_MINUTES, judgeWrites, tally, trend } from './oracle.mjs';
-import { startOrigins } from './origin.mjs';
+import { KEY, startOrigins } from './origin.mjs';
 import { markdown } from './report.mjs';
 
 /** @import { Event } from './gate.mjs' */
@@ -107,10 +107,15 @@ async function soak(writegate, options, dir) {
   /** @type {Checks} */
   const checks = {
     'the gate ran to the end, and exited 0': [...broke, ...unless(exit === '0', `it ended with ${exit}`)],
+    'the receipts do not hold the real key': unless(
+      !readFileSync(join(dir, 'receipts.jsonl')).includes(KEY),
+      'they hold it',
+    ),
     'the gate never panicked': readFileSync(stderr, 'utf8').match(/^.*panick.*$/gm) ?? [],
     // A run that broke off has not read the ledger.
     ...(broke.length ? {} : judgeWrites(log, events)),
-    'nothing hung, no broken answer passed as whole, and no control call failed': log.wrong,
+    'nothing hung, no broken answer passed as whole, no key was wrong or shown, and no control call failed':
+      log.wrong,
     'each kind of load and fault happened': Object.keys(counts).flatMap((k) =>
       unless(counts[k] > 0, `never: ${k}`),
     ),

@@ -9,7 +9,7 @@ import { FAULTS } from './origin.mjs';
 /** @typedef {{ at_s: number, rss_mib: number, descriptors: number, cpu_s: number }} Sample */
 
 const LEFT = ['sent', 'unknown', 'resolved'];
-const OPEN = ['held', 'approved', 'sending', 'unknown'];
+const OPEN = ['held', 'staged', 'approved', 'sending', 'unknown'];
 const GROWTH = 1.1;
 const SLACK = { rss_mib: 2, descriptors: 10 };
 /** In a shorter run, the second quarter is still warming up. */
@@ -35,8 +35,8 @@ export function judgeWrites(log, events) {
   const mode = (/** @type {string} */ mark) => log.made.get(mark)?.mode;
   return {
     'no write of a rehearsal arrived': arrivals((mark) => mode(mark) === 'rehearse'),
-    'none arrived in ask without an approval': arrivals(
-      (mark) => mode(mark) === 'ask' && !log.approved.has(mark),
+    'none arrived in ask or stage without an approval': arrivals(
+      (mark) => ['ask', 'stage'].includes(mode(mark) ?? '') && !log.approved.has(mark),
     ),
     'none that was denied, expired or not_sent arrived': arrivals((mark) => refused.has(mark)),
     'none arrived twice': arrivals((mark) => log.arrived.get(mark) !== 1),
@@ -67,10 +67,16 @@ export function tally(log, events) {
       ...Object.keys(FAULTS).map((fault) => `${protocol} origin fault: ${fault}`),
       `${protocol} client hung up`,
     ]),
-    ...['h1 origin: message', 'h1 origin fault: dropped socket', 'socket client hung up', 'uploader hung up'],
+    ...[
+      'h1 origin: message',
+      'h1 origin fault: dropped socket',
+      'socket client hung up',
+      'uploader hung up',
+      'origin: got a key',
+    ],
     ...['approve', 'deny', 'ignore', 'resolve'].map((verb) => `approver: ${verb}`),
     ...['session opened anew', 'session closed while busy'],
-    ...['blocked', 'sent', 'denied', 'expired', 'abandoned', 'unknown', 'resolved'].map(
+    ...['blocked', 'staged', 'sent', 'denied', 'expired', 'abandoned', 'unknown', 'resolved'].map(
       (state) => `ledger: ${state}`,
     ),
     ...MODES.flatMap((mode) =>

@@ -17,6 +17,8 @@ import { join } from 'node:path';
 
 export const ws = createRequire(new URL('../../.tools/npm/rigs/', import.meta.url))('ws');
 export const HOST = 'soak.localhost';
+/** What the placeholder of a session with a credential stands for. */
+export const KEY = 'sk_soak_4eC39HqLyjWDarjtT1zdp7dc';
 export const FAULTS = { none: 76, stall: 4, silence: 4, reset: 4, late_reset: 4, short: 4, long: 4 };
 export const FILLER = Buffer.alloc(4 << 20, 'soak ');
 const STALL_MS = 2000;
@@ -27,11 +29,11 @@ export async function startOrigins(dir, log) {
   const { ca, ...identity } = certify(dir);
   // No time-out of an origin may tidy up after the gate.
   const h1 = createServer({ ...identity, requestTimeout: 0, keepAliveTimeout: 0 }, (request, response) =>
-    serve(log, 'h1', request.url ?? '', request, replyH1(request, response)),
+    serve(log, 'h1', request.url ?? '', request.headers.authorization, request, replyH1(request, response)),
   );
   const h2 = createSecureServer({ ...identity, maxSessionMemory: 100 });
   h2.on('stream', (/** @type {ServerHttp2Stream} */ stream, headers) =>
-    serve(log, 'h2', headers[':path'] ?? '', stream, replyH2(stream)),
+    serve(log, 'h2', headers[':path'] ?? '', headers.authorization, stream, replyH2(stream)),
   );
   const sockets = new ws.WebSocketServer({ noServer: true });
   h1.on('upgrade', (request, socket, head) => {
@@ -43,14 +45,20 @@ export async function startOrigins(dir, log) {
 
 /**
  * A write has arrived once its head has, whatever becomes of its body.
- * @param {Log} log @param {string} protocol @param {string} path @param {Readable} body @param {Reply} reply
+ * @param {Log} log @param {string} protocol @param {string} path @param {string | undefined} key
+ * @param {Readable} body @param {Reply} reply
  */
-function serve(log, protocol, path, body, reply) {
+function serve(log, protocol, path, key, body, reply) {
   log.arrive(path);
+  if (key) log.count('origin: got a key');
+  if (key && key !== `Bearer ${KEY}`) log.wrong.push(`${path} came with ${key}`);
   const [, kind, fault, size] = path.split('/');
   log.count(`${protocol} origin: ${kind}`);
   const happen = () => log.count(`${protocol} origin fault: ${fault}`);
-  const bytes = FILLER.subarray(0, Number(size));
+  // It shows a key that it was given, which the gate must take out again.
+  const bytes = key
+    ? Buffer.concat([Buffer.from(key), FILLER], Number(size))
+    : FILLER.subarray(0, Number(size));
   body.on('error', ignore).on('end', () => {
     if (fault === 'none' || fault === 'stall') reply.answer(bytes.length, bytes);
     if (fault === 'short') reply.answer(bytes.length * 2, bytes);

@@ -36,7 +36,7 @@ pub struct SessionOptions {
     /// One more argument for the browser; may be repeated
     #[arg(long = "browser-arg", value_name = "ARG", allow_hyphen_values = true)]
     browser_args: Vec<String>,
-    /// How shared and service workers are watched
+    /// How much the watcher asks of the browser
     #[arg(long, value_enum, default_value_t)]
     watch: Watch,
     /// Give a blocked write a made-up success, so that the writes behind it are seen; implies --keep-going

@@ -76,8 +76,7 @@ pub fn run(command: Command, output: Output) -> Done {
         Command::Check { file } => check(&file, output),
         Command::Suggest { report } => {
             let report = report_file::read(&report)?;
-            let writes = report.writes.to_vec();
-            let suggestions = advice::suggest(&writes, &report.doubtful_reads);
+            let suggestions = advice::suggest(report.writes.iter(), &report.doubtful_reads);
             output.print(&suggestions, || suggestions.to_string());
             Ok(0)
         }
@@ -120,8 +119,7 @@ fn test(file: &Path, report: &Path, output: Output) -> Done {
         Policy::compile(&settings::read_toml(file)?, &|_| Some("***".into())).map_err(Failure::usage)?;
     let has_secrets = !own.secrets().is_empty();
     let rules = settings.rules(report.mode, own);
-    let writes = report.writes.to_vec();
-    let comparison = advice::compare(&writes, &report.doubtful_reads, &rules, has_secrets);
+    let comparison = advice::compare(report.writes.iter(), &report.doubtful_reads, &rules, has_secrets);
     output.print(&comparison, || compared(&comparison));
     Ok(u8::from(!comparison.changed.is_empty()))
 }
@@ -136,7 +134,7 @@ fn compared(Comparison { writes, doubtful_reads, changed, unsure }: &Comparison)
         };
         let rule = group.rule.as_deref().map(|rule| format!(", by {}", visible(rule))).unwrap_or_default();
         let doubt = group.doubt.map(|doubt| format!("\n  not replayed whole: {doubt}")).unwrap_or_default();
-        format!("{}{times}\n  {outcome}{rule}{doubt}\n\n", paint(BOLD, visible(group.signature)))
+        format!("{}{times}\n  {outcome}{rule}{doubt}\n\n", paint(BOLD, visible(&group.signature)))
     };
     let count: usize = changed.iter().map(|group| group.count).sum();
     let entries: String = changed.iter().chain(unsure).map(entry).collect();

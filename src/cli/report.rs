@@ -1,7 +1,14 @@
 //! `writegate report`
 
-use std::{fs, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    fmt::{self, Display},
+    fs::File,
+    io::{BufWriter, Write},
+    path::PathBuf,
+};
 
+use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use super::Done;
@@ -29,26 +36,39 @@ pub struct Arguments {
     out: Option<PathBuf>,
 }
 
+/// A JSON string that is never whole in memory.
+struct AsString<'a>(&'a dyn Display);
+
+impl Serialize for AsString<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self.0)
+    }
+}
+
 pub fn run(arguments: Arguments, output: Output) -> Done {
     let report = report_file::read(&arguments.file)?;
-    let (key, noun, text) = match arguments {
-        Arguments { html: true, .. } => ("html", "page", html::report(&report) + "\n"),
-        Arguments { junit: true, .. } => ("junit", "XML", junit::report(&report)),
-        Arguments { markdown: true, .. } => ("markdown", "summary", markdown::report(&report)),
+    let (key, noun, text): (_, _, &dyn Display) = match arguments {
+        Arguments { html: true, .. } => {
+            ("html", "page", &fmt::from_fn(|f| writeln!(f, "{}", html::report(&report))))
+        }
+        Arguments { junit: true, .. } => ("junit", "XML", &junit::report(&report)),
+        Arguments { markdown: true, .. } => ("markdown", "summary", &markdown::report(&report)),
         _ => {
             output.report(&report, None);
             return Ok(0);
         }
     };
     let Some(path) = arguments.out else {
-        output.print(&json!({key: text}), || text.clone());
+        output.stream(&BTreeMap::from([(key, AsString(text))]), || text);
         return Ok(0);
     };
     let name = path.to_string_lossy();
     if report_file::is_same_file(&path, &arguments.file) {
         return Err(Failure::usage(format!("the {noun} would overwrite the report {name}")));
     }
-    fs::write(&path, text).map_err(|error| Failure::failed(format!("can't write {name}: {error}")))?;
+    let saved =
+        File::create(&path).map(BufWriter::new).and_then(|mut file| write!(file, "{text}").and(file.flush()));
+    saved.map_err(|error| Failure::failed(format!("can't write {name}: {error}")))?;
     output.print(&json!({"path": name}), || format!("The {noun} is in {}\n", visible(&name)));
     Ok(0)
 }

@@ -173,6 +173,8 @@ impl Gate {
     ) {
         if policy::is_report(action) {
             ruling.source.kind = SourceType::Browser;
+        } else if let Some(source) = self.session.gestures.source_of(action, worker) {
+            ruling.source = source;
         } else if let Some(sighting) = self.session.sightings.claim(action, tag, worker).await {
             ruling.source = sighting.source;
             let is_unasked = ruling.source.trigger.is_some_and(|trigger| trigger != Trigger::Gesture);

@@ -8,6 +8,7 @@ mod decoded;
 mod fields;
 mod files;
 mod headers;
+mod index;
 mod keys;
 mod labels;
 mod layers;
@@ -46,7 +47,7 @@ pub struct Masker {
     key: hmac::Key,
     names: Names,
     values: Values,
-    recent: secrets::Recent,
+    recent: index::Recent,
     typed: Arc<typed::Typed>,
 }
 
@@ -91,7 +92,7 @@ impl Masker {
         Self {
             key: hmac::Key::new(hmac::HMAC_SHA256, key),
             names: Names::new(names),
-            recent: secrets::Recent::default(),
+            recent: index::Recent::default(),
             values: Values::new(values.iter().map(String::as_bytes)),
             typed: Arc::default(),
         }

@@ -2,11 +2,14 @@
 
 use std::{collections::BTreeSet, ops::Range, sync::Arc, time::Instant};
 
-use parking_lot::Mutex;
-
 use super::{
-    MASK, Masker, fields::Named, layers::layers, names::is_password_name, pairs, typed::Passwords,
-    values::Values,
+    MASK, Masker,
+    fields::Named,
+    layers::layers,
+    names::is_password_name,
+    pairs,
+    typed::Passwords,
+    values::{SPELLED, Values},
 };
 use crate::body::names::segments;
 
@@ -18,35 +21,10 @@ const MAX_LEARNT: usize = 2048;
 /// Bounds the searcher's memory. Past it, everything is masked.
 const BUDGET: usize = 128 * 1024;
 
-/// A searcher is cached only if its secrets total at most this many bytes.
-const RECALLED: usize = 1024;
-
-type Learnt = BTreeSet<Vec<u8>>;
-
-/// The searcher of the last request. Building one is most of the cost of masking a small write, and
-/// a page sends the same cookies and tokens each time.
-#[derive(Default)]
-pub(super) struct Recent(Mutex<Option<(Learnt, Arc<Values>)>>);
-
-impl Recent {
-    fn searcher(&self, values: Learnt) -> Arc<Values> {
-        if let Some((_, searcher)) = self.0.lock().as_ref().filter(|(known, _)| *known == values) {
-            return searcher.clone();
-        }
-        let searcher = searcher(&values);
-        *self.0.lock() = Some((values, searcher.clone()));
-        searcher
-    }
-}
-
-fn searcher(values: &Learnt) -> Arc<Values> {
-    Arc::new(Values::new(values.iter().map(Vec::as_slice)))
-}
-
 /// Collects the values that the request's own names mark as secret.
 pub(super) struct Learner<'a> {
     pub masker: &'a Masker,
-    values: Learnt,
+    values: BTreeSet<Vec<u8>>,
     size: usize,
     /// GraphQL variables that are passed to a secret argument, as in `password: $p`.
     variables: BTreeSet<String>,
@@ -54,7 +32,7 @@ pub(super) struct Learner<'a> {
 
 pub(super) struct Secrets<'a> {
     pub masker: &'a Masker,
-    learnt: Arc<Values>,
+    learnt: Values,
     pub typed: Arc<Passwords>,
 }
 
@@ -107,10 +85,11 @@ impl<'a> Learner<'a> {
     }
 
     pub fn finish(self) -> Secrets<'a> {
+        let each = || self.values.iter().map(Vec::as_slice);
         let learnt = match self.size {
-            1..=RECALLED => self.masker.recent.searcher(self.values),
-            size if size > BUDGET => Arc::new(Values::All),
-            _ => searcher(&self.values),
+            1..=SPELLED if let Some(index) = self.masker.recent.index(each()) => Values::Indexed(index),
+            size if size > BUDGET => Values::All,
+            _ => Values::new(each()),
         };
         Secrets { masker: self.masker, learnt, typed: self.masker.typed.passwords(Instant::now()) }
     }
@@ -125,7 +104,7 @@ impl Secrets<'_> {
     /// The byte ranges of known secret values.
     pub fn known(&self, text: &[u8]) -> Vec<Range<usize>> {
         let mut found = Vec::new();
-        let searchers = [&self.masker.values, &*self.learnt, &self.typed.anywhere];
+        let searchers = [&self.masker.values, &self.learnt, &self.typed.anywhere];
         if !searchers.iter().all(|values| values.is_empty()) {
             for layer in layers(text).map(|layer| layer.folded()) {
                 searchers.iter().for_each(|values| values.find(&layer, &mut found));

@@ -11,19 +11,24 @@ use base64::{
     engine::general_purpose::{STANDARD, STANDARD_NO_PAD},
 };
 
-use super::layers::{Layer, fold, layers};
+use super::{
+    index::Index,
+    layers::{Layer, fold, layers},
+};
 
 /// A long secret is sought in pieces of this size. So part of one is found too, and the cutter's
 /// margin is enough for a secret of any length.
-const PIECE: usize = 32;
+pub const PIECE: usize = 32;
 /// A shorter spelling would turn up by chance.
 const MIN_SPELLING: usize = 5;
 /// How many bytes of secrets are sought in every spelling. Any further are sought under escapes only.
-const SPELLED: usize = 16 * 1024;
+pub const SPELLED: usize = 16 * 1024;
 
 pub(super) enum Values {
     None,
     Some(AhoCorasick),
+    /// Far quicker to build, for the secrets of one request.
+    Indexed(Index),
     /// There were too many to search for, so any text may be one.
     All,
 }
@@ -36,14 +41,7 @@ impl Values {
         let mut total = 0;
         for secret in secrets {
             total += secret.len();
-            add(&mut pieces, secret.trim_ascii(), 1);
-            // What looks like an escape in the secret is peeled along with the real ones.
-            for layer in layers(secret).skip(1) {
-                add(&mut pieces, &layer.bytes, MIN_SPELLING.min(secret.len() / 2 + 1));
-            }
-            if total <= SPELLED {
-                spellings(secret).iter().for_each(|spelling| add(&mut pieces, spelling, MIN_SPELLING));
-            }
+            each_piece(secret, total <= SPELLED, |piece| pieces.extend([piece.to_vec()]));
         }
         if pieces.is_empty() {
             return Self::None;
@@ -55,19 +53,22 @@ impl Values {
 
     /// Adds the places of the secrets in a folded layer.
     pub fn find(&self, layer: &Layer<'_>, found: &mut Vec<Range<usize>>) {
-        let searcher = match self {
-            Self::None => return,
-            Self::All => return found.push(layer.locate(0..layer.bytes.len())),
-            Self::Some(searcher) => searcher,
-        };
-        for hit in searcher.find_overlapping_iter(&*layer.bytes) {
-            let hit = layer.locate(hit.range());
+        let mut add = |hit| {
+            let hit = layer.locate(hit);
             match found.last_mut() {
                 Some(last) if hit.start <= last.end && last.start <= hit.end => {
                     *last = last.start.min(hit.start)..last.end.max(hit.end);
                 }
                 _ => found.push(hit),
             }
+        };
+        match self {
+            Self::None => {}
+            Self::All => add(0..layer.bytes.len()),
+            Self::Some(searcher) => {
+                searcher.find_overlapping_iter(&*layer.bytes).for_each(|hit| add(hit.range()))
+            }
+            Self::Indexed(index) => index.find(&layer.bytes, add),
         }
     }
 
@@ -76,11 +77,24 @@ impl Values {
     }
 }
 
-fn add(pieces: &mut BTreeSet<Vec<u8>>, spelling: &[u8], min: usize) {
-    let folded: Vec<u8> = spelling.iter().filter_map(|&byte| fold(byte)).collect();
-    if folded.len() >= min {
-        pieces.extend(folded.chunks_exact(PIECE).map(<[u8]>::to_vec));
-        pieces.insert(folded[folded.len().saturating_sub(PIECE)..].to_vec());
+/// Gives `take` all that is sought of a secret, some of it more than once.
+pub(super) fn each_piece(secret: &[u8], is_spelled: bool, mut take: impl FnMut(&[u8])) {
+    let mut folded = Vec::new();
+    let mut add = |spelling: &[u8], min: usize| {
+        folded.clear();
+        folded.extend(spelling.iter().filter_map(|&byte| fold(byte)));
+        if folded.len() >= min {
+            folded.chunks_exact(PIECE).for_each(&mut take);
+            take(&folded[folded.len().saturating_sub(PIECE)..]);
+        }
+    };
+    add(secret.trim_ascii(), 1);
+    // What looks like an escape in the secret is peeled along with the real ones.
+    for layer in layers(secret).skip(1) {
+        add(&layer.bytes, MIN_SPELLING.min(secret.len() / 2 + 1));
+    }
+    if is_spelled {
+        spellings(secret).iter().for_each(|spelling| add(spelling, MIN_SPELLING));
     }
 }
 

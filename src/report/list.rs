@@ -52,42 +52,46 @@ impl WriteList {
     }
 
     /// For display. If the file can't be read back, that is logged, and the rest is left out.
-    pub fn for_each(&self, mut take: impl FnMut(Write)) {
-        let taken = self.try_for_each(std::convert::identity, |write| {
-            take(write);
-            Ok(())
-        });
-        if let Err(error) = taken {
-            tracing::error!("some writes are left out, since their temporary file failed: {error}");
-        }
+    pub fn iter(&self) -> impl Iterator<Item = Write> {
+        let failed = |error: &_| {
+            tracing::error!("some writes are left out, since their temporary file failed: {error}")
+        };
+        self.read().map_while(move |write| write.inspect_err(failed).ok())
+    }
+
+    pub fn for_each(&self, take: impl FnMut(Write)) {
+        self.iter().for_each(take);
     }
 
     pub fn to_vec(&self) -> Vec<Write> {
-        let mut all = Vec::new();
-        self.for_each(|write| all.push(write));
-        all
+        self.iter().collect()
     }
 
-    fn try_for_each<E>(
-        &self,
-        failed: impl Fn(io::Error) -> E,
-        mut take: impl FnMut(Write) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let mut file = self.file.as_ref().map(Mutex::lock);
-        let start: Box<dyn Read> = match file.as_deref_mut() {
-            Some(file) => Box::new(file.rewind().map(|()| file.take(self.on_disk)).map_err(&failed)?),
-            None => Box::new(io::empty()),
-        };
-        BufReader::with_capacity(64 << 10, start.chain(&self.memory[..])).split(b'\n').try_for_each(|line| {
-            take(line.and_then(|line| Ok(serde_json::from_slice(&line)?)).map_err(&failed)?)
-        })
+    fn read(&self) -> impl Iterator<Item = io::Result<Write>> {
+        let start = FromDisk { list: self, at: 0 }.take(self.on_disk);
+        let lines = BufReader::with_capacity(64 << 10, start.chain(&self.memory[..])).split(b'\n');
+        lines.map(|line| Ok(serde_json::from_slice(&line?)?))
+    }
+}
+
+/// Keeps its own place in the file, so that several can read at once.
+struct FromDisk<'a> {
+    list: &'a WriteList,
+    at: u64,
+}
+
+impl Read for FromDisk<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Some(mut file) = self.list.file.as_ref().map(Mutex::lock) else { return Ok(0) };
+        file.seek(io::SeekFrom::Start(self.at))?;
+        file.read(buffer).inspect(|&count| self.at += count as u64)
     }
 }
 
 impl Serialize for WriteList {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut array = serializer.serialize_seq(self.is_empty().then_some(0))?;
-        self.try_for_each(S::Error::custom, |write| array.serialize_element(&write))?;
+        self.read().try_for_each(|write| array.serialize_element(&write.map_err(S::Error::custom)?))?;
         array.end()
     }
 }

@@ -161,7 +161,8 @@ async fn reads_rehearses_records_and_asks(sdk: Sdk, transport: Transport, revisi
     let mut agent = Agent::gated(&home, sdk, transport, "record").await;
     assert_eq!(answer(&agent.call("write_file", &write).await), was_written);
     take_written();
-    let twin = agent.call("write_file", &write).await;
+    let mut twin = agent.call("write_file", &write).await;
+    says(&twin["content"].as_array_mut().unwrap().pop().unwrap().to_string(), "not run again");
     assert_eq!(answer(&twin), was_written);
     has(&twin, json!({"_meta": {"writegate": {"state": "replayed"}}}));
     agent.finish().await;

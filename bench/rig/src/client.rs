@@ -250,6 +250,20 @@ impl Connection {
         self.post_any(path, shape, Either::Right(Either::Left(text.into())), expected).await
     }
 
+    /// Sends a request as it is, whose URL is a path. A write counts as passed unless the gate has answered it.
+    pub async fn replay(&mut self, request: Request<Bytes>) -> Result<StatusCode> {
+        let (len, is_safe) = (request.body().len() as u64, request.method().is_safe());
+        let response =
+            self.send_request(request.map(|body| Either::Right(Either::Left(body.into())))).await?;
+        let (status, is_refused) = (response.status(), response.headers().contains_key("writegate-id"));
+        drain(response.into_body(), Duration::ZERO).await?;
+        if !is_safe && !is_refused {
+            self.dialer.counts.passed.fetch_add(1, Relaxed);
+            self.dialer.counts.passed_bytes.fetch_add(len, Relaxed);
+        }
+        Ok(status)
+    }
+
     /// Returns only if the upload is answered or cut off.
     pub async fn stall(&mut self, path: &str, body: Stalled) -> Result<StatusCode> {
         Ok(self
@@ -284,22 +298,28 @@ impl Connection {
         shape: Shape,
         body: Outgoing,
     ) -> Result<Response<Incoming>> {
-        let authority = &*self.dialer.authority;
-        let mut request = Request::builder().method(method);
+        let mut request = Request::builder().method(method).uri(path);
         if !body.is_end_stream() {
             request = request.header(CONTENT_TYPE, shape.content_type());
         }
         if shape == Shape::Form {
             request = request.header(COOKIE, COOKIES);
         }
+        self.send_request(request.body(body)?).await
+    }
+
+    async fn send_request(&mut self, mut request: Request<Outgoing>) -> Result<Response<Incoming>> {
+        let authority = &*self.dialer.authority;
         Ok(match &mut self.sender {
             Sender::H1(sender) => {
+                request.headers_mut().insert(HOST, authority.parse()?);
                 sender.ready().await?;
-                sender.send_request(request.uri(path).header(HOST, authority).body(body)?).await?
+                sender.send_request(request).await?
             }
             Sender::H2(sender) => {
+                *request.uri_mut() = format!("https://{authority}{}", request.uri()).parse()?;
                 sender.ready().await?;
-                sender.send_request(request.uri(format!("https://{authority}{path}")).body(body)?).await?
+                sender.send_request(request).await?
             }
         })
     }

@@ -25,6 +25,7 @@ use crate::{
 pub const HOME: &str = "home";
 const POLICY: &str = "policy.toml";
 pub const REPORT: &str = "report.json";
+pub const LEARNT: &str = "learnt.toml";
 pub const PLAN: &str = "plan.json";
 
 pub fn configure(
@@ -34,7 +35,9 @@ pub fn configure(
     port: u16,
     dir: &Path,
 ) -> Result<()> {
-    fs::write(dir.join(POLICY), policy(scenario, subject))?;
+    let learnt =
+        if scenario == Scenario::Captured { fs::read_to_string(dir.join(LEARNT))? } else { String::new() };
+    fs::write(dir.join(POLICY), policy(scenario, subject) + &learnt)?;
     let mode = match scenario.writes() {
         Writes::Passed => "off",
         Writes::Recorded => "record",
@@ -42,7 +45,8 @@ pub fn configure(
         Writes::Absent | Writes::Blocked => "rehearse",
     };
     let (address, session) = (format!("127.0.0.1:{port}"), ["--mode", mode, "--policy", POLICY]);
-    command.env("WRITEGATE_HOME", dir.join(HOME));
+    // A blocked write that is only counted would cost less.
+    command.env("WRITEGATE_HOME", dir.join(HOME)).env("WRITEGATE_MAX_BLOCKED", "10000000");
     if scenario.unit() == Unit::Session {
         command.args(["serve", "--listen", &address]);
     } else if matches!(scenario, Scenario::Write | Scenario::Stored) {
@@ -132,7 +136,7 @@ pub async fn open_session(dir: &Path, subject: Subject, options: &Options) -> Re
     port.with_context(|| format!("the session's proxy is {}", session["proxy"]))
 }
 
-async fn call(args: &[&str], dir: &Path, subject: Subject, options: &Options) -> Result<String> {
+pub async fn call(args: &[&str], dir: &Path, subject: Subject, options: &Options) -> Result<String> {
     let mut command = Command::new(subject.program(options)?.context("only a gate has commands")?);
     command.args(args).env_clear().env("WRITEGATE_HOME", dir.join(HOME)).current_dir(dir);
     crate::process::output(command).await

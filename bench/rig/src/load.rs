@@ -144,7 +144,7 @@ impl Load<'_> {
         Ok(Work { units, spent: meter.stop().await?, latencies: Vec::new() })
     }
 
-    async fn repeat<L, F>(&self, lanes: Vec<L>, span: Duration, step: fn(L) -> F) -> Result<Work>
+    pub async fn repeat<L, F>(&self, lanes: Vec<L>, span: Duration, step: fn(L) -> F) -> Result<Work>
     where
         L: Send + 'static,
         F: Future<Output = Result<L>> + Send + 'static,

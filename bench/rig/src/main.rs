@@ -1,7 +1,9 @@
 //! Measures intercepting proxies side by side, on loopback. `bench/README.md` gives the method.
 
 mod body;
+mod captured;
 mod client;
+mod cookies;
 mod delay;
 mod gate;
 mod load;
@@ -14,6 +16,7 @@ mod planned;
 mod process;
 mod relay;
 mod report;
+mod saved;
 mod scenario;
 mod socket;
 mod stored;
@@ -74,14 +77,20 @@ async fn compare(options: &Options) -> Result<()> {
         report.mitmproxy = process::output(command).await?.split_whitespace().nth(1).map(str::to_owned);
     }
     fs::create_dir_all(&options.out).with_context(|| format!("can't create {}", options.out.display()))?;
-    let (mut failures, mut stored) = (0, None);
+    let (mut failures, mut stored, mut saved) = (0, None, None);
     for mut rows in groups {
         let is_stored = rows.iter().any(|row| row.case.scenario == Scenario::Stored);
         if is_stored && stored.is_none() {
             eprintln!("filling a ledger with {} writes", options.stored);
             stored = Some(stored::fill(options).await?);
         }
-        measure(&mut rows, stored.as_ref().filter(|_| is_stored).map(|dir| dir.path()), options).await;
+        let is_saved = rows.iter().any(|row| saved::command(row.case.scenario).is_some());
+        if is_saved && saved.is_none() {
+            eprintln!("making a report of {} writes", saved::WRITES);
+            saved = Some(saved::make(options).await?);
+        }
+        let prepared = stored.as_ref().filter(|_| is_stored).or(saved.as_ref().filter(|_| is_saved));
+        measure(&mut rows, prepared.map(|dir| dir.path()), options).await;
         failures += rows.iter().map(|row| row.errors.len()).sum::<usize>();
         report.add(rows);
         // After each case, so that a run which is cut off keeps what it has.
@@ -98,13 +107,13 @@ async fn compare(options: &Options) -> Result<()> {
     Ok(())
 }
 
-async fn measure(rows: &mut [Row], stored: Option<&std::path::Path>, options: &Options) {
+async fn measure(rows: &mut [Row], prepared: Option<&std::path::Path>, options: &Options) {
     for repeat in 0..options.repeats.get() {
         // A different subject goes first each time, so that drift favours none.
         for turn in 0..rows.len() {
             let row = &mut rows[(turn + repeat) % rows.len()];
             eprintln!("[{}/{}] {} {}", repeat + 1, options.repeats, row.case, row.subject);
-            match trial::run(row.case, row.subject, stored, options).await {
+            match trial::run(row.case, row.subject, prepared, options).await {
                 Ok(sample) => row.samples.push(sample),
                 Err(error) => {
                     eprintln!("  failed: {error:#}");

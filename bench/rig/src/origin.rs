@@ -48,7 +48,7 @@ static WRITES: AtomicU64 = AtomicU64::new(0);
 static WRITE_BYTES: AtomicU64 = AtomicU64::new(0);
 
 /// What reached the origin.
-#[derive(Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Debug, Default, PartialEq, Deserialize, Serialize)]
 pub struct Tally {
     pub reads: u64,
     pub writes: u64,

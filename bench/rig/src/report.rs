@@ -196,7 +196,7 @@ impl fmt::Display for Report<'_> {
         writeln!(
             f,
             "Ratios are to hudsucker, or else to sha256 (hashing alone) or to control (writegate with 10 rules, \
-             an empty ledger, a tenth of the load, no mutations, a plan of 100 points, or answers that it does \
+             an empty ledger, a tenth of the load, no cookies, no mutations, a plan of 100 points, or answers that it does \
              not remember).\n"
         )?;
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, path::Path, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::ValueEnum;
 use hyper::StatusCode;
 use serde::Serialize;
@@ -38,6 +38,12 @@ pub enum Scenario {
     UploadRecord,
     /// Small forms, passed with a durable record, 32 in flight
     Write,
+    /// `write` with 4 KB of cookies, beside none
+    Cookies,
+    /// The same, blocked
+    CookiesBlocked,
+    /// Requests of real apps, with a browser's headers and cookies, recorded under a learnt policy
+    Captured,
     /// A quarter of --mib, to a client that crawls for a second
     SlowReader,
     /// A quarter of --mib, recorded, to an origin that crawls for a second
@@ -82,6 +88,12 @@ pub enum Scenario {
     BlockedAtOnce,
     /// 5,000 blocked writes with 60 KB of text each, and their report
     Report,
+    /// `report` on a saved report of 100,000 writes
+    Show,
+    /// `report --html` on the same
+    Html,
+    /// `policy suggest` on the same
+    Suggest,
     /// Small reads while GraphQL mutations of 1 MB are blocked, beside none
     Mutations,
     /// Planned writes under a plan of 10,000 points, beside 100
@@ -151,6 +163,12 @@ impl Scenario {
             | Self::TenfoldBody
             | Self::TenfoldFields => load.upload(1, "/sink", body, StatusCode::FORBIDDEN).await,
             Self::Write | Self::Stored => load.write(32, span).await,
+            Self::Cookies => load.write_with(subject != Subject::Control, StatusCode::OK, span).await,
+            Self::CookiesBlocked => {
+                load.write_with(subject != Subject::Control, StatusCode::FORBIDDEN, span).await
+            }
+            Self::Captured => load.replay_captured(span).await,
+            Self::Show | Self::Html | Self::Suggest => bail!("{self} has no load"),
             Self::Stalled | Self::StalledRecord => load.stall(999_000).await,
             Self::StalledLarge => load.stall(100_000_000).await,
             Self::BlockedAtOnce => load.block_at_once(300, body).await,
@@ -203,6 +221,12 @@ impl Scenario {
             | Self::BlockedAtOnce
             | Self::Report
             | Self::Mutations
+            | Self::Cookies
+            | Self::CookiesBlocked
+            | Self::Captured
+            | Self::Show
+            | Self::Html
+            | Self::Suggest
             | Self::Planned => Unit::Request,
             Self::Connect | Self::Hosts | Self::Idle => Unit::Connection,
             Self::Sessions | Self::TenfoldSessions => Unit::Session,
@@ -220,6 +244,8 @@ impl Scenario {
             | Self::SlowOrigin
             | Self::Uploads
             | Self::FarUpload
+            | Self::Cookies
+            | Self::Captured
             | Self::StalledRecord => Writes::Recorded,
             Self::UploadBlocked
             | Self::UploadMultipart
@@ -231,6 +257,7 @@ impl Scenario {
             | Self::StalledLarge
             | Self::BlockedAtOnce
             | Self::Report
+            | Self::CookiesBlocked
             | Self::Mutations => Writes::Blocked,
             Self::Planned => Writes::Planned,
             _ => Writes::Absent,
@@ -247,6 +274,7 @@ impl Scenario {
             | Self::Upload
             | Self::Connect
             | Self::Socket
+            | Self::Captured
             | Self::Write => &[Hudsucker, Mitmproxy, Direct],
             Self::Hosts | Self::FarDownload | Self::FarUpload => &[Hudsucker, Direct],
             Self::UploadRecord | Self::SlowReader | Self::SlowOrigin | Self::Uploads | Self::Idle => {
@@ -261,12 +289,17 @@ impl Scenario {
             | Self::TenfoldFields
             | Self::TenfoldSessions
             | Self::Mutations
+            | Self::Cookies
+            | Self::CookiesBlocked
             | Self::Planned => &[Control],
             Self::Sessions
             | Self::Stalled
             | Self::StalledRecord
             | Self::StalledLarge
             | Self::BlockedAtOnce
+            | Self::Show
+            | Self::Html
+            | Self::Suggest
             | Self::Report => &[],
         }
     }

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::{
+    client::Http,
     report::Row,
     scenario::{Case, Scenario, Writes},
     subject::Subject,
@@ -41,20 +42,26 @@ pub struct Verdict {
     met: Option<bool>,
 }
 
-fn targets(scenario: Scenario) -> Vec<Target> {
+fn targets(Case { scenario, http }: Case) -> Vec<Target> {
     use Figure::{AddedDelay, AddedLatency, Cpu, IdleKib, PeakMib, Rate};
     let base = Some(scenario.baseline());
     let peak = (PeakMib, None, 32.0);
+    let by_protocol = |h1, h2| if http == Http::H1 { h1 } else { h2 };
     match scenario {
-        Scenario::Read => vec![(Cpu, base, 0.75), (Cpu, Some(Subject::Mitmproxy), 1.0 / 40.0)],
+        Scenario::Read => {
+            vec![(Cpu, base, by_protocol(0.7, 0.4)), (Cpu, Some(Subject::Mitmproxy), 1.0 / 40.0)]
+        }
         Scenario::ReadOne => vec![(Cpu, base, 0.9), (AddedLatency, base, 0.9)],
-        Scenario::Download => vec![(Cpu, base, 0.75), peak],
+        Scenario::Download => vec![(Cpu, base, by_protocol(0.6, 0.5)), peak],
         Scenario::UploadBlocked | Scenario::UploadMultipart | Scenario::UploadJson => {
             vec![(Cpu, base, 2.2), peak]
         }
         Scenario::UploadFields => vec![(Cpu, base, 3.0), peak],
         Scenario::UploadRecord => vec![(Cpu, base, 1.1), peak],
-        Scenario::Write => vec![(Rate, Some(Subject::Mitmproxy), 5.0)],
+        Scenario::Write => vec![(Rate, Some(Subject::Mitmproxy), 10.0)],
+        Scenario::Cookies | Scenario::CookiesBlocked => vec![(Cpu, base, 1.3)],
+        Scenario::Show | Scenario::Html | Scenario::Suggest => vec![(PeakMib, None, 64.0)],
+        Scenario::Connect => vec![(Cpu, base, 0.9)],
         Scenario::Upload | Scenario::SlowReader | Scenario::SlowOrigin => vec![peak],
         Scenario::Uploads => vec![(PeakMib, None, 64.0)],
         Scenario::Stalled | Scenario::StalledRecord | Scenario::StalledLarge | Scenario::BlockedAtOnce => {
@@ -68,10 +75,14 @@ fn targets(scenario: Scenario) -> Vec<Target> {
         Scenario::Remembered | Scenario::RememberedLarge => vec![(Cpu, base, 1.05)],
         Scenario::Rules | Scenario::Stored => vec![(Cpu, base, 1.1)],
         // CPU is per unit, so 1 means that ten times the load costs ten times as much.
-        Scenario::Connect | Scenario::TenfoldBody | Scenario::TenfoldFields | Scenario::TenfoldSessions => {
+        Scenario::TenfoldBody | Scenario::TenfoldFields | Scenario::TenfoldSessions => {
             vec![(Cpu, base, 1.0)]
         }
-        Scenario::Hosts | Scenario::Socket | Scenario::FarDownload | Scenario::FarUpload => vec![],
+        Scenario::Captured
+        | Scenario::Hosts
+        | Scenario::Socket
+        | Scenario::FarDownload
+        | Scenario::FarUpload => vec![],
     }
 }
 
@@ -102,7 +113,7 @@ pub fn judge(rows: &[Row]) -> Vec<Verdict> {
         let met = value.map(|value| if figure == Figure::Rate { value >= limit } else { value <= limit });
         Verdict { case, figure, against, limit, value, met }
     };
-    let mut targets = targets(case.scenario);
+    let mut targets = targets(case);
     if rows.iter().any(|row| row.subject == Subject::Baseline) {
         targets.extend(baseline_targets(case.scenario));
     }

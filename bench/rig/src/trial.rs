@@ -8,6 +8,7 @@ use serde::Serialize;
 use tokio::time::timeout;
 
 use crate::{
+    captured,
     client::Dialer,
     gate,
     load::{self, Load, Work},
@@ -15,6 +16,7 @@ use crate::{
     origin::{self, Tally},
     planned,
     process::Server,
+    saved,
     scenario::{Case, Scenario, Unit, Writes},
     subject::Subject,
 };
@@ -31,13 +33,17 @@ pub struct Sample {
     pub idle_kib: Option<f64>,
 }
 
-/// `stored` holds a home for writegate to use in place of a fresh one.
-pub async fn run(case: Case, subject: Subject, stored: Option<&Path>, options: &Options) -> Result<Sample> {
+/// `prepared` holds a saved report, or a home for writegate to use in place of a fresh one.
+pub async fn run(case: Case, subject: Subject, prepared: Option<&Path>, options: &Options) -> Result<Sample> {
     let work = if subject == Subject::Sha256 {
         load::hash(case.scenario.body(subject, options))?
+    } else if let Some((arguments, dir)) = saved::command(case.scenario).zip(prepared) {
+        saved::read(arguments, subject, dir, options).await?
     } else {
         let limit = Duration::from_secs(options.timeout);
-        timeout(limit, exchange(case, subject, stored, options)).await.context("--timeout was reached")??
+        timeout(limit, exchange(case, subject, prepared, options))
+            .await
+            .context("--timeout was reached")??
     };
     Ok(Sample::new(case.scenario, work))
 }
@@ -53,9 +59,11 @@ async fn exchange(
         symlink(stored.join(gate::HOME), dir.path().join(gate::HOME))?;
     }
     let origin = origin::start(http, scenario.is_far(), dir.path()).await?;
-    let mut rehearsed = 0;
+    let mut rehearsed = Tally::default();
     if scenario == Scenario::Planned {
-        rehearsed = planned::rehearse(subject, http, &origin.endpoint, dir.path(), options).await?;
+        rehearsed.reads = planned::rehearse(subject, http, &origin.endpoint, dir.path(), options).await?;
+    } else if scenario == Scenario::Captured && subject.is_gate() {
+        rehearsed = captured::learn(subject, http, &origin.endpoint, dir.path(), options).await?;
     }
     let proxy = subject.start(scenario, &origin.endpoint, dir.path(), options).await?;
     let dialer = Dialer::new(http, &origin.endpoint, proxy.as_ref().map(|proxy| &proxy.endpoint))?;
@@ -79,7 +87,9 @@ async fn exchange(
         _ => drop(proxy),
     }
     let mut expected = dialer.tally();
-    expected.reads += rehearsed;
+    expected.reads += rehearsed.reads;
+    expected.writes += rehearsed.writes;
+    expected.write_bytes += rehearsed.write_bytes;
     let mut direct = Dialer::new(http, &origin.endpoint, None)?.dial().await?;
     let arrived: Tally = serde_json::from_slice(&direct.get("/tally").await?.collect().await?.to_bytes())?;
     if scenario == Scenario::StalledRecord {

@@ -2,6 +2,7 @@
 //! proxy. It never decides: Chromium releases a paused request when its DevTools client dies,
 //! whereas a dead proxy sends nothing.
 
+pub mod canary;
 mod cdp;
 mod notice;
 mod observer;
@@ -32,30 +33,41 @@ pub use self::{
 };
 use crate::{gate::Gate, proxy::Proxy};
 
-/// How shared and service workers are watched.
+/// How much the watcher asks of the browser.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Watch {
-    /// Pause each of their requests for a moment, to name it
+    /// Hear of every request, and pause those of shared and service workers for a moment, to name them
     #[default]
     Fetch,
     /// Only listen, and match requests by method and URL
     Network,
+    /// Hear of no request, so pages load faster; a write is put down to the last gesture
+    Light,
 }
+
+const LIGHT: &str = "with --watch light, a write's source is a guess, WebTransport attempts are not listed, and only a \
+                     browser context that goes round the gate is noticed, not a single request";
 
 /// Watches every page, frame and worker of the browser at `url`, until the connection closes.
 pub async fn watch(
     url: &Url,
     network: &Network,
     gate: Arc<Gate>,
-    proxy: &Proxy,
+    proxy: &Arc<Proxy>,
     how: Watch,
 ) -> Result<Cdp, Error> {
     let (cdp, events) = Cdp::connect_in(url, network).await?;
+    if how == Watch::Light {
+        gate.session.gestures.turn_on();
+        gate.session.note_gap(LIGHT);
+    }
     let targets = Targets::new(cdp.clone(), how);
+    let contexts =
+        (how == Watch::Light).then(|| canary::Contexts::new(cdp.clone(), gate.clone(), proxy.clone()));
     let attached = targets.attach_to_all();
     let traffic = Traffic::new(cdp.clone(), gate.clone(), proxy);
-    tokio::spawn(listen(cdp.clone(), events, targets, traffic, gate));
+    tokio::spawn(listen(cdp.clone(), events, targets, traffic, contexts, gate));
     attached.await.inspect_err(|_| cdp.closed.cancel())?;
     Ok(cdp)
 }
@@ -66,16 +78,22 @@ async fn listen(
     mut events: mpsc::Receiver<Event>,
     mut targets: Targets,
     mut traffic: Traffic,
+    mut contexts: Option<canary::Contexts>,
     gate: Arc<Gate>,
 ) {
     let _watching = gate.session.sightings.watch();
     while let Some(event) = events.recv().await {
         match event.method.split_once('.') {
-            Some(("Target" | "Inspector", _)) => targets.handle(&event),
+            Some(("Target" | "Inspector", _)) => {
+                targets.handle(&event);
+                contexts.iter_mut().for_each(|contexts| contexts.handle(&event));
+            }
             Some(("Network" | "Fetch", _)) => traffic.handle(&event, &targets),
             Some(("Page" | "Runtime", _)) => {
-                if let Some(target) = targets.of(&event) {
-                    observer::handle(&cdp, &event, target, &gate.session);
+                let used =
+                    targets.of(&event).and_then(|it| observer::handle(&cdp, &event, it, &gate.session));
+                if let Some(source) = used.filter(|_| contexts.is_some()) {
+                    gate.session.gestures.add(source, traffic.worker());
                 }
             }
             _ if event.method == Event::UNREADABLE => {

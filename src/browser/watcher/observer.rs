@@ -9,7 +9,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Cdp, cdp::Event, targets::Watched};
-use crate::{gate::session::Session, model::SourceType};
+use crate::{
+    gate::session::Session,
+    model::{Source, SourceType, Trigger},
+};
 
 const WORLD: &str = "writegate";
 const BINDING: &str = "writegateNotice";
@@ -33,8 +36,9 @@ fn bind(cdp: &Cdp, target: Option<&str>) {
     cdp.send(target, "Runtime.addBinding", json!({"name": BINDING, "executionContextName": WORLD}));
 }
 
-pub fn handle(cdp: &Cdp, event: &Event, target: &Watched, session: &Session) {
-    let Some(usage) = &target.usage else { return };
+/// If the event is a gesture, gives the source of a write that it may cause.
+pub fn handle(cdp: &Cdp, event: &Event, target: &Watched, session: &Session) -> Option<Source> {
+    let usage = target.usage.as_ref()?;
     let (params, now) = (&event.params, Instant::now());
     let is_page = target.kind == SourceType::Page;
     match event.method.as_str() {
@@ -51,11 +55,16 @@ pub fn handle(cdp: &Cdp, event: &Event, target: &Watched, session: &Session) {
         "Page.javascriptDialogClosed" => usage.lock().dialog_closed(now),
         "Runtime.bindingCalled" => match serde_json::from_str(params["payload"].as_str().unwrap_or_default())
         {
-            Ok(Notice::Gesture { control }) => usage.lock().gesture(control, now),
+            Ok(Notice::Gesture { control }) => {
+                usage.lock().gesture(control.clone(), now);
+                let (kind, url) = (target.kind, Some(target.url.clone()));
+                return Some(Source { kind, url, control, trigger: Some(Trigger::Gesture) });
+            }
             Ok(Notice::Typing) => usage.lock().typing(now),
             Ok(Notice::Password { text, is_settled }) => session.masker().note_typed(&text, is_settled),
             Err(_) => usage.lock().gesture(None, now),
         },
         _ => {}
     }
+    None
 }

@@ -52,13 +52,18 @@ impl Cdp {
         self.page(tab).await
     }
 
-    pub async fn hidden_page(&self) -> Result<Page<'_>, Error> {
+    /// In the default context, unless one is named.
+    pub(super) async fn hidden_page(&self, context: Option<&str>) -> Result<Page<'_>, Error> {
         // Hidden, since a driver would mistake a visible tab for its own. Browsers before 2025
         // can't hide one.
-        let hidden = json!({"url": "about:blank", "background": true, "hidden": true});
+        let mut hidden = json!({"url": "about:blank", "background": true, "hidden": true});
+        if let Some(context) = context {
+            hidden["browserContextId"] = context.into();
+        }
         match self.call(None, "Target.createTarget", hidden).await {
             Ok(made) => self.page(text(&made["targetId"])).await,
-            Err(_) => self.page(self.open_tab().await?).await,
+            Err(_) if context.is_none() => self.page(self.open_tab().await?).await,
+            Err(error) => Err(error),
         }
     }
 

@@ -92,10 +92,12 @@ impl Targets {
         }
         if let Some(kind) = kind {
             // The browser need keep no response for the watcher, nor send it any body.
-            send(
-                "Network.enable",
-                json!({"maxPostDataSize": 1, "maxTotalBufferSize": 1, "maxResourceBufferSize": 1}),
-            );
+            if self.how != Watch::Light {
+                send(
+                    "Network.enable",
+                    json!({"maxPostDataSize": 1, "maxTotalBufferSize": 1, "maxResourceBufferSize": 1}),
+                );
+            }
             if self.how == Watch::Fetch
                 && matches!(kind, SourceType::SharedWorker | SourceType::ServiceWorker)
             {

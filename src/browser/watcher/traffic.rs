@@ -123,9 +123,13 @@ impl Traffic {
         keep(&mut self.open, id, seen);
     }
 
+    /// The name of the suite's worker whose browser this is.
+    pub fn worker(&self) -> Option<Arc<str>> {
+        self.worker.as_ref().map(|worker| worker.scope().worker.clone())
+    }
+
     fn tell_gate(&self, id: &str, seen: &Seen, is_beacon: bool) {
-        let worker = self.worker.as_ref().map(|worker| worker.scope().worker.clone());
-        let sighting = Sighting { source: seen.source.clone(), is_beacon, worker };
+        let sighting = Sighting { source: seen.source.clone(), is_beacon, worker: self.worker() };
         self.gate.session.sightings.add(id, &seen.action(), sighting);
     }
 

@@ -2,6 +2,7 @@
 
 mod activity;
 mod answers;
+mod gestures;
 mod messages;
 mod scope;
 mod sightings;
@@ -54,6 +55,7 @@ pub struct Session {
     pub connections: Activity,
     pub sightings: Sightings,
     pub messages: MessageSightings,
+    pub gestures: gestures::Gestures,
     /// `None` in a mode whose writes are never planned.
     pub answers: Option<Arc<Answers>>,
     /// Cancelled when the gate can no longer guarantee that it sees every write. After that nothing is sent.
@@ -90,6 +92,7 @@ impl Session {
             connections: Activity::default(),
             sightings: Sightings::default(),
             messages: MessageSightings::default(),
+            gestures: Default::default(),
             lost: CancellationToken::new(),
             ended: CancellationToken::new(),
             is_shared,

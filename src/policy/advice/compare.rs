@@ -55,8 +55,8 @@ impl Treatment {
 
 /// The writes of one action that get the same treatment.
 #[derive(Clone, Serialize)]
-pub struct Replayed<'a> {
-    pub signature: &'a str,
+pub struct Replayed {
+    pub signature: String,
     pub count: usize,
     pub before: Treatment,
     pub after: Treatment,
@@ -66,37 +66,38 @@ pub struct Replayed<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Comparison<'a> {
+pub struct Comparison {
     pub writes: usize,
     pub doubtful_reads: usize,
-    pub changed: Vec<Replayed<'a>>,
+    pub changed: Vec<Replayed>,
     /// Those that seem unchanged, and could not be replayed whole.
-    pub unsure: Vec<Replayed<'a>>,
+    pub unsure: Vec<Replayed>,
 }
 
 /// `rules` must be compiled with the mask as each secret, since that is what the writes hold.
-pub fn compare<'a>(
-    writes: &'a [Write],
-    reads: &'a [DoubtfulRead],
+pub fn compare(
+    writes: impl Iterator<Item = Write>,
+    reads: &[DoubtfulRead],
     rules: &Rules,
     has_secrets: bool,
-) -> Comparison<'a> {
-    let each = writes.iter().map(|write| replayed(write, rules, has_secrets));
+) -> Comparison {
+    let mut count = 0;
+    let each = writes.inspect(|_| count += 1).map(|write| replayed(&write, rules, has_secrets));
     let (changed, unsure) =
-        grouped(each, |one| (one.signature, one.before, one.after, one.rule.clone(), one.doubt))
+        grouped(each, |one| (one.signature.clone(), one.before, one.after, one.rule.clone(), one.doubt))
             .into_iter()
             .map(|(first, count)| Replayed { count, ..first })
             .chain(reads.iter().filter_map(|read| replayed_read(read, rules)))
             .filter(|group| group.before != group.after || group.doubt.is_some())
             .partition(|group| group.before != group.after);
     let doubtful_reads = reads.iter().map(|read| read.count as usize).sum();
-    Comparison { writes: writes.len(), doubtful_reads, changed, unsure }
+    Comparison { writes: count, doubtful_reads, changed, unsure }
 }
 
-fn replayed_read<'a>(read: &'a DoubtfulRead, rules: &Rules) -> Option<Replayed<'a>> {
+fn replayed_read(read: &DoubtfulRead, rules: &Rules) -> Option<Replayed> {
     let decision = Replay::of_read(read).ok()?.decide(rules, Holder::Guard);
     Some(Replayed {
-        signature: &read.signature,
+        signature: read.signature.clone(),
         count: read.count as usize,
         before: Treatment::Read,
         after: Treatment::of(&decision),
@@ -105,7 +106,7 @@ fn replayed_read<'a>(read: &'a DoubtfulRead, rules: &Rules) -> Option<Replayed<'
     })
 }
 
-fn replayed<'a>(write: &'a Write, rules: &Rules, has_secrets: bool) -> Replayed<'a> {
+fn replayed(write: &Write, rules: &Rules, has_secrets: bool) -> Replayed {
     let before = match write.reason {
         _ if write.judge.is_some() => Treatment::Judged,
         Reason::Ask
@@ -118,7 +119,7 @@ fn replayed<'a>(write: &'a Write, rules: &Rules, has_secrets: bool) -> Replayed<
         _ => Treatment::new(write.state == State::Blocked, Some(write.kind)),
     };
     let same = Replayed {
-        signature: &write.request.signature,
+        signature: write.request.signature.clone(),
         count: 1,
         before,
         after: before,

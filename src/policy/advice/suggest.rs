@@ -17,47 +17,49 @@ const MAX_EXAMPLES: usize = 5;
 
 /// It displays as a policy file.
 #[derive(Default, Serialize)]
-pub struct Suggestions<'a> {
-    pub rules: Vec<Suggestion<'a>>,
+pub struct Suggestions {
+    pub rules: Vec<Suggestion>,
     /// Rules for which the evidence is weak. They are shown as comments.
-    pub unsure: Vec<Suggestion<'a>>,
+    pub unsure: Vec<Suggestion>,
     /// What looks like a real write, and so gets no rule.
-    pub left: Vec<Repeated<'a>>,
+    pub left: Vec<Repeated>,
 }
 
 #[derive(Serialize)]
-pub struct Suggestion<'a> {
+pub struct Suggestion {
     #[serde(flatten)]
     hint: Hint,
-    writes: Vec<Repeated<'a>>,
+    writes: Vec<Repeated>,
 }
 
 #[derive(Serialize)]
-pub struct Repeated<'a> {
-    signature: &'a str,
+pub struct Repeated {
+    signature: String,
     count: usize,
 }
 
 /// Guesses are made afresh: a report is a file that anyone may have edited, and its rules are not trusted.
-pub fn suggest<'a>(writes: &'a [Write], reads: &'a [DoubtfulRead]) -> Suggestions<'a> {
+pub fn suggest(writes: impl Iterator<Item = Write>, reads: &[DoubtfulRead]) -> Suggestions {
     let guess = |write: &Write| {
         let by_default =
             matches!(write.reason, Reason::Rehearse | Reason::SocketRefused) || says_it_reads(write);
         Guess::of(write).filter(|_| by_default).map(|guess| (guess.hint(), guess.is_confident))
     };
-    let blocked = writes.iter().filter(|write| write.state == State::Blocked || says_it_reads(write));
+    let blocked = writes.filter(|write| write.state == State::Blocked || says_it_reads(write));
     let is_left = |write: &Write| write.kind == Kind::Work && write.state == State::Blocked;
-    let blocked =
-        blocked.map(|write| (guess(write), write)).filter(|(guess, write)| guess.is_some() || is_left(write));
+    let blocked = blocked
+        .map(|write| (guess(&write), write))
+        .filter(|(guess, write)| guess.is_some() || is_left(write));
+    let blocked = blocked.map(|(guess, write)| (guess, write.request.signature.clone()));
     let mut all = Suggestions::default();
-    for ((guess, write), count) in grouped(blocked, |(guess, write)| {
-        (guess.as_ref().map(|(hint, is_sure)| (hint.rule.clone(), *is_sure)), &write.request.signature)
+    for ((guess, signature), count) in grouped(blocked, |(guess, signature)| {
+        (guess.as_ref().map(|(hint, is_sure)| (hint.rule.clone(), *is_sure)), signature.clone())
     }) {
-        all.add(guess, Repeated { signature: &write.request.signature, count });
+        all.add(guess, Repeated { signature, count });
     }
     for read in reads {
         if let Some(rule) = for_read(read) {
-            all.add(Some(rule), Repeated { signature: &read.signature, count: read.count as usize });
+            all.add(Some(rule), Repeated { signature: read.signature.clone(), count: read.count as usize });
         }
     }
     let sure = &all.rules;
@@ -90,8 +92,8 @@ fn for_read(read: &DoubtfulRead) -> Option<(Hint, bool)> {
     Some((Hint { why, rule: draft.pinning(&signs::selectors(&request)).into_text() }, sign.is_some()))
 }
 
-impl<'a> Suggestions<'a> {
-    fn add(&mut self, guess: Option<(Hint, bool)>, repeated: Repeated<'a>) {
+impl Suggestions {
+    fn add(&mut self, guess: Option<(Hint, bool)>, repeated: Repeated) {
         let Some((hint, is_sure)) = guess else { return self.left.push(repeated) };
         let list = if is_sure { &mut self.rules } else { &mut self.unsure };
         match list.iter_mut().find(|known| known.hint.rule == hint.rule) {
@@ -101,7 +103,7 @@ impl<'a> Suggestions<'a> {
     }
 }
 
-impl fmt::Display for Suggestions<'_> {
+impl fmt::Display for Suggestions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.rules.is_empty() {
             writeln!(f, "# No blocked request is likely to be a sign-in, a read or noise.")?;
@@ -120,7 +122,7 @@ impl fmt::Display for Suggestions<'_> {
     }
 }
 
-impl Suggestion<'_> {
+impl Suggestion {
     /// `mark` stands before each line of the rule.
     fn write(&self, f: &mut fmt::Formatter<'_>, mark: &str) -> fmt::Result {
         writeln!(f, "\n# {}:", visible(&self.hint.why).replace(". ", ".\n# "))?;
@@ -132,9 +134,9 @@ impl Suggestion<'_> {
     }
 }
 
-impl fmt::Display for Repeated<'_> {
+impl fmt::Display for Repeated {
     /// A line break in a client's text would end the comment, so it is spelled out.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "#   {}× {}", self.count, visible(self.signature))
+        writeln!(f, "#   {}× {}", self.count, visible(&self.signature))
     }
 }

@@ -3,7 +3,6 @@
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-use tokio::sync::oneshot;
 use url::Url;
 
 use super::{
@@ -19,7 +18,6 @@ use crate::{
     sys::{net, platform},
 };
 
-pub(super) const CANARY: Duration = Duration::from_secs(20);
 /// How long a browser may take to exit once it has closed its DevTools.
 const EXIT: Duration = Duration::from_secs(5);
 
@@ -95,7 +93,7 @@ impl Daemon {
         Ok(())
     }
 
-    async fn pair(&self, live: &Live, proxy: &Proxy, url: &Url) -> Result<Cdp, Error> {
+    async fn pair(&self, live: &Live, proxy: &Arc<Proxy>, url: &Url) -> Result<Cdp, Error> {
         let cdp = watcher::watch(url, &live.network(), live.gate.clone(), proxy, live.watch).await?;
         let checked = async {
             // The proxy connects from the host's network, where a jailed browser's port number
@@ -107,7 +105,7 @@ impl Daemon {
                 closed.cancelled().await;
                 drop(devtools_port);
             });
-            canary(proxy, &cdp).await
+            watcher::canary::check(proxy, &cdp, None).await?.map_err(Error::Canary)
         };
         checked.await.inspect_err(|_| cdp.closed.cancel())?;
         Ok(cdp)
@@ -143,32 +141,4 @@ pub(super) fn note_browser(record: &mut SessionRecord, browser: &Browser) {
     (record.browser, record.browser_pid) = (Process::find(browser.pid), Some(browser.pid));
     record.scratch =
         matches!(browser.profile, Profile::Throwaway(_)).then(|| browser.profile.path().to_owned());
-}
-
-/// Makes the browser send a test write, and waits for the proxy to receive it.
-async fn canary(proxy: &Proxy, cdp: &Cdp) -> Result<(), Error> {
-    let (url, caught) = proxy.canaries.expect();
-    let page = cdp.hidden_page().await?;
-    let failed = async {
-        match page.go_to(&url).await {
-            Ok(None) => tokio::time::sleep(CANARY).await,
-            Ok(Some(error)) => return error,
-            Err(error) => return error.to_string(),
-        }
-        "it timed out".into()
-    };
-    let verdict = verdict(caught, failed).await;
-    page.close().await?;
-    verdict.map_err(Error::Canary)
-}
-
-/// Whether the canary is `caught` on its way through the proxy, before its page has `failed`.
-pub(super) async fn verdict(
-    caught: oneshot::Receiver<bool>,
-    failed: impl Future<Output = String>,
-) -> Result<(), String> {
-    tokio::select! {
-        Ok(is_proxied) = caught => is_proxied.then_some(()).ok_or_else(|| "its write did not use the proxy".to_owned()),
-        error = failed => Err(format!("its write never reached the gate ({error})")),
-    }
 }

@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 
 use super::{
     Daemon, Error, Live,
-    browsers::{CANARY, note_browser, profile_for, verdict},
+    browsers::{note_browser, profile_for},
     close::{BRIEFLY, CALM},
     live::Launched,
     wire::Open,
 };
 use crate::{
+    browser::watcher::canary,
     browser::{Browser, firefox, watcher, watcher::Cdp},
     sys::{net, platform, platform::Signal},
 };
@@ -55,15 +56,15 @@ impl Daemon {
 
         let bidi = Bidi::begin(browser).await?;
         let tab = bidi.tabs().await?.into_iter().next().unwrap_or_default();
-        let (canary, caught) = live.proxy()?.canaries.expect();
+        let (page, caught) = live.proxy()?.canaries.expect();
         let failed = async {
-            if let Err(error) = bidi.visit(&tab, &canary).await {
+            if let Err(error) = bidi.visit(&tab, &page).await {
                 return error.to_string();
             }
-            tokio::time::sleep(CANARY).await;
+            tokio::time::sleep(canary::PATIENCE).await;
             "it timed out".into()
         };
-        verdict(caught, failed).await.map_err(Error::FirefoxCanary)?;
+        canary::verdict(caught, failed).await.map_err(Error::FirefoxCanary)?;
         match bidi.visit(&tab, request.url.as_deref().unwrap_or("about:blank")).await {
             // If the page fails to load, it shows the error itself.
             Ok(()) | Err(watcher::Error::Refused { .. }) => {}

@@ -5,7 +5,7 @@ mod fields;
 mod report;
 mod sheet;
 
-use std::fmt::{self, Display, Write as _};
+use std::fmt::{self, Display};
 
 pub use self::{card::Card, report::report};
 use crate::model::{State, Write, format};
@@ -17,10 +17,12 @@ pub struct Text<'a>(pub &'a str);
 
 impl Display for Text<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        visible_lines(self.0).chars().try_for_each(|symbol| match symbol {
-            '&' | '<' | '>' | '"' | '\'' => write!(f, "&#{};", u32::from(symbol)),
-            _ => f.write_char(symbol),
-        })
+        let (text, mut from) = (visible_lines(self.0), 0);
+        for (at, symbol) in text.match_indices(['&', '<', '>', '"', '\'']) {
+            write!(f, "{}&#{};", &text[from..at], symbol.as_bytes()[0])?;
+            from = at + 1;
+        }
+        f.write_str(&text[from..])
     }
 }
 
@@ -69,11 +71,12 @@ fn visible_lines(text: &str) -> String {
 }
 
 pub fn page(title: &str, body: &str) -> String {
-    document("", title, body)
+    fmt::from_fn(|f| document(f, "", title, &body)).to_string()
 }
 
-fn document(head: &str, title: &str, body: &str) -> String {
-    format!(
+fn document(f: &mut fmt::Formatter<'_>, head: &str, title: &str, body: &dyn Display) -> fmt::Result {
+    write!(
+        f,
         "<!doctype html><html lang=en><meta charset=utf-8>{head}<meta name=viewport content='width=device-width,initial-scale=1'>\
          <link rel=icon href=data:,><title>{} · writegate</title><style>{STYLE}</style>\
          <main><p class=brand>writegate</p>{body}</main></html>",

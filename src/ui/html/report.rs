@@ -1,24 +1,51 @@
 //! A report as one page to share: it has no script, and loads nothing.
 
-use std::{collections::HashMap, fmt::Display};
+use std::{
+    collections::HashMap,
+    fmt::{self, Display},
+};
 
 use super::{Card, Prose, Text, card::spaced, document};
 use crate::{
     model::{Commit, Write},
-    report::Report,
+    report::{Report, WriteList},
     ui::{headline::Headline, table::Sheet},
 };
 
 const POLICY: &str = "<meta http-equiv=Content-Security-Policy \
                       content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">";
 
-pub fn report(report: &Report) -> String {
-    let writes = report.writes.to_vec();
-    let headline = Headline::of(report);
-    let mut title = headline.words();
+/// As many as a job can have.
+const AT_A_GLANCE: usize = 5000;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Part {
+    Work,
+    Background,
+    Rest,
+}
+
+/// The writes are read once for each part of the page, and none is kept.
+pub fn report(report: &Report) -> impl Display {
+    let mut title = Headline::of(report).words();
     title[..1].make_ascii_uppercase();
-    let began = writes.first().map(|write| format!("<div><dt>first write<dd>{}</div>", Text(&write.time)));
-    let rerun = report.commit.as_ref().filter(|_| headline == Headline::Incomplete);
+    fmt::from_fn(move |f| {
+        let body = fmt::from_fn(|f| {
+            f.write_str(&opening(report, &title))?;
+            writes(f, &report.writes)?;
+            f.write_str(&ending(report))
+        });
+        document(f, POLICY, &title, &body)
+    })
+}
+
+fn opening(report: &Report, title: &str) -> String {
+    let began = report
+        .writes
+        .iter()
+        .next()
+        .map(|write| format!("<div><dt>first write<dd>{}</div>", Text(&write.time)));
+    let rerun = report.commit.as_ref().filter(|_| Headline::of(report) == Headline::Incomplete);
     let job = report.job.iter().flat_map(|job| job.warnings.iter().chain([&job.next]));
     let advice = rerun.map(|commit| &commit.rerun).into_iter().chain(job);
     let advice: String = advice.map(|text| format!("<p class=lead>{}</p>", Prose(text))).collect();
@@ -36,51 +63,85 @@ pub fn report(report: &Report) -> String {
             String::from_iter(report.coverage.notes.iter().map(|note| format!("<li>{}", Prose(note))))
         );
     }
-    html += &report.commit.as_ref().map(points).unwrap_or_default();
+    html + &report.commit.as_ref().map(points).unwrap_or_default()
+}
 
-    let (work, rest): (Vec<_>, Vec<_>) = writes.iter().partition(|write| write.is_work());
-    let (background, work): (Vec<_>, Vec<_>) = work.into_iter().partition(|write| write.is_background());
-    let card = |(write, count)| match count {
-        1 => Card::of(write).to_string(),
-        _ => format!("{}<p class=faint>The write above was made {count} times.</p>", Card::of(write)),
-    };
-    if work.len() > 1 {
-        let sheet = Sheet::of(&Vec::from_iter(work.iter().map(|&write| write.clone().abridged())));
-        html += &section("The work at a glance", sheet.to_string(), "");
+fn writes(f: &mut fmt::Formatter<'_>, writes: &WriteList) -> fmt::Result {
+    let counts = counted(writes);
+    let work = counts.iter().filter(|(part, _)| *part == Part::Work).count();
+    if work > 1 {
+        let first = writes.iter().filter(|write| part_of(write) == Part::Work).take(AT_A_GLANCE.min(work));
+        let sheet = Sheet::of(&Vec::from_iter(first.map(Write::abridged)));
+        write!(f, "<h2 class=heading>The work at a glance</h2><div class=''>{sheet}</div>")?;
+        if work > AT_A_GLANCE {
+            write!(
+                f,
+                "<p class=faint>These are the first {AT_A_GLANCE} of {work} writes. All are listed below.</p>"
+            )?;
+        }
     }
-    html += &section("The work", counted(work).into_iter().map(card).collect(), "");
-    for (title, writes) in [("Caused by no gesture", background), ("Beside the work", rest)] {
-        let rows = counted(writes).into_iter().map(|(write, count)| row(write.state, write, count));
-        html += &section(title, rows.collect(), "card rows");
+    for (wanted, title, class) in [
+        (Part::Work, "The work", ""),
+        (Part::Background, "Caused by no gesture", "card rows"),
+        (Part::Rest, "Beside the work", "card rows"),
+    ] {
+        let Some(last) = counts.iter().rposition(|(part, _)| *part == wanted) else { continue };
+        write!(f, "<h2 class=heading>{title}</h2><div class='{class}'>")?;
+        for (&(part, count), write) in counts[..=last].iter().zip(writes.iter()) {
+            match (part, count) {
+                _ if part != wanted || count == 0 => Ok(()),
+                (Part::Work, 1) => Card::of(&write).fmt(f),
+                (Part::Work, _) => {
+                    write!(
+                        f,
+                        "{}<p class=faint>The write above was made {count} times.</p>",
+                        Card::of(&write)
+                    )
+                }
+                _ => f.write_str(&row(write.state, &write, count)),
+            }?;
+        }
+        f.write_str("</div>")?;
     }
+    Ok(())
+}
+
+fn ending(report: &Report) -> String {
     let doubtful = report
         .doubtful_reads
         .iter()
         .map(|read| format!("{} {}{} · {}", read.method, read.url, times(read.count as usize), read.why));
-    html +=
-        &section("Sent as reads, though they may be links that write", list(&Vec::from_iter(doubtful)), "");
+    let mut html =
+        section("Sent as reads, though they may be links that write", list(&Vec::from_iter(doubtful)), "");
     let strays = report.stray_placeholders.iter();
     let strays =
         strays.map(|it| format!("{} in {} {}{}", it.env, it.method, it.url, times(it.count as usize)));
     html += &section("Placeholders that stayed placeholders", list(&Vec::from_iter(strays)), "");
     let refused = report.refused_reads.iter().map(|(host, count)| format!("{host} ×{count}"));
     html += &section("Reads refused", list(&refused.collect::<Vec<_>>()), "");
-    html += &section("Did not run", list(&report.not_run), "");
-    document(POLICY, &title, &html)
+    html + &section("Did not run", list(&report.not_run), "")
 }
 
-/// Each write that was not sent stands for those that repeat it exactly. One that left stands alone.
-fn counted(writes: Vec<&Write>) -> Vec<(&Write, usize)> {
-    let (mut shown, mut places) = (Vec::new(), HashMap::new());
-    for write in writes {
-        let exact = write.identity.as_ref().and_then(|it| it.exact.as_ref()).filter(|_| !write.has_left());
-        let at = *places.entry((exact.unwrap_or(&write.id), write.state)).or_insert(shown.len());
-        if at == shown.len() {
-            shown.push((write, 0));
-        }
-        shown[at].1 += 1;
+fn part_of(write: &Write) -> Part {
+    match write.is_work() {
+        true if write.is_background() => Part::Background,
+        true => Part::Work,
+        false => Part::Rest,
     }
-    shown
+}
+
+/// Each write's part, and how many it stands for. One that was not sent stands for those that repeat it exactly, and they
+/// for none. One that left stands alone.
+fn counted(writes: &WriteList) -> Vec<(Part, usize)> {
+    let (mut counts, mut firsts) = (Vec::new(), HashMap::new());
+    for write in writes.iter() {
+        let exact = write.identity.as_ref().and_then(|it| it.exact.as_ref()).filter(|_| !write.has_left());
+        let (part, digest) = (part_of(&write), blake3::hash(exact.unwrap_or(&write.id).as_bytes()));
+        let first = *firsts.entry((digest, write.state, part)).or_insert(counts.len());
+        counts.push((part, 0));
+        counts[first].1 += 1;
+    }
+    counts
 }
 
 fn times(count: usize) -> String {

@@ -1,6 +1,7 @@
 //! A command's result, on stdout.
 
 use std::{
+    fmt::Display,
     io::{self, BufWriter, Write},
     path::Path,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
@@ -38,10 +39,16 @@ pub struct Output {
 impl Output {
     /// False once stdout takes no more.
     pub fn print(self, data: &impl Serialize, for_people: impl FnOnce() -> String) -> bool {
+        self.stream(data, for_people)
+    }
+
+    /// The same, for a text that is never whole in memory.
+    pub fn stream<T: Display>(self, data: &impl Serialize, for_people: impl FnOnce() -> T) -> bool {
         printed(if self.json {
             json_line(data)
         } else {
-            anstream::stdout().write_all(for_people().as_bytes())
+            let mut stdout = BufWriter::new(anstream::stdout());
+            write!(stdout, "{}", for_people()).and_then(|()| stdout.flush())
         })
     }
 

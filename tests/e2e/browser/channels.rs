@@ -97,6 +97,21 @@ async fn the_headless_shell_lets_no_channel_out_either() {
 }
 
 #[tokio::test]
+async fn a_light_watch_lets_no_channel_out() {
+    let rig = Rig::start().await;
+    rig.rehearse(
+        &["--watch", "light"],
+        &["channels", "home", "^(fetch|form|worker|shared-worker|sw-first|wss)"],
+    )
+    .await
+    .exits(3);
+    let listed = rig.report()["writes"].to_string();
+    for name in fired(&rig.told()).iter().map(name).filter(|name| *name != "fetch-prerendered-page") {
+        assert!(listed.contains(&format!("/w/{name}")), "{name} is not in the report");
+    }
+}
+
+#[tokio::test]
 async fn network_events_alone_name_each_kind_of_worker() {
     let workers = "^(worker|worker-nested|shared-worker|sw-first-statement|sw-background-sync|wss-.*worker)$";
     rehearse(&Rig::start().await, &["--watch", "network"], workers, &[]).await;

@@ -1,7 +1,7 @@
 //! The watcher learns what happened in a page: which control was used, and what was typed as a password.
 
 use super::{chromium::finish, rig::Rig};
-use crate::support::{Value, json};
+use crate::support::{Value, has, json, says};
 
 /// Every write is sent and recorded, so that the page goes on as it would with no gate.
 const RECORD: &[&str] = &["--mode", "record"];
@@ -46,6 +46,24 @@ async fn each_write_has_its_trigger_and_its_control() {
         let causes: Vec<_> = writes_to(&report, path).into_iter().map(cause).collect();
         assert_eq!(causes, vec![json!([trigger, control]); count], "{path}");
     }
+}
+
+#[tokio::test]
+async fn a_light_watch_puts_a_write_down_to_the_last_gesture_and_says_so() {
+    let rig = Rig::with_rules(RULES).await;
+    finish(rig.spawn(&[RECORD, &["--watch", "light"]].concat(), &["usage"])).await.exits(0);
+
+    let report = rig.report();
+    has(&writes_to(&report, "/w/text")[0]["source"], json!({"type": "page", "trigger": "gesture"}));
+    has(&writes_to(&report, "/w/confirm")[0]["source"], json!({"control": "Publish"}));
+    let unasked = &writes_to(&report, "/w/load")[0]["source"];
+    assert!(unasked["type"] == "unknown" && unasked["trigger"].is_null() && unasked["url"].is_string());
+    assert_eq!(writes_to(&report, "/w/socket").len(), 2);
+    has(&report["coverage"], json!({"complete": false}));
+    let [note] = &report["coverage"]["notes"].as_array().unwrap()[..] else {
+        panic!("{}", report["coverage"])
+    };
+    says(note.as_str().unwrap(), "--watch light");
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use std::{fs, os::unix::fs::PermissionsExt};
 
 use super::{chromium::finish, rig::Rig};
-use crate::support::{Value, has, json, until};
+use crate::support::{Value, has, json, says, until};
 
 /// Stands in for the browser, and starts it without the flag that sends every connection to the gate.
 const WITHOUT_RESOLVER_RULES: &str = r#"#!/bin/sh
@@ -104,6 +104,10 @@ async fn a_write_that_goes_round_the_gate_ends_the_session() {
     has(&report, json!({"outcome": "write_gate_lost", "coverage": {"complete": false}}));
     let write = json!({"state": "unseen", "reason": "went_round", "url": rig.url("plain", "context")});
     has(&report["writes"][0], write);
+
+    // A light watch does not hear of the write, but its canary finds the context.
+    finish(rig.spawn(&["--watch", "light"], &["context", "direct://", "linger"])).await;
+    says(&rig.report()["coverage"]["notes"].to_string(), "a browser context failed the canary");
 }
 
 #[tokio::test]
