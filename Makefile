@@ -13,7 +13,7 @@ INTEROP += npm:mcp npm:everything npm:filesystem npm:goose pip:mcp
 INTEROP += llama.cpp model:HuggingFaceTB/SmolLM2-135M-Instruct
 LINT := rust clippy npm:lint pip:lint shellcheck pip:mypy pip:gguf
 
-.PHONY: help demo test test-interop test-apps fuzz lint fmt schemas packages bench tools
+.PHONY: help demo test test-interop test-apps fuzz lint fmt schemas release packages bench tools
 
 help: ## list the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
@@ -79,9 +79,15 @@ schemas: ## rewrite policy/schema.json and docs/openapi.json from the types
 	@$(need) rust
 	REWRITE_SCHEMAS=1 cargo test --locked --lib the_committed_schema
 
-packages: ## put this platform's npm tarballs and wheel in target/packages
+release: ## build target/release/writegate, on Linux with profile-guided optimisation
 	@$(need) rust
+ifeq ($(shell uname),Linux)
+	$(MAKE) -C bench product
+else
 	cargo build --locked --release
+endif
+
+packages: release ## put this platform's npm tarballs and wheel in target/packages
 	$(MAKE) -C clients
 
 bench: ## measure the gate beside a direct connection and other proxies

@@ -23,8 +23,8 @@ measure: product rig $(MITMPROXY)/bin/mitmdump
 $(MITMPROXY)/bin/mitmdump:
 	peers/mitmproxy/install '$(MITMPROXY)'
 
-product:
-	cd .. && cargo build --release --locked --target-dir '$(PRODUCT_TARGET)'
+product: rig
+	CARGO_TARGET_DIR='$(PRODUCT_TARGET)' RIG='$(BENCH_TARGET)/release/rig' pgo/build
 
 rig:
 	cargo build --release --locked --target-dir '$(BENCH_TARGET)'

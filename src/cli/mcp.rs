@@ -160,8 +160,7 @@ impl Arguments {
             return Err(Failure::usage("a server at a URL takes no arguments"));
         }
         let unset = |name| Failure::usage(format!("--bearer-env: the variable {name} is not set"));
-        let (rules, dialer) =
-            (settings.rules(self.mode, request.check()?), settings.dialer().map_err(Failure::failed)?);
+        let (rules, dialer) = (settings.rules(self.mode, request.check()?), settings.dialer());
         // A credential goes only where its rule says.
         let is_a_credential = |name: &&String| {
             rules.host_and_own().iter().any(|it| it.credentials.iter().any(|rule| rule.env == **name))

@@ -13,6 +13,8 @@ use crate::{
     model::{Call, Change, Planned, Reason, State, Write, timestamp},
 };
 
+/// How long a write yields before it asks again.
+pub(super) const YIELD: Duration = Duration::from_millis(100);
 /// How many writes of one session may wait for a person.
 const MAX_HOLDS: usize = 100;
 
@@ -47,6 +49,8 @@ pub(super) struct Facts {
     pub unknown: Vec<Write>,
     /// Writes like it, being sent or sent, whose clients left without the answer.
     pub unanswered: Vec<Write>,
+    /// Writes like it that other gates are sending.
+    pub elsewhere: Vec<Write>,
     /// Writes like it that were put to a person.
     pub asked: Vec<Write>,
     /// How many writes of its session are held.
@@ -59,6 +63,8 @@ pub(super) struct Facts {
 pub(super) enum Admission {
     /// The write with this id is being sent, and has the same claim or is its first try. Ask again once it has ended.
     Wait(String),
+    /// See [`must_yield`]. Ask again after a moment.
+    Yield,
     /// An earlier write stands for this one, as it is.
     Earlier(Write),
     /// An earlier write was approved, and now takes this step in this one's session.
@@ -73,6 +79,7 @@ pub(super) fn admit(mut write: Write, terms: &Terms, mut facts: Facts) -> Admiss
     let is_in_time = |earlier: &Write| earlier.expires.as_ref().is_some_and(|expires| *expires > now);
     let (asks, replays) = (terms.approval.is_some(), terms.claim.as_ref().is_some_and(|claim| claim.replays));
     let retries_errors = terms.claim.as_ref().is_some_and(|claim| claim.retries_errors);
+    let yields = must_yield(&write, &terms.probe, &facts.elsewhere) && !terms.is_repeatable;
     if let Some(earlier) = facts.claimant.take() {
         match earlier.state {
             State::Sending => return Admission::Wait(earlier.id),
@@ -87,6 +94,7 @@ pub(super) fn admit(mut write: Write, terms: &Terms, mut facts: Facts) -> Admiss
             }
             State::Denied if asks => return Admission::Earlier(earlier),
             State::Held if asks && is_in_time(&earlier) => return Admission::Earlier(earlier),
+            State::Approved if yields => return Admission::Yield,
             State::Approved if is_in_time(&earlier) => {
                 // The approval is for the tool as it was then.
                 let definition = earlier.call.as_ref().and_then(|call| call.definition.clone());
@@ -108,6 +116,7 @@ pub(super) fn admit(mut write: Write, terms: &Terms, mut facts: Facts) -> Admiss
     match unanswered_first_try(&write, terms, &facts) {
         Some(first) if first.state == State::Sending => return Admission::Wait(first.id.clone()),
         Some(first) => return replay(write, first),
+        None if yields => return Admission::Yield,
         None => {}
     }
     let Some(approval) = &terms.approval else { return Admission::Record { write, replaced } };
@@ -178,6 +187,11 @@ fn use_point(write: &mut Write, free_point: Option<String>) {
 fn replace(write: &mut Write, earlier: Write) -> (Write, Change) {
     write.duplicate_of = Some(earlier.id.clone());
     (earlier, Change::new(State::Abandoned, Reason::Retried))
+}
+
+/// Whether another gate is sending the same write. If that gate has just died, this is a retry, and only time tells.
+pub(super) fn must_yield(write: &Write, probe: &Probe, elsewhere: &[Write]) -> bool {
+    write.is_work() && elsewhere.iter().any(|other| may_repeat(write, probe, other))
 }
 
 fn repeated_unknown(write: &Write, terms: &Terms, facts: &Facts) -> Option<String> {

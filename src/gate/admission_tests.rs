@@ -44,6 +44,7 @@ fn facts(unanswered: Vec<Write>) -> Facts {
         claimant: None,
         unknown: Vec::new(),
         unanswered,
+        elsewhere: Vec::new(),
         asked: Vec::new(),
         held: 0,
         free_point: None,

@@ -11,7 +11,7 @@ use super::{
     intent,
 };
 use crate::{
-    ledger::{Ledger, Tx},
+    ledger::{self, Ledger, Tx},
     model::{Change, Reason, State, Write},
 };
 
@@ -31,33 +31,29 @@ impl Gate {
         gone: impl Future<Output = ()>,
     ) -> Write {
         let (ledger, id, mut gone) = (&self.ledger, &write.id, pin!(gone.fuse()));
-        let wake = tokio::select! {
+        let mut wake = tokio::select! {
             biased;
             () = &mut gone => Wake::Gone,
             () = self.session.turn.over() => Wake::Gone,
             () = self.leaves(id, State::Held) => Wake::Answered,
             () = tokio::time::sleep(self.config.ask_timeout) => Wake::TimedOut,
         };
-        let own_id = id.clone();
-        let step = async move |tx: &Tx<'_>| {
-            let mut write = tx.write(&own_id).await?;
-            let change = match (wake, write.state) {
-                (Wake::Gone, _) => write.abandoned(),
-                (_, State::Approved) if write.reason == Reason::Approved => {
-                    let facts = intent::read_facts(tx, &write, &terms, None).await?;
-                    Some(admission::after_approval(&mut write, &terms, facts))
-                }
-                (_, State::Held) => Some(Change::new(State::Expired, Reason::AskTimeout)),
-                _ => None,
-            };
-            match change {
-                Some(change) => intent::advance(tx, write, change).await,
-                None => Ok(write),
-            }
-        };
         let ended = async {
-            self.catch_up().await?;
-            let write = ledger.transact(step).await?;
+            let write = loop {
+                self.catch_up().await?;
+                let (id, terms) = (id.clone(), terms.clone());
+                if let Some(write) =
+                    ledger.transact(async move |tx| step(tx, &id, &terms, wake).await).await?
+                {
+                    break write;
+                }
+                wake = tokio::select! {
+                    biased;
+                    () = &mut gone => Wake::Gone,
+                    () = self.session.turn.over() => Wake::Gone,
+                    () = tokio::time::sleep(admission::YIELD) => wake,
+                };
+            };
             // The client may have left while the intent was being made durable.
             if write.state == State::Sending && gone.now_or_never().is_some() {
                 return ledger.advance(id, Change::new(State::NotSent, Reason::ClientGone), None).await;
@@ -72,6 +68,27 @@ impl Gate {
             self.keep_outcome(&write, &error);
             write
         })
+    }
+}
+
+/// `None` if it is approved, and must yield to the same write on another gate.
+async fn step(tx: &Tx<'_>, id: &str, terms: &Terms, wake: Wake) -> Result<Option<Write>, ledger::Error> {
+    let mut write = tx.write(id).await?;
+    let change = match (wake, write.state) {
+        (Wake::Gone, _) => write.abandoned(),
+        (_, State::Approved) if write.reason == Reason::Approved => {
+            let facts = intent::read_facts(tx, &write, terms, None).await?;
+            if admission::must_yield(&write, &terms.probe, &facts.elsewhere) && !terms.is_repeatable {
+                return Ok(None);
+            }
+            Some(admission::after_approval(&mut write, terms, facts))
+        }
+        (_, State::Held) => Some(Change::new(State::Expired, Reason::AskTimeout)),
+        _ => None,
+    };
+    match change {
+        Some(change) => intent::advance(tx, write, change).await.map(Some),
+        None => Ok(Some(write)),
     }
 }
 

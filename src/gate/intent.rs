@@ -128,18 +128,19 @@ impl Gate {
             };
             let (state, reason) = tokio::select! {
                 biased;
-                () = &mut *gone => match expects_an_answer(write) {
+                () = &mut *gone => match expects_an_answer(write) && in_flight.is_some() {
                     true => (State::Abandoned, Reason::RetryGone),
                     false => (State::Blocked, Reason::ClientGone),
                 },
-                () = self.leaves(&in_flight, State::Sending) => {
-                    awaited = Some(in_flight);
+                Some(()) = OptionFuture::from(in_flight.as_ref().map(|id| self.leaves(id, State::Sending))) => {
+                    awaited = in_flight;
                     continue;
                 }
+                () = tokio::time::sleep(admission::YIELD), if in_flight.is_none() => continue,
                 () = self.session.turn.over() => (State::Blocked, Reason::SessionEnded),
             };
-            let retry_of = expects_an_answer(write).then(|| in_flight.clone());
-            let mut write = Write { duplicate_of: Some(in_flight), retry_of, ..write.clone() };
+            let retry_of = in_flight.clone().filter(|_| expects_an_answer(write));
+            let mut write = Write { duplicate_of: in_flight, retry_of, ..write.clone() };
             write.apply(Change::new(state, reason));
             if filing.has_room || state != State::Blocked {
                 write.seq = self.ledger.insert(write.clone(), filing.order).await?;
@@ -182,13 +183,14 @@ pub(super) async fn read_facts(
     let repeat =
         write.identity.as_ref().and_then(|it| it.repeat.as_ref()).filter(|_| terms.approval.is_some());
     terms.claim.as_ref().map(|claim| &claim.key).or(repeat).inspect(|identity| tx.lock(identity));
-    let Alike { unknown, unanswered } = tx.alike(write).await?;
+    let Alike { unknown, unanswered, elsewhere } = tx.alike(write).await?;
     let now = SystemTime::now();
     let mut facts = Facts {
         now,
         claimant: None,
         unknown,
         unanswered: Vec::new(),
+        elsewhere,
         asked: Vec::new(),
         held: 0,
         free_point: None,
@@ -209,15 +211,16 @@ pub(super) async fn read_facts(
     Ok(facts)
 }
 
-/// Returns the write that stands, or the id of the one to wait for.
+/// Returns the write that stands, or else the id of the one to wait for, unless it only yields.
 async fn store(
     tx: &Tx<'_>,
     admission: Admission,
     terms: &Terms,
     filing: Filing,
-) -> Result<Result<Write, String>, ledger::Error> {
+) -> Result<Result<Write, Option<String>>, ledger::Error> {
     Ok(Ok(match admission {
-        Admission::Wait(id) => return Ok(Err(id)),
+        Admission::Wait(id) => return Ok(Err(Some(id))),
+        Admission::Yield => return Ok(Err(None)),
         Admission::Earlier(write) => write,
         Admission::Resume(write, change) => {
             tx.move_to_its_session(&write, filing.order)?;

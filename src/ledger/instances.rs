@@ -1,9 +1,9 @@
 //! Tracks which gate processes are alive, and ends the sessions and writes of those that have died.
 //!
 //! A process of this home is alive while it holds its lock file. A process on another host is
-//! judged by its heartbeat and its database connection.
+//! judged by its heartbeat.
 
-use std::{sync::LazyLock, time::SystemTime};
+use std::time::SystemTime;
 
 use super::{
     Error, Ledger,
@@ -48,7 +48,6 @@ impl Ledger {
         let sql =
             "INSERT INTO instances (id, url, daemon, started) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
         self.queue(Order::Heartbeat, async move |tx| {
-            tx.show_presence();
             tx.execute(
                 sql,
                 params![instance.id, instance.url, instance.daemon, timestamp(SystemTime::now())],
@@ -67,7 +66,6 @@ impl Ledger {
     pub async fn beat(&self) -> Result<bool, Error> {
         let sql = "UPDATE instances SET seen = clock_timestamp() WHERE id = $1 RETURNING id";
         self.queue(Order::Heartbeat, async move |tx| {
-            tx.show_presence();
             Ok(!tx.owner.is_shared() || tx.exists(sql, params![tx.owner.id]).await?)
         })
         .await
@@ -114,12 +112,6 @@ impl Ledger {
 }
 
 impl Tx<'_> {
-    fn show_presence(&self) {
-        if let Db::Postgres(tx) = self.db {
-            tx.show_presence(&self.owner.id);
-        }
-    }
-
     /// Waits for the instance's transactions, and holds up its next ones.
     fn lock_instance(&self, id: &str) {
         if let Db::Postgres(tx) = self.db {
@@ -141,17 +133,11 @@ impl Tx<'_> {
 
     /// The other instances that may have died, and are not reaped yet. It fails if this one has been reaped.
     pub(super) fn unreaped(&self) -> impl Future<Output = Result<Vec<String>, Error>> {
-        static IN_DOUBT: LazyLock<String> = LazyLock::new(|| {
-            let has_left =
-                format!("pg_try_advisory_xact_lock_shared({}, hashtext(id))", Lock::Presence as i32);
-            let is_late = "seen < clock_timestamp() - interval '3 seconds'";
-            format!(
-                "SELECT id FROM instances WHERE CASE WHEN id = $1 THEN true ELSE {is_late} OR {has_left} END"
-            )
-        });
+        const IN_DOUBT: &str =
+            "SELECT id FROM instances WHERE id = $1 OR seen < clock_timestamp() - interval '3 seconds'";
         let (own, is_shared) = (&self.owner.id, self.owner.is_shared());
         let found = self
-            .column::<String>(if is_shared { &IN_DOUBT } else { "SELECT id FROM instances" }, params![own]);
+            .column::<String>(if is_shared { IN_DOUBT } else { "SELECT id FROM instances" }, params![own]);
         async move {
             let mut found = found.await?;
             if is_shared && !found.contains(own) {

@@ -4,8 +4,12 @@
 
 use std::{collections::BTreeSet, sync::LazyLock, time::SystemTime};
 
-use super::{Error, Ledger, row::params, tx::Tx};
-use crate::model::{State, Write, timestamp};
+use super::{
+    Error, Ledger,
+    row::params,
+    tx::{Tx, json_in},
+};
+use crate::model::{Identity, MASK, State, Write, timestamp};
 
 /// The same `head`, and a `repeat` hash that is the same or not known.
 const SAME_IDENTITY: &str = "head = $1 AND (fingerprint = $2 OR fingerprint IS NULL OR $2 IS NULL)";
@@ -31,6 +35,8 @@ pub struct Alike {
     pub unknown: Vec<Write>,
     /// Their clients left without the answer.
     pub unanswered: Vec<Write>,
+    /// Other gates are sending them, or have died too lately for that to show.
+    pub elsewhere: Vec<Write>,
 }
 
 /// One statement, so that a write which goes from the one kind to the other meanwhile is still found.
@@ -92,29 +98,36 @@ impl<'a> Tx<'a> {
 
     /// Fails if this gate has been reaped, since nobody would then settle its writes if it died.
     pub async fn alike(&self, write: &Write) -> Result<Alike, Error> {
-        static SQL: LazyLock<String> = LazyLock::new(|| alike_sql("json"));
-        let unreaped = self.unreaped();
-        let Some(identity) = &write.identity else { return unreaped.await.map(|_| Alike::default()) };
-        let site = bounded(&format!("{} {}", write.request.method, write.request.origin()));
-        let find = |sql: &str, last: &str| {
-            self.all::<Write>(sql, params![identity.head, identity.repeat, site, identity.key, last])
+        // Under another key, a URL tells two writes apart unless part of it is masked.
+        static SQL: LazyLock<String> = LazyLock::new(|| {
+            format!(
+                "{} UNION ALL SELECT json, (SELECT instance FROM sessions WHERE id = session) FROM writes
+                 WHERE state = 'sending' AND key_id > ''
+                 AND ({SAME_IDENTITY} OR {OTHER_KEY} AND (place = $6 OR place || $6 LIKE '%{MASK}%'))
+                 AND EXISTS (SELECT 1 FROM sessions WHERE id = session AND instance <> $7)",
+                alike_sql("json, ''")
+            )
+        });
+        let (in_doubt, mut alike) = (self.unreaped(), Alike::default());
+        let Some(Identity { head, repeat, key, .. }) = &write.identity else {
+            return in_doubt.await.map(|_| alike);
         };
-        let now = timestamp(SystemTime::now());
-        let (mut found, mut orphans) = (find(&SQL, &now), Vec::new());
-        let in_doubt = unreaped.await?.join(" ");
-        if !in_doubt.is_empty() {
-            let sql = format!(
-                "SELECT json FROM writes WHERE state = 'sending' AND ({SAME_IDENTITY} OR {OTHER_KEY})
-                 AND session || '' IN (SELECT id FROM sessions WHERE state = 'open' AND $5 LIKE '%' || instance || '%')"
-            );
-            let sending = find(&sql, &in_doubt);
-            // One may have been reaped between the two.
-            found = find(&SQL, &now);
-            orphans = sending.await?;
+        let site = bounded(&format!("{} {}", write.request.method, write.request.origin()));
+        let (now, place) = (timestamp(SystemTime::now()), place_of(write));
+        let found = self.rows(&SQL, params![head, *repeat, site, key, now, place, self.owner.id], |row| {
+            Ok((json_in::<Write>(row)?, row.get::<String>(1)?))
+        });
+        let in_doubt = in_doubt.await?;
+        for (earlier, other_gate) in found.await? {
+            match earlier.state {
+                _ if in_doubt.contains(&other_gate) => &mut alike.unknown,
+                _ if !other_gate.is_empty() => &mut alike.elsewhere,
+                State::Sending | State::Sent => &mut alike.unanswered,
+                _ => &mut alike.unknown,
+            }
+            .push(earlier);
         }
-        let is_unanswered = |it: &Write| matches!(it.state, State::Sending | State::Sent);
-        let (unanswered, unknown): (_, Vec<_>) = found.await?.into_iter().partition(is_unanswered);
-        Ok(Alike { unknown: [unknown, orphans].concat(), unanswered })
+        Ok(alike)
     }
 
     /// The writes that `write` may repeat and that were put to a person: those that still wait or are

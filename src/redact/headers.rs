@@ -1,6 +1,6 @@
 //! The headers worth showing, without their credentials.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use http::HeaderMap;
@@ -72,11 +72,7 @@ pub(super) fn mask(secrets: &Secrets<'_>, headers: &HeaderMap) -> BTreeMap<Strin
     let mut masked = BTreeMap::<String, String>::new();
     for (name, value) in shown(headers) {
         let (value, separator) = match role(name, &secrets.masker.names) {
-            Role::Cookies => {
-                let each =
-                    cookies(&value).map(|(name, _)| format!("{}={MASK}", secrets.mask(name.as_bytes())));
-                (each.collect::<Vec<_>>().join("; "), "; ")
-            }
+            Role::Cookies => (mask_cookies(secrets, &value), "; "),
             Role::Subprotocols => {
                 let each =
                     value.split(',').map(str::trim).map(|p| if SUBPROTOCOLS.contains(&p) { p } else { MASK });
@@ -92,7 +88,20 @@ pub(super) fn mask(secrets: &Secrets<'_>, headers: &HeaderMap) -> BTreeMap<Strin
     masked
 }
 
-fn shown(headers: &HeaderMap) -> impl Iterator<Item = (&str, std::borrow::Cow<'_, str>)> {
+/// A name seldom holds a secret, so they are first searched all at once.
+fn mask_cookies(secrets: &Secrets<'_>, header: &str) -> String {
+    let mut names: Vec<_> = cookies(header).map(|(name, _)| Cow::from(name)).collect();
+    if !secrets.find(names.join("\t").as_bytes()).is_empty() {
+        names.iter_mut().for_each(|name| *name = secrets.mask(name.as_bytes()).into());
+    }
+    names
+        .iter()
+        .enumerate()
+        .flat_map(|(at, name)| [if at == 0 { "" } else { "; " }, name, "=", MASK])
+        .collect()
+}
+
+fn shown(headers: &HeaderMap) -> impl Iterator<Item = (&str, Cow<'_, str>)> {
     let all = headers.iter().map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes())));
     all.filter(|(name, _)| {
         !BOILERPLATE.contains(name) && !BOILERPLATE_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
@@ -136,15 +145,17 @@ fn split_scheme(value: &str) -> (&str, &str) {
 fn is_record_id(name: &str, value: &str) -> bool {
     /// A MongoDB id has this many digits, and a session's more.
     const MAX_HEX: usize = 24;
-    let is_plain_id = Pattern::of(value) == Pattern::Uuid
+    const UUID_LENGTH: usize = 36;
+    let is_plain_id = value.len() == UUID_LENGTH && Pattern::of(value) == Pattern::Uuid
         || value.len() <= MAX_HEX && value.bytes().all(|byte| byte.is_ascii_hexdigit());
     let has_a_type = value.split_once('_').is_some_and(|(kind, rest)| {
         kind.bytes().all(|byte| byte.is_ascii_lowercase())
             && rest.bytes().all(|byte| byte.is_ascii_alphanumeric())
     });
-    let is_named = matches!(&words(name)[..], [_, .., last] if last == "id");
-    let signs_in = holds(&name.to_ascii_lowercase(), &["sess", "auth", "login", "logged", "remember", "key"]);
-    (is_plain_id || has_a_type || is_named) && !signs_in
+    let is_named = || matches!(&words(name)[..], [_, .., last] if last == "id");
+    let signs_in =
+        || holds(&name.to_ascii_lowercase(), &["sess", "auth", "login", "logged", "remember", "key"]);
+    (is_plain_id || has_a_type || is_named()) && !signs_in()
 }
 
 fn is_token(value: &str) -> bool {

@@ -32,7 +32,11 @@ impl<'a> Layer<'a> {
     }
 
     /// The layer as [`fold`] would spell it.
-    pub fn folded(&self) -> Layer<'static> {
+    pub fn folded(self) -> Layer<'static> {
+        if memchr::memchr3(0, b'\r', b'\n', &self.bytes).is_none() {
+            let bytes = self.bytes.iter().map(|&byte| fold(byte).unwrap_or(byte)).collect();
+            return Layer { bytes, origin: self.origin, ends: self.ends };
+        }
         let kept = self.bytes.iter().enumerate();
         let kept = kept.filter_map(|(at, &byte)| Some((fold(byte)?, self.offset(at), self.offset(at + 1))));
         let (bytes, mut origin, ends): (Vec<_>, Vec<_>, Vec<_>) = kept.collect();
@@ -45,8 +49,9 @@ impl<'a> Layer<'a> {
     }
 
     fn peel(&self) -> Option<Layer<'a>> {
-        memchr::memchr3(b'%', b'\\', b'&', &self.bytes)?;
-        let (mut bytes, mut origin) = (Vec::new(), Vec::new());
+        memchr::memchr3_iter(b'%', b'\\', b'&', &self.bytes).find_map(|at| escape(&self.bytes[at..]))?;
+        let (mut bytes, mut origin) =
+            (Vec::with_capacity(self.bytes.len()), Vec::with_capacity(self.bytes.len() + 1));
         let mut at = 0;
         while at < self.bytes.len() {
             let (unit, used) = escape(&self.bytes[at..]).unwrap_or((Unit::Byte(self.bytes[at]), 1));

@@ -1,5 +1,7 @@
 //! What a name says about its value.
 
+use std::{cell::RefCell, collections::HashMap};
+
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use super::path::is_id;
@@ -115,7 +117,28 @@ pub fn is_password_name(name: &str) -> bool {
     holds(&name.to_ascii_lowercase(), PASSWORDS) || matches!(last_word(&words(name)), "pass" | "pw" | "pwd")
 }
 
+/// A site uses the same few names in every request, and each is asked about several times.
 fn is_built_in(name: &str) -> bool {
+    const MAX_NAMES: usize = 1024;
+    const MAX_LENGTH: usize = 100;
+    thread_local! {
+        static KNOWN: RefCell<HashMap<Box<str>, bool>> = RefCell::default();
+    }
+    if name.len() > MAX_LENGTH {
+        return has_a_secret_word(name);
+    }
+    KNOWN.with_borrow_mut(|known| {
+        if known.len() == MAX_NAMES {
+            known.clear();
+        }
+        known
+            .get(name)
+            .copied()
+            .unwrap_or_else(|| *known.entry(name.into()).or_insert(has_a_secret_word(name)))
+    })
+}
+
+fn has_a_secret_word(name: &str) -> bool {
     let (lower, words) = (name.to_ascii_lowercase(), words(name));
     holds(&lower, PASSWORDS)
         || holds(&lower, FRAGMENTS)

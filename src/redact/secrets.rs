@@ -43,11 +43,11 @@ impl<'a> Learner<'a> {
 
     /// Learns the value of a secret name.
     pub fn value(&mut self, name: &str, value: &[u8]) {
-        let min = if is_password_name(name) { MIN_PASSWORD } else { MIN_LEARNT };
         let value = &value[..value.len().min(MAX_LEARNT)];
         // Placeholders such as `undefined` are not secrets, and the value `password` would mask its own name.
         let blank = value == b"undefined" || value.eq_ignore_ascii_case(name.as_bytes());
-        if value.trim_ascii().len() >= min
+        let length = value.trim_ascii().len();
+        if (length >= MIN_LEARNT || length >= MIN_PASSWORD && is_password_name(name))
             && !blank
             && self.size <= BUDGET
             && self.values.insert(value.to_vec())

@@ -4,13 +4,16 @@ use std::{
     fmt,
     fs::File,
     io::{self, BufRead, BufReader, Read, Seek, Write as _},
+    marker::PhantomData,
 };
 
 use parking_lot::Mutex;
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer, de,
+    de::DeserializeOwned,
     ser::{Error as _, SerializeSeq},
 };
+use serde_json::value::RawValue;
 
 use crate::model::Write;
 
@@ -28,6 +31,10 @@ pub struct WriteList {
 
 impl WriteList {
     pub fn push(&mut self, write: &Write) {
+        self.push_line(write);
+    }
+
+    fn push_line(&mut self, write: &impl Serialize) {
         serde_json::to_writer(&mut self.memory, write).expect("a write is JSON");
         self.memory.push(b'\n');
         if self.memory.len() > IN_MEMORY && !self.has_no_disk {
@@ -67,10 +74,29 @@ impl WriteList {
         self.iter().collect()
     }
 
-    fn read(&self) -> impl Iterator<Item = io::Result<Write>> {
+    fn read<T: DeserializeOwned>(&self) -> impl Iterator<Item = io::Result<T>> {
         let start = FromDisk { list: self, at: 0 }.take(self.on_disk);
         let lines = BufReader::with_capacity(64 << 10, start.chain(&self.memory[..])).split(b'\n');
         lines.map(|line| Ok(serde_json::from_slice(&line?)?))
+    }
+
+    fn serialize_as<T: DeserializeOwned + Serialize, S: Serializer>(
+        &self,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        let mut array = serializer.serialize_seq(self.is_empty().then_some(0))?;
+        self.read::<T>().try_for_each(|write| array.serialize_element(&write.map_err(S::Error::custom)?))?;
+        array.end()
+    }
+
+    /// Quicker, but never indented.
+    pub fn serialize_unparsed<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.serialize_as::<Box<RawValue>, S>(serializer)
+    }
+
+    /// Quicker, for what [`Self::serialize_unparsed`] wrote: no write is checked until it is read.
+    pub fn deserialize_unparsed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(ListOf::<Box<RawValue>>(PhantomData))
     }
 }
 
@@ -90,29 +116,30 @@ impl Read for FromDisk<'_> {
 
 impl Serialize for WriteList {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut array = serializer.serialize_seq(self.is_empty().then_some(0))?;
-        self.read().try_for_each(|write| array.serialize_element(&write.map_err(S::Error::custom)?))?;
-        array.end()
+        self.serialize_as::<Write, S>(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for WriteList {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Self::default())
+        deserializer.deserialize_seq(ListOf::<Write>(PhantomData))
     }
 }
 
-impl<'de> de::Visitor<'de> for WriteList {
-    type Value = Self;
+struct ListOf<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de> + Serialize> de::Visitor<'de> for ListOf<T> {
+    type Value = WriteList;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("a list of writes")
     }
 
-    fn visit_seq<A: de::SeqAccess<'de>>(mut self, mut array: A) -> Result<Self, A::Error> {
-        while let Some(write) = array.next_element()? {
-            self.push(&write);
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut array: A) -> Result<WriteList, A::Error> {
+        let mut list = WriteList::default();
+        while let Some(write) = array.next_element::<T>()? {
+            list.push_line(&write);
         }
-        Ok(self)
+        Ok(list)
     }
 }

@@ -152,8 +152,8 @@ impl Settings {
         }
     }
 
-    pub fn dialer(&self) -> Result<Arc<Dialer>, rustls::Error> {
-        Dialer::new(self.home.clone(), self.upstream_roots.clone(), self.parent.clone()).map(Arc::new)
+    pub fn dialer(&self) -> Arc<Dialer> {
+        Dialer::new(self.home.clone(), self.upstream_roots.clone(), self.parent.clone()).into()
     }
 
     /// Checks them all, and makes nothing.

@@ -80,7 +80,7 @@ impl Which {
 
     fn judge(&self) -> Result<(Judge, Rules), Failure> {
         let (settings, rules) = self.rules()?;
-        let dialer = settings.dialer().map_err(Failure::failed)?;
+        let dialer = settings.dialer();
         let judge = Judge::new(rules.judging_policy(), "", dialer, &Providers::default());
         Ok((judge.map_err(Failure::usage)?, rules))
     }
@@ -134,7 +134,7 @@ async fn models(which: &Which, output: Output) -> Done {
     let found = rules.judging_policy().and_then(|policy| Some((policy, policy.judge()?.catalogue.as_ref()?)));
     let (policy, model) =
         found.ok_or_else(|| Failure::usage("give --policy, with a [judge] that has a format and a url"))?;
-    let dialer = settings.dialer().map_err(Failure::failed)?;
+    let dialer = settings.dialer();
     let client = Client::new(policy, model, dialer, &Providers::default()).map_err(Failure::usage)?;
     let names = client.models().await.map_err(|failure| failed(&client, &failure))?;
     output.print(&names, || names.iter().map(|name| format!("{}\n", visible(name))).collect());

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use super::Listener;
 use crate::{
-    body::budget,
+    body::{budget, identity::Probe},
     gate::{
         Clearance, Gate, Objection, Payload, admission, draft::Draft, duplicate::may_repeat, ruling::Ruling,
     },
+    ledger::{self, Tx},
     model::{Change, Reason, State, Verdict, Write},
     simulate::Context,
 };
@@ -43,23 +44,45 @@ impl Turn {
         })
         .await;
         let (ruling, Draft { write: now, probe, .. }, listener) = checked?;
-        gate.catch_up().await?;
-        let intent = gate.ledger.transact(async move |tx| {
-            let (write, change) = (tx.write(&id).await?, Change::new(State::Sending, Reason::Approved));
-            match tx.alike(&now).await?.unknown.iter().find(|unknown| may_repeat(&now, &probe, unknown)) {
-                _ if write.state != State::Approved => Ok(Err(Reason::Denied.into())),
-                Some(unknown) => Ok(Err(admission::repeats_unknown(&unknown.id))),
-                None if write.identity == now.identity => tx.advance(write, change).await.map(Ok),
-                None => {
-                    let revised =
-                        Write { request: now.request.clone(), identity: now.identity.clone(), ..write };
-                    tx.advance_revised(revised, change).await.map(Ok)
-                }
+        let checked = Arc::new((id, now, probe));
+        let write = loop {
+            gate.catch_up().await?;
+            let checked = checked.clone();
+            let intent =
+                gate.ledger.transact(async move |tx| intend(tx, &checked.0, &checked.1, &checked.2).await);
+            if let Some(write) = intent.await?.transpose()? {
+                break write;
             }
-        });
-        let write = intent.await??;
+            let pause = tokio::time::sleep(admission::YIELD);
+            gate.session
+                .ended
+                .run_until_cancelled(pause)
+                .await
+                .ok_or(Objection::from(Reason::SessionEnded))?;
+        };
         Ok((Clearance::new(gate, payload, write, ruling, arrival.busy), listener))
     }
+}
+
+/// `None` if it must yield to the same write on another gate.
+async fn intend(
+    tx: &Tx<'_>,
+    id: &str,
+    now: &Write,
+    probe: &Probe,
+) -> Result<Option<Result<Write, Objection>>, ledger::Error> {
+    let (write, change) = (tx.write(id).await?, Change::new(State::Sending, Reason::Approved));
+    let alike = tx.alike(now).await?;
+    Ok(match alike.unknown.iter().find(|unknown| may_repeat(now, probe, unknown)) {
+        _ if write.state != State::Approved => Some(Err(Reason::Denied.into())),
+        Some(unknown) => Some(Err(admission::repeats_unknown(&unknown.id))),
+        None if admission::must_yield(now, probe, &alike.elsewhere) => None,
+        None if write.identity == now.identity => Some(Ok(tx.advance(write, change).await?)),
+        None => {
+            let revised = Write { request: now.request.clone(), identity: now.identity.clone(), ..write };
+            Some(Ok(tx.advance_revised(revised, change).await?))
+        }
+    })
 }
 
 impl Gate {

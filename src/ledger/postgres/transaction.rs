@@ -32,10 +32,8 @@ const ANNOUNCED: i64 = 0x7767 << 48;
 /// The kinds of advisory lock.
 #[derive(Clone, Copy)]
 pub enum Lock {
-    /// An instance has it for as long as it is connected.
-    Presence = 0x7767_0001,
     /// Each transaction of an instance shares it, and whoever reaps the instance takes it whole.
-    Instance,
+    Instance = 0x7767_0002,
     Identity,
 }
 
@@ -96,16 +94,6 @@ impl<'a> Transaction<'a> {
 
     pub fn lock(&self, kind: Lock, name: &str) {
         self.queue(&format!("SELECT pg_advisory_xact_lock({}, hashtext($1))", kind as i32), params![name]);
-    }
-
-    /// Behind a pooler it can't be shown, so others are always in doubt of this instance.
-    pub fn show_presence(&self, instance: &str) {
-        if !self.connection.is_pooled {
-            self.queue(
-                &format!("SELECT pg_advisory_lock({}, hashtext($1))", Lock::Presence as i32),
-                params![instance],
-            );
-        }
     }
 
     /// Takes the first number. `beside` is another expression for the same statement.

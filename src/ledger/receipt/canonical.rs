@@ -1,7 +1,34 @@
 //! The JSON Canonicalization Scheme (RFC 8785).
 
-pub fn canonical(value: &serde_json::Value) -> String {
-    serde_json_canonicalizer::to_string(value).expect("a JSON value has only finite numbers and string keys")
+use serde::{Serialize, Serializer, ser::Error};
+use serde_json::{Value, value::RawValue};
+
+/// The largest integer that is spelled as it is.
+const EXACT: i64 = 1 << 53;
+
+pub fn canonical(value: &Value) -> String {
+    serde_json::to_string(&Sorted(value)).expect("a JSON value has only finite numbers and string keys")
+}
+
+/// The library spells only the numbers that need it. It buffers each member, which took a tenth of a write's time.
+struct Sorted<'a>(&'a Value);
+
+impl Serialize for Sorted<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Object(members) => {
+                let mut members = Vec::from_iter(members);
+                members.sort_unstable_by(|(a, _), (b, _)| a.encode_utf16().cmp(b.encode_utf16()));
+                serializer.collect_map(members.into_iter().map(|(name, value)| (name, Self(value))))
+            }
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Self)),
+            Value::Number(number) if !number.as_i64().is_some_and(|it| (-EXACT..=EXACT).contains(&it)) => {
+                let spelled = serde_json_canonicalizer::to_string(number).and_then(RawValue::from_string);
+                spelled.map_err(S::Error::custom)?.serialize(serializer)
+            }
+            plain => plain.serialize(serializer),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -15,6 +42,16 @@ mod tests {
         let value = json!([{"\u{fb33}": 1, "😀": {"b": null, "a": []}, "ö": true, "1": {}, "\r": 2}]);
         let sorted = "[{\"\\r\":2,\"1\":{},\"ö\":true,\"😀\":{\"a\":[],\"b\":null},\"\u{fb33}\":1}]";
         assert_eq!(canonical(&value), sorted);
+    }
+
+    #[test]
+    fn it_agrees_with_the_library_on_every_character() {
+        let all = ('\0'..=char::MAX)
+            .step_by(97)
+            .chain('\0'..'\u{100}')
+            .map(|it| (it.to_string(), json!([it, -1, 0.1])));
+        let value = serde_json::Value::from_iter(all);
+        assert!(canonical(&value) == serde_json_canonicalizer::to_string(&value).unwrap());
     }
 
     #[test]

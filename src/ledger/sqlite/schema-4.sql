@@ -8,4 +8,4 @@ CREATE TABLE tools (
 
 UPDATE writes SET place = substr(place, 1, 600) WHERE length(place) > 600;
 
-CREATE INDEX sending_writes ON writes (session) WHERE state = 'sending';
+CREATE INDEX sending_writes ON writes (key_id) WHERE state = 'sending';

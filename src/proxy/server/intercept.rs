@@ -50,9 +50,9 @@ pub async fn intercept(proxy: &Arc<Proxy>, target: Option<Target>, mut io: Plain
 }
 
 async fn greet(proxy: &Proxy, target: Option<Target>, io: &mut Plain, is_served: bool) -> Option<Greeted> {
-    let hello = io.read_hello().await.map(Arc::new);
-    let named =
-        hello.as_ref().and_then(|hello| hello.server_name.as_deref()).and_then(|name| Host::parse(name).ok());
+    let mut hello = io.read_hello().await;
+    let named = hello.as_mut().and_then(|hello| Host::parse(&hello.server_name.take()?).ok());
+    let hello = hello.map(|hello| proxy.pool.share(hello));
     // An address is no server name, though some clients send one.
     let named = named.filter(|name| matches!(name, Host::Name(_)));
     let (target, entrance) = match target {

@@ -22,6 +22,7 @@ pub struct Pool {
     sites: Mutex<HashMap<Target, Arc<Site>>>,
     /// By worker thread too, so that a connection is used only where it is driven.
     origins: Mutex<HashMap<(usize, Target, Shape), Arc<Origin>>>,
+    last_hello: Mutex<Option<Arc<Hello>>>,
 }
 
 impl Pool {
@@ -30,7 +31,15 @@ impl Pool {
             connector: Arc::new(Connector::new(gate, shared)),
             sites: Mutex::default(),
             origins: Mutex::default(),
+            last_hello: Mutex::default(),
         }
+    }
+
+    /// A client's connections keep one copy of their hello, unless its extensions come in another order each time.
+    pub fn share(&self, hello: Hello) -> Arc<Hello> {
+        let mut last = self.last_hello.lock();
+        last.take_if(|last| **last != hello || last.extensions != hello.extensions);
+        last.get_or_insert_with(|| hello.into()).clone()
     }
 
     fn site(&self, target: &Target) -> Arc<Site> {

@@ -122,7 +122,7 @@ impl Daemon {
         let instance = ledger.instance(format!("http://{control}"), daemon);
         let shared = proxy::Shared {
             leaves: Leaves::new(Authority::open(home)?)?,
-            dialer: settings.dialer().map_err(|error| Error::Start(error.to_string()))?,
+            dialer: settings.dialer(),
             spool: Spool::new(home.folder("spool")?, settings.spool_mib.saturating_mul(1 << 20)),
             max_connections: settings.max_connections,
             workers: Workers::start().map_err(|error| Error::Start(error.to_string()))?,

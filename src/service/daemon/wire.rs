@@ -216,6 +216,10 @@ pub struct Collect {
 #[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Collected {
     #[schemars(with = "Vec<crate::model::Write>")]
+    #[serde(
+        serialize_with = "WriteList::serialize_unparsed",
+        deserialize_with = "WriteList::deserialize_unparsed"
+    )]
     pub writes: WriteList,
     /// The next call's `after`.
     pub seq: u64,

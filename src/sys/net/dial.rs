@@ -9,7 +9,7 @@ use std::{
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use http::HeaderValue;
-use rustls::{ClientConfig, pki_types::CertificateDer};
+use rustls::pki_types::CertificateDer;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
@@ -136,7 +136,7 @@ impl Stream {
 
 pub struct Dialer {
     pub home: Home,
-    own_tls: ClientConfig,
+    own_tls: tls::own::Trust,
     #[cfg(feature = "boringssl")]
     roots: Arc<tls::site::Roots>,
     parent: Option<Parent>,
@@ -144,18 +144,14 @@ pub struct Dialer {
 
 impl Dialer {
     /// The browser verifies nothing behind the gate, so this check of an origin is the only one.
-    pub fn new(
-        home: Home,
-        extra_roots: Vec<CertificateDer<'static>>,
-        parent: Option<Parent>,
-    ) -> Result<Self, rustls::Error> {
-        Ok(Self {
+    pub fn new(home: Home, extra_roots: Vec<CertificateDer<'static>>, parent: Option<Parent>) -> Self {
+        Self {
             home,
             #[cfg(feature = "boringssl")]
             roots: Arc::new(tls::site::Roots::new(extra_roots.clone())),
-            own_tls: tls::own::verifying(extra_roots)?,
+            own_tls: tls::own::trust(extra_roots),
             parent,
-        })
+        }
     }
 
     fn own_client(&self, identity: Option<Arc<Identity>>) -> TlsClient {

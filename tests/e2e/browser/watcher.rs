@@ -106,7 +106,7 @@ async fn a_write_that_goes_round_the_gate_ends_the_session() {
     has(&report["writes"][0], write);
 
     // A light watch does not hear of the write, but its canary finds the context.
-    finish(rig.spawn(&["--watch", "light"], &["context", "direct://", "linger"])).await;
+    finish(rig.spawn(&["--watch", "light"], &["context", "direct://"])).await;
     says(&rig.report()["coverage"]["notes"].to_string(), "a browser context failed the canary");
 }
 

@@ -5,7 +5,7 @@ use std::{
     io,
     pin::Pin,
     sync::{
-        Arc,
+        Arc, LazyLock, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     task::Poll,
@@ -42,8 +42,18 @@ pub fn verifying(extra_roots: Vec<CertificateDer<'static>>) -> Result<ClientConf
         .with_no_client_auth())
 }
 
+type Config = Result<ClientConfig, rustls::Error>;
+
+/// What [`verifying`] gives, made for the first connection, since most runs have none.
+pub type Trust = Arc<LazyLock<Config, Box<dyn FnOnce() -> Config + Send>>>;
+
+pub fn trust(extra_roots: Vec<CertificateDer<'static>>) -> Trust {
+    Arc::new(LazyLock::new(Box::new(|| verifying(extra_roots))))
+}
+
 pub struct Client {
-    connector: TlsConnector,
+    trust: Trust,
+    connector: OnceLock<TlsConnector>,
     auth: Arc<ClientAuth>,
 }
 
@@ -71,12 +81,23 @@ impl ResolvesClientCert for ClientAuth {
 }
 
 impl Client {
+    pub fn new(trust: Trust, identity: Option<Arc<Identity>>) -> Self {
+        Self {
+            trust,
+            connector: OnceLock::new(),
+            auth: Arc::new(ClientAuth { identity, asked: AtomicU64::new(0) }),
+        }
+    }
+
     /// It has a store of tickets of its own.
-    pub fn new(mut config: ClientConfig, identity: Option<Arc<Identity>>) -> Self {
-        let auth = Arc::new(ClientAuth { identity, asked: AtomicU64::new(0) });
-        (config.resumption, config.client_auth_cert_resolver) =
-            (Resumption::in_memory_sessions(256), auth.clone());
-        Self { connector: Arc::new(config).into(), auth }
+    fn connector(&self) -> Result<&TlsConnector, Error> {
+        let config = LazyLock::force(&self.trust).as_ref().map_err(|error| Error::Tls(error.to_string()))?;
+        Ok(self.connector.get_or_init(|| {
+            let mut config = config.clone();
+            (config.resumption, config.client_auth_cert_resolver) =
+                (Resumption::in_memory_sessions(256), self.auth.clone());
+            Arc::new(config).into()
+        }))
     }
 
     pub(super) async fn connect(
@@ -86,7 +107,7 @@ impl Client {
         offer: Offer,
     ) -> Result<Stream, Error> {
         let name = ServerName::try_from(host.bare()).map_err(|error| Error::Tls(error.to_string()))?;
-        let connector = self.connector.with_alpn(offer.protocols().iter().map(|it| it.to_vec()).collect());
+        let connector = self.connector()?.with_alpn(offer.protocols().iter().map(|it| it.to_vec()).collect());
         let (asked_before, start) = (self.auth.asked.load(Relaxed), Instant::now());
         let was_asked = || self.auth.asked.load(Relaxed) > asked_before;
         let identity = self.auth.identity.as_ref();

@@ -61,3 +61,28 @@ async fn a_row_that_cannot_be_changed_stops_no_other_write_and_no_reaping() {
     assert_eq!(database.query("SELECT count(*) FROM instances"), "0");
     assert_eq!(origin.lines(), ["POST /stuck", "POST /other", "POST /slow"]);
 }
+
+#[tokio::test]
+async fn a_write_waits_for_the_same_on_another_gate_and_goes_only_if_that_is_answered() {
+    let (database, origin) = (Postgres::new().await, Origin::new(Wire::Plain).await);
+    let [first, second] = hosts(&database).await;
+    let clients = [first.api().open("record").await.client(), second.api().open("record").await.client()];
+    for (path, status, arrivals) in [("/answered", 200, 2), ("/frozen", 403, 1)] {
+        let (pay, go) = (post(origin.url(path)).form("sum=5"), origin.stalls(path));
+        let _first_try = Waiting::new(&clients[0], &pay).await;
+        origin.sees("the first try", |seen| seen.path == path).await;
+        let again = Waiting::new(&clients[1], &pay).await;
+        clients[1].send(&post(origin.url("/other"))).await.ok();
+        assert_eq!(origin.lines(), [format!("POST {path}"), "POST /other".into()]);
+
+        // A frozen gate is as one whose death the database has yet to notice.
+        if status == 200 {
+            go.cancel()
+        } else {
+            first.process.signal(Signal::SIGSTOP)
+        }
+
+        assert_eq!(again.answer().await.status, status);
+        assert_eq!(origin.take().iter().filter(|seen| seen.path == path).count(), arrivals);
+    }
+}
