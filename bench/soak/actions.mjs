@@ -60,8 +60,9 @@ async function call(session, kind, dice, signal, hangUp) {
   if (got.start.includes(KEY)) log.wrong.push(`${path} showed its client the real key`);
   // A staged write's answer is made up.
   if (session.mode === 'stage' && kind !== 'read') return;
+  // In h2 a body ends with its stream, and a browser takes it whatever length was declared.
   const promised = { none: size, stall: size, long: size >> 1 }[/** @type {string} */ (fault)];
-  if (got.size !== promised)
+  if (got.size !== promised && !(far === 'h2' && ['short', 'long'].includes(fault) && got.size === size))
     log.wrong.push(`${near} to ${far} ${path} came as a whole 200 of ${got.size} bytes`);
 }
 

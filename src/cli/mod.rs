@@ -147,8 +147,7 @@ pub fn main() -> ExitCode {
     };
     let done = log::start().and_then(|()| {
         // One thread, the main one, to which the lives of browsers and operations are tied.
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::failed)?;
+        let runtime = crate::sys::runtime::new().map_err(Failure::failed)?;
         let done = match line {
             Ok(wanted) => runtime.block_on(chrome::run(wanted)),
             Err(Arguments { command, json }) => runtime.block_on(command.run(Output { json })),

@@ -87,7 +87,7 @@ where
     (Box::new(Work { work, value: None, reply }), async { answer.await.unwrap_or_else(|_| Err(stopped())) })
 }
 
-fn stopped() -> Error {
+pub(super) fn stopped() -> Error {
     Error::Store("its thread has stopped".into())
 }
 
@@ -193,8 +193,8 @@ impl Ledger {
 
     /// Erases old copies of changed rows from storage. PostgreSQL's autovacuum does that by itself.
     pub(super) async fn forget_old_rows(&self) -> Result<(), Error> {
-        match self.store.clone() {
-            Store::Sqlite(store) => tokio::task::spawn_blocking(move || store.forget()).await?,
+        match &self.store {
+            Store::Sqlite(store) => store.forget().await,
             Store::Postgres(_) => Ok(()),
         }
     }

@@ -6,5 +6,6 @@ pub mod platform;
 mod process;
 pub mod random;
 pub mod running;
+pub mod runtime;
 pub mod signals;
 pub mod text;

@@ -5,13 +5,13 @@ mod connection;
 use std::sync::{Arc, mpsc};
 
 use futures_util::FutureExt;
-use parking_lot::Mutex;
+use tokio::sync::oneshot;
 
 pub use self::connection::Connection;
 use super::{
     Error, Tx,
     receipt::Chain,
-    store::{Job, Owner},
+    store::{Job, Owner, stopped},
     tx::Db,
 };
 use crate::sys::home::Home;
@@ -22,7 +22,17 @@ const MAX_IN_ONE_COMMIT: usize = 256;
 pub struct Sqlite {
     jobs: mpsc::Sender<Box<dyn Job>>,
     /// For short reads, and for long ones.
-    readers: Arc<[Mutex<Connection>; 2]>,
+    readers: [mpsc::Sender<Reading>; 2],
+}
+
+type Reading = Box<dyn FnOnce(&Connection) + Send>;
+
+/// Reads queue for one thread. If each waited on a thread of its own, the allocator would keep memory for them all.
+fn start_reader(db: Connection) -> Result<mpsc::Sender<Reading>, Error> {
+    let (readings, queue) = mpsc::channel::<Reading>();
+    let read = move || queue.into_iter().for_each(|reading| reading(&db));
+    std::thread::Builder::new().name("ledger-reads".into()).spawn(read)?;
+    Ok(readings)
 }
 
 impl Sqlite {
@@ -33,7 +43,7 @@ impl Sqlite {
     ) -> Result<(Self, Arc<Owner>), Error> {
         let (path, lock) = (home.folder("")?.join("ledger.db"), home.lock()?);
         let connect = || Connection::open(&path, home.is_read_only());
-        let (writer, readers) = (connect()?, Arc::new([connect()?.into(), connect()?.into()]));
+        let (writer, readers) = (connect()?, [start_reader(connect()?)?, start_reader(connect()?)?]);
         drop(lock);
         let (owner, (jobs, queue)) = (owner()?, mpsc::channel());
         let ours = owner.clone();
@@ -48,20 +58,23 @@ impl Sqlite {
     }
 
     pub fn read(&self, is_bulk: bool, owner: &Arc<Owner>, mut job: Box<dyn Job>) {
-        let (readers, owner) = (self.readers.clone(), owner.clone());
-        tokio::task::spawn_blocking(move || {
-            let db = readers[usize::from(is_bulk)].lock();
+        let owner = owner.clone();
+        let _ = self.readers[usize::from(is_bulk)].send(Box::new(move |db| {
             let read = db
                 .execute("BEGIN", &[])
-                .and_then(|()| now(job.run(&Tx::new(Db::Sqlite(&db), &owner, None, None))));
+                .and_then(|()| now(job.run(&Tx::new(Db::Sqlite(db), &owner, None, None))));
             let _ = db.commit();
             job.end(read);
-        });
+        }));
     }
 
     /// A long reader can keep the write-ahead log from being emptied.
-    pub fn forget(&self) -> Result<(), Error> {
-        self.readers[0].lock().rows("PRAGMA wal_checkpoint(TRUNCATE)", &[], |_| Ok(())).map(drop)
+    pub async fn forget(&self) -> Result<(), Error> {
+        let (reply, done) = oneshot::channel();
+        let _ = self.readers[0].send(Box::new(|db| {
+            let _ = reply.send(db.rows("PRAGMA wal_checkpoint(TRUNCATE)", &[], |_| Ok(())).map(drop));
+        }));
+        done.await.unwrap_or_else(|_| Err(stopped()))
     }
 }
 

@@ -7,7 +7,7 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::Handle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 const MAX: usize = 16;
@@ -27,7 +27,7 @@ impl Workers {
     pub fn start() -> io::Result<Self> {
         let ended = CancellationToken::new();
         let start = |index| {
-            let runtime = Builder::new_current_thread().enable_all().build()?;
+            let runtime = crate::sys::runtime::new()?;
             let (handle, ended) = (runtime.handle().clone(), ended.clone());
             std::thread::Builder::new().name(format!("proxy-{index}")).spawn(move || {
                 CURRENT.set(index);
