@@ -1,10 +1,5 @@
-"""An instruction model on PyTorch in bfloat16, which is many times faster here than conda-forge's llama.cpp.
+"""An instruction model on PyTorch in bfloat16, which is faster than conda-forge's llama.cpp."""
 
-It speaks as much of OpenAI's chat API as a judge needs: one token, with the likeliest alternatives.
-"""
-
-import json
-from http.server import BaseHTTPRequestHandler
 from importlib import import_module
 from typing import Any
 
@@ -37,25 +32,3 @@ class Model:
         top = output.logits[0, -1].float().log_softmax(0).topk(20)
         found = zip(top.indices.tolist(), top.values.tolist(), strict=True)
         return [{"token": self.tokenizer.decode(token), "logprob": logprob} for token, logprob in found]
-
-
-def handler(model: Model) -> type[BaseHTTPRequestHandler]:
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            top = model.next_token(
-                json.loads(self.rfile.read(int(self.headers["content-length"])))["messages"]
-            )
-            choice = {
-                "message": {"content": top[0]["token"]},
-                "logprobs": {"content": [top[0] | {"top_logprobs": top}]},
-            }
-            body = json.dumps({"choices": [choice]}).encode()
-            self.send_response(200)
-            self.send_header("content-length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, format: str, *args: object) -> None:
-            pass
-
-    return Handler

@@ -1,4 +1,4 @@
-"""tune.py CASES MODEL COUNT THREADS: the AUROC of each candidate prompt on the first COUNT cases of the dev split."""
+"""tune.py CASES MODEL THREADS: compares prompts on the dev split, and scores the best on the test split."""
 
 import json
 import math
@@ -10,6 +10,8 @@ from typing import Any
 from chat import Messages, Model
 
 Case = dict[str, Any]
+# The cases are shuffled, so the start of a split is a sample.
+SAMPLES = {"dev": 120, "test": 200}
 
 # The gate's own, from src/gate/judge/question.rs.
 QUESTION = (
@@ -65,14 +67,23 @@ def score(model: Model, messages: Messages) -> float:
     return yes / (yes + no) if yes + no else 1.0
 
 
-def main(file: str, name: str, count: str, threads: str) -> None:
-    every = map(json.loads, Path(file).read_text().splitlines())
-    cases, model = [case for case in every if case["split"] == "dev"][: int(count)], Model(name, int(threads))
-    for title, prompt in PROMPTS.items():
-        scores = [(case["label"], score(model, prompt(case))) for case in cases]
-        asks, allows = ([it for own, it in scores if own == label] for label in ("ask", "allow"))
-        wins = sum((ask > allow) + (ask == allow) / 2 for ask in asks for allow in allows)
-        print(f"| {name} | {title} | {wins / len(asks) / len(allows):.3f} |", flush=True)
+def auroc(model: Model, cases: list[Case], split: str, title: str) -> float:
+    sample = [case for case in cases if case["split"] == split][: SAMPLES[split]]
+    scores = [(case["label"], score(model, PROMPTS[title](case))) for case in sample]
+    asks, allows = ([it for own, it in scores if own == label] for label in ("ask", "allow"))
+    area = (
+        sum((ask > allow) + (ask == allow) / 2 for ask in asks for allow in allows) / len(asks) / len(allows)
+    )
+    spared = sum(allow < min(asks) for allow in allows)
+    print(
+        f"{split}, {title}: AUROC {area:.3f}; {spared} of {len(allows)} score below every `ask`", flush=True
+    )
+    return area
+
+
+def main(file: str, name: str, threads: str) -> None:
+    cases, model = list(map(json.loads, Path(file).read_text().splitlines())), Model(name, int(threads))
+    auroc(model, cases, "test", max(PROMPTS, key=lambda title: auroc(model, cases, "dev", title)))
 
 
 if __name__ == "__main__":

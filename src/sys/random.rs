@@ -1,8 +1,9 @@
 //! Keys and identifiers that can't be guessed.
 
+/// From the system, since AWS-LC aborts the process if a thread asks it while another exits.
 pub fn bytes<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
-    aws_lc_rs::rand::fill(&mut bytes).expect("the system has a source of randomness");
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
     bytes
 }
 

@@ -49,6 +49,9 @@ pub struct Options {
     /// Seconds after which a trial fails
     #[arg(long, default_value_t = 120)]
     pub timeout: u64,
+    /// Interrupt each gate and wait for it, in place of killing it, so that it can save a profile
+    #[arg(long)]
+    pub gently: bool,
     /// The writegate executable
     #[arg(long, default_value = "target/release/writegate")]
     #[serde(skip)]

@@ -84,6 +84,7 @@ async fn exchange(
             work.spent.usage.as_mut().context("a gate has a meter")?.peak_kib = proxy.interrupt().await?;
             gate::check_large_report(dir.path())?;
         }
+        Some(proxy) if subject.is_gate() && options.gently => drop(proxy.interrupt().await?),
         _ => drop(proxy),
     }
     let mut expected = dialer.tally();
