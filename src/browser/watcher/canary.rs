@@ -9,21 +9,6 @@ use super::{Cdp, Error, cdp::Event};
 use crate::{gate::Gate, proxy::Proxy};
 
 pub const PATIENCE: Duration = Duration::from_secs(20);
-const AT_ONCE: Duration = Duration::from_secs(2);
-
-/// Whether a browser that has just started passes. Its blank page submits a form, which spares starting another. The
-/// answer has no content, so the page stays as it is.
-pub async fn passes_at_once(proxy: &Proxy, cdp: &Cdp) -> Result<bool, Error> {
-    let ((url, caught), page) = (proxy.canaries.expect(), cdp.first_page().await?);
-    let form = json!({"method": "POST", "action": url});
-    page.evaluate(&format!(
-        "{{ const form = document.body.appendChild(Object.assign(document.createElement('form'), {form}));
-            form.submit();
-            setTimeout(() => form.remove()); }}"
-    ))
-    .await?;
-    Ok(matches!(tokio::time::timeout(AT_ONCE, caught).await, Ok(Ok(true))))
-}
 
 /// The inner error says how the canary failed.
 pub async fn check(proxy: &Proxy, cdp: &Cdp, context: Option<&str>) -> Result<Result<(), String>, Error> {

@@ -52,6 +52,6 @@ impl Canaries {
         if let Some(sender) = self.expected.lock().remove(head.uri.path()) {
             let _ = sender.send(is_proxied);
         }
-        Some(answer::build(StatusCode::NO_CONTENT, "text/plain", String::new()))
+        Some(answer::plain(StatusCode::FORBIDDEN, "the canary was caught"))
     }
 }

@@ -37,7 +37,7 @@ impl Daemon {
             record.cdp_url = Some(browser.cdp_url.to_string());
         });
         live.gate.save().await?;
-        let cdp = self.pair(live, live.proxy()?, &browser.cdp_url, true).await?;
+        let cdp = self.pair(live, live.proxy()?, &browser.cdp_url).await?;
         live.launched.get_or_init(|| Launched { browser, cdp: Some(cdp.clone()) });
 
         let watched = live.clone();
@@ -77,7 +77,7 @@ impl Daemon {
             None => Some(live.proxy()?.clone()),
         };
         let proxy = proxy.ok_or_else(|| Error::Invalid("`proxy` is no proxy of this session".into()))?;
-        let cdp = self.pair(live, &proxy, &url, false).await?;
+        let cdp = self.pair(live, &proxy, &url).await?;
         live.attached.lock().retain(|cdp| !cdp.closed.is_cancelled());
         live.attached.lock().push(cdp.clone());
         let live = live.clone();
@@ -93,8 +93,7 @@ impl Daemon {
         Ok(())
     }
 
-    /// A browser that `is_new` has one blank page, which no driver has yet.
-    async fn pair(&self, live: &Live, proxy: &Arc<Proxy>, url: &Url, is_new: bool) -> Result<Cdp, Error> {
+    async fn pair(&self, live: &Live, proxy: &Arc<Proxy>, url: &Url) -> Result<Cdp, Error> {
         let cdp = watcher::watch(url, &live.network(), live.gate.clone(), proxy, live.watch).await?;
         let checked = async {
             // The proxy connects from the host's network, where a jailed browser's port number
@@ -106,9 +105,6 @@ impl Daemon {
                 closed.cancelled().await;
                 drop(devtools_port);
             });
-            if is_new && watcher::canary::passes_at_once(proxy, &cdp).await.unwrap_or(false) {
-                return Ok(());
-            }
             watcher::canary::check(proxy, &cdp, None).await?.map_err(Error::Canary)
         };
         checked.await.inspect_err(|_| cdp.closed.cancel())?;
