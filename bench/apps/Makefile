@@ -1,10 +1,10 @@
-# make [OUT=DIR] [WRITEGATE=FILE] [APPS='adminer node-red'] [PAIRS=5]    real apps, recorded and with no gate
+# make [OUT=DIR] [WRITEGATE=FILE] [APPS='adminer tiddlywiki'] [PAIRS=5]    real apps, recorded and with no gate
 # make lint
 
 ROOT := $(abspath ../..)
 OUT ?= $(ROOT)/target/bench
 WRITEGATE ?= $(ROOT)/target/release/writegate
-APPS ?= adminer node-red
+APPS ?= adminer tiddlywiki
 PAIRS ?= 5
 LINT := $(ROOT)/.tools/npm/lint/node_modules
 export PATH := $(ROOT)/.tools/bin:$(PATH)
