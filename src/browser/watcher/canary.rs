@@ -10,17 +10,31 @@ use crate::{gate::Gate, proxy::Proxy};
 
 pub const PATIENCE: Duration = Duration::from_secs(20);
 
+/// Chromium cuts loads short when it rebuilds its network stack, as it does for a new extension. That says nothing of
+/// the proxy.
+const INTERRUPTED: [&str; 4] = [
+    "net::ERR_ABORTED",
+    "net::ERR_NETWORK_CHANGED",
+    "net::ERR_CERT_VERIFIER_CHANGED",
+    "net::ERR_CERT_DATABASE_CHANGED",
+];
+
 /// The inner error says how the canary failed.
 pub async fn check(proxy: &Proxy, cdp: &Cdp, context: Option<&str>) -> Result<Result<(), String>, Error> {
     let (url, caught) = proxy.canaries.expect();
     let page = cdp.hidden_page(context).await?;
     let failed = async {
-        match page.go_to(&url).await {
-            Ok(None) => tokio::time::sleep(PATIENCE).await,
-            Ok(Some(error)) => return error,
-            Err(error) => return error.to_string(),
+        let mut last = "it timed out".to_owned();
+        // The write of a page that did load can be cut short too, and then nothing says so.
+        for wait in [1, 3, 6, 10].map(|share| PATIENCE * share / 20) {
+            match page.go_to(&url).await {
+                Ok(None) => tokio::time::sleep(wait).await,
+                Ok(Some(error)) if INTERRUPTED.contains(&error.as_str()) => last = error,
+                Ok(Some(error)) => return error,
+                Err(error) => return error.to_string(),
+            }
         }
-        "it timed out".into()
+        last
     };
     let verdict = verdict(caught, failed).await;
     page.close().await.map(|()| verdict)

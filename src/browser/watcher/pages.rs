@@ -29,7 +29,9 @@ impl Cdp {
     async fn close_tabs(&self, tabs: &[String]) -> Result<(), Error> {
         tabs.iter().for_each(|tab| self.send(None, "Target.closeTarget", json!({"targetId": tab})));
         for _ in 0..200 {
-            if self.tabs().await?.iter().all(|tab| !tabs.contains(tab)) {
+            // A hidden page is not of the type `page`, and chromedriver would take it for its window.
+            let left = self.targets(json!([{}]), |_| true).await?;
+            if left.iter().all(|target| !tabs.contains(target)) {
                 break;
             }
             tokio::time::sleep(POLL).await;
@@ -75,7 +77,7 @@ impl Cdp {
 
     /// What the tab at a URL shows, as a JPEG in base64. `None` unless there is exactly one such tab.
     pub async fn picture(&self, is_its_url: impl Fn(&str) -> bool) -> Result<Option<String>, Error> {
-        let tabs = self.tabs_where(is_its_url).await?;
+        let tabs = self.targets(json!([{"type": "page"}]), is_its_url).await?;
         let [tab] = &tabs[..] else { return Ok(None) };
         let (page, format) = (self.page(tab.clone()).await?, json!({"format": "jpeg", "quality": 60}));
         Ok(Some(text(&self.call(Some(&page.session), "Page.captureScreenshot", format).await?["data"])))
@@ -88,11 +90,11 @@ impl Cdp {
     }
 
     async fn tabs(&self) -> Result<Vec<String>, Error> {
-        self.tabs_where(|_| true).await
+        self.targets(json!([{"type": "page"}]), |_| true).await
     }
 
-    async fn tabs_where(&self, is_its_url: impl Fn(&str) -> bool) -> Result<Vec<String>, Error> {
-        let found = self.call(None, "Target.getTargets", json!({"filter": [{"type": "page"}]})).await?;
+    async fn targets(&self, filter: Value, is_its_url: impl Fn(&str) -> bool) -> Result<Vec<String>, Error> {
+        let found = self.call(None, "Target.getTargets", json!({"filter": filter})).await?;
         Ok(found["targetInfos"]
             .as_array()
             .into_iter()
