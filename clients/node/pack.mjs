@@ -1,11 +1,11 @@
 // node pack.mjs BINARY OUT: packs `writegate`, and the package that holds BINARY for this platform.
-import { execFileSync } from 'node:child_process';
+import { execFileSync, execSync } from 'node:child_process';
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 
 /** Those for which a release may have a binary. npm skips an optional package that does not exist. */
-const PLATFORMS = ['linux-x64', 'linux-arm64', 'darwin-x64', 'darwin-arm64'];
+const PLATFORMS = ['linux-x64', 'linux-arm64', 'darwin-x64', 'darwin-arm64', 'win32-x64'];
 
 const [binary = '', out = ''] = process.argv.slice(2).map((path) => resolve(path));
 const here = import.meta.dirname;
@@ -21,7 +21,9 @@ function pack(manifest, files) {
   writeFileSync(join(folder, 'package.json'), `${JSON.stringify({ ...manifest, version }, null, 2)}\n`);
   for (const [name, source] of Object.entries({ ...files, LICENSE: join(here, '../../LICENSE') }))
     cpSync(source, join(folder, name), { recursive: true, dereference: true });
-  execFileSync('npm', ['pack', '--silent', '--pack-destination', out], { cwd: folder, stdio: 'inherit' });
+  // On Windows npm is a batch file, which only a shell starts. So no path is on its command line.
+  const env = { ...process.env, npm_config_pack_destination: out };
+  execSync('npm pack --silent', { cwd: folder, env, stdio: 'inherit' });
   rmSync(folder, { recursive: true });
 }
 
@@ -40,5 +42,5 @@ pack(
     cpu: [process.arch],
     preferUnplugged: true,
   },
-  { writegate: binary },
+  { [process.platform === 'win32' ? 'writegate.exe' : 'writegate']: binary },
 );

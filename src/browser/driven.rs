@@ -28,7 +28,8 @@ pub struct Wanted {
 impl Wanted {
     /// Call it before any file is opened, while descriptors 3 and 4 can only be the driver's.
     pub fn new(arguments: Vec<String>) -> Self {
-        let pipe = flags::value(&arguments, "remote-debugging-pipe").and_then(|_| platform::take_3_and_4());
+        let pipe = flags::value(&arguments, "remote-debugging-pipe")
+            .and_then(|_| platform::take_pipe(flags::value(&arguments, "remote-debugging-io-pipes")));
         Self { arguments, pipe }
     }
 

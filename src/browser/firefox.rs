@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 
 use super::{Browser, Error, Profile};
+use crate::sys::platform;
 
 /// The name of the gate's CA in the profile.
 const NICKNAME: &str = "writegate";
@@ -27,6 +28,9 @@ pub fn is_firefox(program: &Path) -> bool {
 
 /// Finds every mistake that can be found before Firefox starts.
 pub fn check(arguments: &[String], jail: bool) -> Result<(), Error> {
+    if let Some(cause) = platform::NO_FIREFOX {
+        return Err(Error::Firefox(cause.into()));
+    }
     if jail {
         return Err(Error::Firefox("can't run in the jail: leave out --jail, or use a Chromium".into()));
     }

@@ -10,7 +10,7 @@ const TRUST: &str = "ignore-certificate-errors-spki-list";
 const LISTS: [&str; 3] = [TRUST, "disable-features", "enable-features"];
 
 /// Flags that would open a way round the gate, or take the browser out of its hands.
-const OWN: [&str; 17] = [
+const OWN: [&str; 18] = [
     "",
     "enable-quic",
     "force-webrtc-ip-handling-policy",
@@ -23,6 +23,7 @@ const OWN: [&str; 17] = [
     "proxy-pac-url",
     "proxy-server",
     "remote-debugging-address",
+    "remote-debugging-io-pipes",
     "remote-debugging-pipe",
     "remote-debugging-port",
     "user-data-dir",
@@ -98,8 +99,11 @@ pub fn value<'a>(arguments: &'a [String], name: &str) -> Option<&'a str> {
         .map(|(_, value)| value)
 }
 
+/// On Windows, Chromium also takes a flag after a slash, and in any case.
 fn is_own(argument: &str) -> bool {
-    parse(argument).is_some_and(|(name, _)| OWN.contains(&name))
+    let argument = argument.trim().to_ascii_lowercase();
+    let argument = argument.strip_prefix('/').map_or_else(|| argument.clone(), |flag| format!("--{flag}"));
+    parse(&argument).is_some_and(|(name, _)| OWN.contains(&name))
 }
 
 /// A driver's arguments, less those that the gate sets itself.
@@ -128,4 +132,23 @@ pub fn merge(arguments: impl IntoIterator<Item = String>) -> Vec<String> {
         }
     }
     merged
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flag_of_the_gate_is_refused_in_each_spelling() {
+        for flag in [
+            "--no-proxy-server",
+            "-no-proxy-server",
+            "/no-proxy-server",
+            "--Proxy-Server=x",
+            "/PROXY-SERVER=x",
+        ] {
+            assert!(check(&[flag.into()]).is_err(), "{flag}");
+        }
+        assert!(check(&["/srv/page.html".into(), "--lang=de".into()]).is_ok());
+    }
 }

@@ -5,7 +5,6 @@ mod environment;
 mod find;
 pub mod firefox;
 pub mod flags;
-pub mod jail;
 mod operation;
 mod preload;
 mod process;
@@ -24,6 +23,7 @@ pub use self::{
     process::{Browser, NESTED},
     profile::Profile,
 };
+use crate::sys::jail;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

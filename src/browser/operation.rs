@@ -2,18 +2,20 @@
 
 use std::{
     ffi::OsString,
-    io::{self, IsTerminal},
-    os::fd::BorrowedFd,
+    io::{self, IsTerminal, PipeWriter},
     process::{ExitStatus, Stdio},
     time::Duration,
 };
 
 use tokio::process::{Child, Command};
 
-use super::{Connection, Environment, Error, jail};
+use super::{Connection, Environment, Error};
 use crate::{
     model::Process,
-    sys::{platform, platform::Signal},
+    sys::{
+        jail,
+        platform::{self, Apart, Group, Stop},
+    },
 };
 
 /// How long an operation has to tidy up after it is told to end.
@@ -21,8 +23,7 @@ const GRACE: Duration = Duration::from_secs(2);
 
 pub struct Operation {
     child: Child,
-    /// Its process group, if it has one of its own.
-    group: Option<u32>,
+    group: Group,
     _environment: Environment,
 }
 
@@ -34,11 +35,11 @@ impl Operation {
         arguments: &[OsString],
         connection: &Connection,
         keep_stdout_clear: bool,
-        relay: Option<BorrowedFd>,
+        relay: Option<&PipeWriter>,
     ) -> Result<Self, Error> {
         let cannot = |source| Error::Spawn { program: program.to_string_lossy().into_owned(), source };
-        let mut command = jail::command(connection.jail, program, 3);
-        command.args(arguments).kill_on_drop(true);
+        let mut command = jail::command(connection.jail, program, arguments, 3);
+        command.kill_on_drop(true);
         let environment = Environment::new(connection)?;
         platform::keep_secrets_from(&mut command);
         command.env_remove("WRITEGATE_CDP_URL").env_remove("WRITEGATE_BIDI_URL");
@@ -46,16 +47,17 @@ impl Operation {
         if keep_stdout_clear {
             command.stdout(io::stderr());
         }
-        // Only the foreground group may read from a terminal.
-        let own_group = relay.is_some() || !io::stdin().is_terminal();
-        if let Some(relay) = relay {
-            keep_off_the_terminal(&mut command, relay, keep_stdout_clear).map_err(cannot)?;
-        } else if own_group {
-            command.process_group(0);
-        }
-        platform::die_with_parent(&mut command);
-        let child = command.spawn().map_err(cannot)?;
-        Ok(Self { group: child.id().filter(|_| own_group), child, _environment: environment })
+        let apart = match relay {
+            Some(relay) => {
+                keep_off_the_terminal(&mut command, relay, keep_stdout_clear).map_err(cannot)?;
+                Apart::Session
+            }
+            // Only the foreground group may read from a terminal.
+            None if io::stdin().is_terminal() => Apart::No,
+            None => Apart::Group,
+        };
+        let (child, group) = platform::spawn(&mut command, apart).map_err(cannot)?;
+        Ok(Self { child, group, _environment: environment })
     }
 
     /// `None` once it has been waited for.
@@ -71,35 +73,33 @@ impl Operation {
     pub async fn end(mut self) {
         let Some(pid) = self.child.id() else { return };
         let family = Process::find(pid).map(Process::family).unwrap_or_default();
-        let signal_all = |signal| {
-            self.group.inspect(|&group| platform::signal_group(group, signal));
-            family.iter().for_each(|process| process.signal(signal));
+        let stop_all = |how| {
+            self.group.stop(how);
+            family.iter().for_each(|process| process.stop(how));
         };
         if family.is_empty() {
-            platform::signal_child(pid, Signal::SIGTERM);
+            platform::stop(pid, Stop::Ask);
         }
-        signal_all(Signal::SIGTERM);
+        stop_all(Stop::Ask);
         let deadline = tokio::time::Instant::now() + GRACE;
         while family.iter().any(Process::is_alive) && tokio::time::Instant::now() < deadline {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
         // The child has not been waited for, so its number and its group's are still its own.
-        signal_all(Signal::SIGKILL);
+        stop_all(Stop::Kill);
         let _ = self.child.kill().await;
     }
 }
 
-/// Leaves the child no descriptor of the terminal, and no `/dev/tty`, so that it can't read an answer
-/// or type one. Its new session is a new group too.
+/// Leaves the child no descriptor of the terminal, so that it can't read an answer or type one.
 fn keep_off_the_terminal(
     command: &mut Command,
-    relay: BorrowedFd,
+    relay: &PipeWriter,
     keep_stdout_clear: bool,
 ) -> io::Result<()> {
-    command.stdin(Stdio::null()).stderr(relay.try_clone_to_owned()?);
+    command.stdin(Stdio::null()).stderr(relay.try_clone()?);
     if keep_stdout_clear || io::stdout().is_terminal() {
-        command.stdout(relay.try_clone_to_owned()?);
+        command.stdout(relay.try_clone()?);
     }
-    platform::start_new_session(command);
     Ok(())
 }

@@ -56,7 +56,7 @@ const standInFolder = () => path.dirname(env.WRITEGATE_CHROME ?? '');
 function isStandIn(file) {
   try {
     const real = fs.realpathSync(file);
-    if (file === env.WRITEGATE_CHROME || path.basename(real) === 'writegate') return true;
+    if (file === env.WRITEGATE_CHROME || path.basename(real, '.exe') === 'writegate') return true;
     const script = fs.statSync(real).size < 1 << 16 ? fs.readFileSync(real, 'utf8') : '';
     return /^[^#\n]*(writegate\S* +chrome\b|\$\{?WRITEGATE_CHROME\b)/m.test(script);
   } catch {

@@ -7,10 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{
-    model::format::quoted,
-    sys::{home, home::Home, platform},
-};
+use crate::sys::{home, home::Home, platform};
 
 const SOURCE: &str = include_str!("preload.cjs");
 /// The name of its file starts with this.
@@ -27,8 +24,11 @@ pub fn variables(folder: &Path, is_jailed: bool) -> io::Result<Vec<(&'static str
     let option = format!("--require \"{escaped}\"");
     let options = format!("{option} {}", env::var("NODE_OPTIONS").unwrap_or_default());
     let mut variables = vec![("WRITEGATE_PRELOAD", file.into()), ("NODE_OPTIONS", options.trim_end().into())];
-    if let Some(path) = env::var_os("PATH").filter(|_| which::which("node").is_ok()) {
-        let folders = [write_shim(folder, &option)?].into_iter().chain(env::split_paths(&path));
+    // Scripts often replace NODE_OPTIONS, to give Node more memory.
+    if let Some(path) = env::var_os("PATH").filter(|_| which::which("node").is_ok())
+        && let Some(shims) = platform::write_node_shim(folder, &option)?
+    {
+        let folders = [shims].into_iter().chain(env::split_paths(&path));
         variables.push(("PATH", env::join_paths(folders).map_err(io::Error::other)?));
     }
     Ok(variables)
@@ -41,20 +41,4 @@ fn keep_in_home(name: &str) -> Result<PathBuf, home::Error> {
         home::replace(&file, SOURCE.as_bytes())?;
     }
     Ok(file)
-}
-
-/// Scripts often replace NODE_OPTIONS, to give Node more memory. This `node` puts the preload back. It
-/// leaves the PATH first, or a version manager's shim would find it again. Returns its folder.
-fn write_shim(folder: &Path, option: &str) -> io::Result<PathBuf> {
-    let shims = folder.join("bin");
-    fs::create_dir(&shims)?;
-    let (option, own) = (quoted(option), quoted(&format!("{}:", shims.display())));
-    let commands = format!(
-        r#"option={option} own={own}
-case ${{NODE_OPTIONS-}} in *"$option"*) ;; *) export NODE_OPTIONS="$option ${{NODE_OPTIONS-}}" ;; esac
-case $PATH in *"$own"*) PATH=${{PATH%%"$own"*}}${{PATH#*"$own"}} ;; esac
-exec node "$@""#
-    );
-    platform::write_script(&shims.join("node"), &commands)?;
-    Ok(shims)
 }

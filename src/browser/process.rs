@@ -3,6 +3,7 @@ use std::{
     io::{PipeReader, PipeWriter},
     path::Path,
     process::{ExitStatus, Stdio},
+    sync::Arc,
     time::Duration,
 };
 
@@ -14,8 +15,11 @@ use tokio::{
 };
 use url::Url;
 
-use super::{Error, Profile, flags, jail};
-use crate::sys::{platform, platform::Signal};
+use super::{Error, Profile, flags};
+use crate::sys::{
+    jail,
+    platform::{self, Apart, Stop},
+};
 
 /// Set for the browser, so that `writegate chrome` notices if it is its own browser.
 pub const NESTED: &str = "WRITEGATE_IN_CHROME";
@@ -34,7 +38,7 @@ pub struct Browser {
 
 /// The browser's process group.
 struct Group {
-    leader: u32,
+    processes: Arc<platform::Group>,
     status: watch::Receiver<Option<ExitStatus>>,
 }
 
@@ -73,9 +77,8 @@ impl Browser {
         let ((commands, our_commands), (our_answers, answers)) =
             (std::io::pipe().map_err(cannot)?, std::io::pipe().map_err(cannot)?);
 
-        let mut command = jail::command(jail, program, 5);
-        command.args(flags::merge(own.chain(arguments)));
-        platform::pass_as_3_and_4(&mut command, [commands.into(), answers.into()]);
+        let mut command = jail::command(jail, program.as_os_str(), &flags::merge(own.chain(arguments)), 5);
+        let _passed = platform::pass_pipe(&mut command, commands, answers).map_err(cannot)?;
         let browser = Self::spawn(command, profile, "DevTools listening on ").await?;
         Ok(Self { pipe: Some((our_commands, our_answers)), ..browser })
     }
@@ -85,21 +88,22 @@ impl Browser {
         let program = command.as_std().get_program().display().to_string();
         platform::keep_secrets_from(command.env(NESTED, "1"));
         // In a group of its own, Ctrl-C reaches only the gate, which then closes it in good order.
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0);
-        platform::die_with_parent(&mut command);
-        let mut child = command.spawn().map_err(|source| Error::Spawn { program, source })?;
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+        let (mut child, processes) =
+            platform::spawn(&mut command, Apart::Group).map_err(|source| Error::Spawn { program, source })?;
         drop(command);
 
         let (pid, stderr) =
             child.id().zip(child.stderr.take()).ok_or_else(|| Error::NoStart(String::new()))?;
         let (exited, status) = watch::channel(None);
+        let group = Group { processes: Arc::new(processes), status };
+        let processes = group.processes.clone();
         tokio::spawn(async move {
             let status = child.wait().await.unwrap_or_default();
             // Helpers that are still there keep the group's number from being used again.
-            platform::signal_group(pid, Signal::SIGKILL);
+            processes.stop(Stop::Kill);
             exited.send_replace(Some(status));
         });
-        let group = Group { leader: pid, status };
         let cdp_url = read_endpoint(stderr, banner).await?;
         Ok(Self { pid, cdp_url, profile, group, pipe: None })
     }
@@ -139,7 +143,7 @@ impl Browser {
 impl Group {
     fn kill(&self) {
         if self.status.borrow().is_none() {
-            platform::signal_group(self.leader, Signal::SIGKILL);
+            self.processes.stop(Stop::Kill);
         }
     }
 }

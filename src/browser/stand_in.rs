@@ -8,27 +8,24 @@ use std::{
 use tempfile::TempDir;
 
 use super::Connection;
-use crate::{model::format::quoted, sys::platform};
+use crate::sys::platform;
 
-/// A private folder with a script that is `writegate chrome` for one session. It is removed when this is dropped.
+/// A private folder with an executable that is `writegate chrome` for one session. It is removed when this is dropped.
 pub struct StandIn(TempDir);
 
 impl StandIn {
-    /// The script names its session itself, since drivers often start a browser with no environment.
+    /// It names its session itself, since drivers often start a browser with no environment.
     pub fn new(connection: &Connection) -> io::Result<Self> {
         let stand_in = Self(tempfile::Builder::new().prefix("writegate-chrome-").tempdir()?);
         platform::make_private_dir(stand_in.folder())?;
-        let text = |path: &Path| path.to_string_lossy().into_owned();
-        let session =
-            [("SESSION", &connection.session), ("URL", &connection.url), ("TOKEN", &connection.token)];
-        let browser = connection.browser.as_deref().map(text);
-        let exports: String = session
-            .into_iter()
-            .chain(browser.iter().map(|browser| ("BROWSER", browser)))
-            .map(|(name, value)| format!("export WRITEGATE_{name}={}\n", quoted(value)))
-            .collect();
-        let own = quoted(&text(&std::env::current_exe()?));
-        platform::write_script(&stand_in.path(), &format!("{exports}exec {own} chrome \"$@\""))?;
+        let browser = connection.browser.as_deref().map(Path::to_string_lossy);
+        let mut variables = vec![
+            ("WRITEGATE_SESSION", &*connection.session),
+            ("WRITEGATE_URL", &connection.url),
+            ("WRITEGATE_TOKEN", &connection.token),
+        ];
+        variables.extend(browser.as_deref().map(|browser| ("WRITEGATE_BROWSER", browser)));
+        platform::write_stand_in(&stand_in.path(), &variables)?;
         Ok(stand_in)
     }
 
@@ -37,6 +34,6 @@ impl StandIn {
     }
 
     pub fn path(&self) -> PathBuf {
-        self.folder().join("chrome")
+        self.folder().join("chrome").with_extension(std::env::consts::EXE_EXTENSION)
     }
 }

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::preload;
-use crate::sys::running::Running;
+use crate::sys::platform::Running;
 
 /// Less than a browser takes to start and load a page.
 const INTERVAL: Duration = Duration::from_millis(200);
@@ -34,12 +34,16 @@ fn find(process: Running) -> Option<&'static str> {
         return None;
     }
     let (children, program) = (process.children(), process.program());
-    let has_helpers = |child: &Running| is_helper(&child.command_line()) && child.program() == program;
+    // On macOS a helper's name is the browser's with more words after it.
+    let has_helpers = |child: &Running| {
+        is_helper(&child.command_line())
+            && format!("{} ", child.program()).starts_with(&format!("{program} "))
+    };
     // The process may have become a gated browser, or have ended, while it was looked at.
     if !is_helper(&line) && children.iter().any(has_helpers) && process.command_line() == line {
         return Some(BROWSER);
     }
-    if program == "node" && is_playwright(&line) && !line.contains(preload::NAME) {
+    if program == "node" && is_playwright(&line.replace('\\', "/")) && !line.contains(preload::NAME) {
         let variables = process.environment();
         let has_preload = |it: &str| it.starts_with("NODE_OPTIONS=") && it.contains(preload::NAME);
         if !variables.is_empty() && !variables.split('\0').any(has_preload) {

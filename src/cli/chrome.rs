@@ -1,7 +1,6 @@
 //! `writegate chrome`: stands in for the browser's executable.
 
 use std::{
-    os::unix::process::{CommandExt, parent_id},
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -23,7 +22,10 @@ use crate::{
         settings,
         settings::Settings,
     },
-    sys::{platform, signals::Signals},
+    sys::{
+        platform::{self, parent_id},
+        signals::Signals,
+    },
     ui::terminal,
 };
 
@@ -31,7 +33,10 @@ use crate::{
 /// name ends in `chrome`. They are the driver's, so clap must not see them.
 pub fn wanted() -> Option<Wanted> {
     let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).peekable();
-    let by_link = words.next()?.ends_with("chrome");
+    let by_link = words.next()?.trim_end_matches(".exe").ends_with("chrome");
+    if by_link {
+        platform::load_stand_in_variables();
+    }
     (by_link || words.next_if_eq("chrome").is_some())
         .then(|| words.collect::<Vec<_>>())
         .filter(|rest| rest != &["--help"])
@@ -48,10 +53,14 @@ pub async fn run(wanted: Wanted) -> Done {
         discovery::variable("WRITEGATE_DRIVERS_BROWSER").map(PathBuf::from).or(settings.browser.clone());
     let program = browser::find_chromium(chosen.as_deref(), "chrome")?;
     if wanted.is_a_question() {
+        if !platform::BROWSER_TELLS_VERSION {
+            return Err(Failure::usage(
+                "on this system a browser does not print its version, so none was started",
+            ));
+        }
         let question = std::env::args_os().filter(|word| word.to_string_lossy().ends_with("version"));
-        return Err(Failure::failed(
-            std::process::Command::new(program).args(question).env(NESTED, "1").exec(),
-        ));
+        let answered = std::process::Command::new(program).args(question).env(NESTED, "1").status();
+        return Ok(platform::exit_code(answered.map_err(Failure::failed)?).unwrap_or(1));
     }
     let mut stand_in =
         StandIn { program, driver, signals: Signals::catch().map_err(Failure::failed)?, report: None };

@@ -59,12 +59,11 @@ async fn link(gate: &Client, arguments: &Arguments, output: Output) -> Result<()
     Ok(())
 }
 
-/// Hands the link to the person's own browser, which outlives this command and its Ctrl-C.
 fn open(url: &str) {
-    let opener = platform::OPENER;
-    let mut command = tokio::process::Command::new(opener);
-    command.arg(url).env_remove("WRITEGATE_TOKEN").process_group(0);
-    if let Err(error) = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn() {
+    let mut command = platform::opener(url);
+    command.env_remove("WRITEGATE_TOKEN").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    if let Err(error) = command.spawn() {
+        let opener = command.as_std().get_program().display();
         terminal::warn(&format!("can't run {opener} ({error}); open the link yourself"));
     }
 }

@@ -59,6 +59,7 @@ pub async fn run(Arguments { policy }: Arguments, output: Output) -> Done {
         (_, broken) => Finding::skipped(broken.unwrap_or("policy")),
     };
     chart.add("canary", canary);
+    chart.add("system", checks::system());
 
     let is_well = chart.count(Status::Failed) == 0;
     output.print(&json!({"ok": is_well, "checks": chart.checks}), || format!("\n{}\n", chart.verdict()));

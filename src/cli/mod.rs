@@ -133,9 +133,10 @@ enum Command {
 
 /// The whole `writegate` command.
 pub fn main() -> ExitCode {
-    if let Some(code) = crate::browser::jail::play_part() {
-        return code;
-    }
+    crate::sys::jail::play_part().unwrap_or_else(|| crate::sys::platform::run_main(run_command))
+}
+
+fn run_command() -> ExitCode {
     let line = match chrome::wanted().ok_or_else(Arguments::try_parse) {
         Ok(wanted) => Ok(wanted),
         Err(Ok(arguments)) => Err(arguments),

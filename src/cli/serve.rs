@@ -3,7 +3,6 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use serde_json::json;
-use tokio::signal::unix::{SignalKind, signal};
 
 use super::{Done, options};
 use crate::{
@@ -17,7 +16,7 @@ use crate::{
         failure::Failure,
         settings::{Settings, address},
     },
-    sys::signals::Signals,
+    sys::signals::{Reload, Signals},
     ui::{
         terminal,
         terminal::{BOLD, Output, paint},
@@ -55,10 +54,8 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     if arguments.proxy.is_some_and(|proxy| !proxy.ip().is_loopback()) {
         terminal::warn("the proxy asks for no password, and whoever can reach its address can use it");
     }
-    let (mut signals, mut reload) = (
-        Signals::catch().map_err(Failure::failed)?,
-        signal(SignalKind::user_defined1()).map_err(Failure::failed)?,
-    );
+    let (mut signals, mut reload) =
+        (Signals::catch().map_err(Failure::failed)?, Reload::catch().map_err(Failure::failed)?);
     let server = control::Server::start(settings, arguments.listen, true).await?;
     let (daemon, address) = (&server.daemon, server.address);
     let served = async {
@@ -83,7 +80,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
         loop {
             tokio::select! {
                 _ = signals.next() => return Ok(0),
-                _ = reload.recv() => daemon.reload_policy(),
+                () = reload.next() => daemon.reload_policy(),
             }
         }
     };

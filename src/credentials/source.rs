@@ -5,7 +5,7 @@ use std::{
     collections::BTreeMap,
     io::Read,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Stdio,
 };
 
 use schemars::JsonSchema;
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::certificate::ClientCertificate;
 use crate::{
     policy::{CredentialRule, Origin, Policy},
-    sys::text,
+    sys::{platform, text},
 };
 
 /// The real values of one policy's `credentials` and `client_certs`.
@@ -91,12 +91,8 @@ fn value(rule: &CredentialRule) -> Result<String, String> {
 
 /// Its stderr and the terminal stay its own, so that a password manager can ask.
 fn output(words: &[String], folder: &Path) -> Result<String, String> {
-    let mut command = Command::new(&words[0]);
-    command
-        .args(&words[1..])
-        .current_dir(Path::new(".").join(folder))
-        .stdin(Stdio::null())
-        .stderr(Stdio::inherit());
+    let mut command = platform::command(&words[0], &words[1..]);
+    command.current_dir(Path::new(".").join(folder)).stdin(Stdio::null()).stderr(Stdio::inherit());
     let done = command.output().map_err(|error| format!("can't start {}: {error}", words[0]))?;
     if !done.status.success() {
         return Err(format!("failed ({})", done.status));

@@ -17,7 +17,7 @@ pub enum SessionState {
     WriteGateLost,
 }
 
-/// A process, told apart from any later one that gets its number. It can be found on Linux alone.
+/// A process, told apart from any later one that gets its number.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,

@@ -10,7 +10,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Match, path::PathPattern, readings::Readings};
-use crate::model::{HostPattern, Target};
+use crate::{
+    model::{HostPattern, Target},
+    sys::platform::SHELL,
+};
 
 /// It needs one of `header`, `field` and `query`, and may have several.
 #[derive(Deserialize, JsonSchema)]
@@ -85,7 +88,7 @@ impl CredentialTable {
             }
             (None, Some(Command::Words(words))) => Origin::Command(words, folder.into()),
             (None, Some(Command::Line(line))) => {
-                Origin::Command(vec!["/bin/sh".into(), "-c".into(), line], folder.into())
+                Origin::Command(SHELL.iter().map(|&word| word.into()).chain([line]).collect(), folder.into())
             }
             (None, None) => Origin::Environment,
         };

@@ -17,11 +17,11 @@ use crate::{
     browser,
     credentials::{self, Credentials},
     ledger,
-    model::Opened,
+    model::{Opened, Process},
     policy::Text,
     proxy::{ca, ca::Authority},
     report::Report,
-    sys::{home, home::Home},
+    sys::{home, home::Home, jail, platform},
 };
 
 const VERSION_TIME: Duration = Duration::from_secs(20);
@@ -112,6 +112,7 @@ pub async fn browser(settings: Option<&Settings>) -> Finding {
     let chosen = settings.map_or_else(variable, |settings| settings.browser.clone());
     let mend = |install: &str| format!("Install a browser{install}, or set WRITEGATE_BROWSER to one.");
     match browser::find_browser(chosen.as_deref()) {
+        Ok(path) if !platform::BROWSER_TELLS_VERSION => Finding::ok(path.display()),
         Ok(path) => match version(&path).await {
             Ok(version) => Finding::ok(format!("{version}, at {}", path.display())),
             Err(cause) => Finding::failed(format!("`{} --version` {cause}", path.display()), mend("")),
@@ -207,9 +208,23 @@ pub async fn ledger(settings: &Settings) -> Finding {
 }
 
 pub fn jail() -> Finding {
-    match browser::jail::probe() {
+    match jail::probe() {
         Ok(()) => Finding::ok("--jail can be made here"),
         Err(error) => Finding::warning(error, "Only --jail needs it: use Linux, and allow user namespaces."),
+    }
+}
+
+/// Names what this system lacks, so that nothing is missing in silence.
+pub fn system() -> Finding {
+    let name = format!("{} on {}", std::env::consts::OS, std::env::consts::ARCH);
+    let is_blind = Process::find(std::process::id()).is_none();
+    let blind = "processes can't be looked up, so a browser may outlive its gate, and a session the run that opened it";
+    match Vec::from_iter(platform::LACKS.iter().copied().chain(is_blind.then_some(blind))) {
+        lacks if lacks.is_empty() => Finding::ok(name),
+        lacks => Finding::warning(
+            format!("{name}, where\n{}", lacks.join("\n")),
+            "If you need any of that, use Linux with /proc mounted. docs/install.md#systems has more.",
+        ),
     }
 }
 

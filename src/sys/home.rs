@@ -122,7 +122,7 @@ impl Home {
         // Locked before it has its name, so that nobody finds it unlocked.
         let file = tempfile::NamedTempFile::new_in(&folder).map_err(at(&folder))?;
         file.as_file().lock().map_err(at(&path))?;
-        let file = file.persist(&path).map_err(|error| at(&path)(error.error))?;
+        let file = rename(file, &path).map_err(at(&path))?;
         Ok(LockFile { path, _lock: file })
     }
 
@@ -171,8 +171,14 @@ pub fn replace_with(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>)
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         fill(file.as_file_mut())?;
         file.as_file().sync_all()?;
-        file.persist(path)?;
-        File::open(folder)?.sync_all()
+        rename(file, path)?;
+        platform::sync_folder(folder)
     };
     write().map_err(at(path))
+}
+
+/// Not `persist`, which on Windows fails while another process reads the old file.
+fn rename(file: tempfile::NamedTempFile, path: &Path) -> io::Result<File> {
+    let (file, temporary) = file.keep()?;
+    fs::rename(&temporary, path).inspect_err(|_| drop(fs::remove_file(&temporary))).map(|()| file)
 }

@@ -1,44 +1,45 @@
-//! Proves which processes are the gate's own. That takes a boot id, which only Linux has.
+//! Proves which processes are the gate's own, by when and where each started.
 
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
-use super::platform::{Signal, signal_child};
+use super::platform::{self, Epoch, Stop};
 use crate::model::Process;
 
-/// A start is stored in the kernel's ticks since boot, and compared in whole seconds.
+/// A start is stored in hundredths of a second, as Linux counts it, and compared in whole seconds.
 const TICKS_PER_SECOND: u64 = 100;
 
 struct Snapshot {
     system: System,
-    boot: String,
-    /// By the wall clock, as the starts in `system` are. Their difference survives a step of the clock.
-    boot_time: u64,
+    epoch: Epoch,
 }
 
 impl Snapshot {
     fn take(which: ProcessesToUpdate) -> Option<Self> {
-        let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().to_owned();
         loop {
-            let (boot_time, mut system) = (System::boot_time().ok()?, System::new().ok()?);
+            let (epoch, mut system) = (platform::epoch()?, System::new().ok()?);
             system.refresh_processes_specifics(which, true, ProcessRefreshKind::nothing().without_tasks());
             // Otherwise the clock was stepped meanwhile.
-            if System::boot_time().ok()? == boot_time {
-                return Some(Self { system, boot, boot_time });
+            if platform::epoch()? == epoch {
+                return Some(Self { system, epoch });
             }
         }
     }
 
     fn living(&self, pid: u32) -> Option<Process> {
-        let found =
-            self.system.process(Pid::from_u32(pid)).filter(|it| it.status() != ProcessStatus::Zombie)?;
-        let started = found.start_time().checked_sub(self.boot_time)? * TICKS_PER_SECOND;
-        Some(Process { pid, boot: self.boot.clone(), started })
+        // The start is 0 where the system does not tell it to this user.
+        let is_known = |it: &&sysinfo::Process| it.status() != ProcessStatus::Zombie && it.start_time() > 0;
+        let found = self.system.process(Pid::from_u32(pid)).filter(is_known)?;
+        let started = found.start_time().checked_sub(self.epoch.time)? * TICKS_PER_SECOND;
+        Some(Process { pid, boot: self.epoch.name.clone(), started })
     }
 
-    fn children(&self, parent: u32) -> impl Iterator<Item = Process> {
-        let all = self.system.processes().values();
-        all.filter(move |it| it.parent() == Some(Pid::from_u32(parent)))
-            .filter_map(|it| self.living(it.pid().as_u32()))
+    fn children(&self, parent: &Process) -> Vec<Process> {
+        let all =
+            self.system.processes().values().filter(|it| it.parent() == Some(Pid::from_u32(parent.pid)));
+        // Windows goes on naming a dead parent, whose number another process may have by now.
+        let is_later =
+            |child: &Process| child.started / TICKS_PER_SECOND >= parent.started / TICKS_PER_SECOND;
+        all.filter_map(|it| self.living(it.pid().as_u32())).filter(is_later).collect()
     }
 }
 
@@ -55,9 +56,9 @@ impl Process {
         self.boot == other.boot && self.started / TICKS_PER_SECOND == other.started / TICKS_PER_SECOND
     }
 
-    pub fn signal(&self, signal: Signal) {
+    pub fn stop(&self, how: Stop) {
         if self.is_alive() {
-            signal_child(self.pid, signal);
+            platform::stop(self.pid, how);
         }
     }
 
@@ -66,8 +67,10 @@ impl Process {
         let all = Snapshot::take(ProcessesToUpdate::All)
             .filter(|all| all.living(self.pid).is_some_and(|found| self.is(&found)));
         let (mut family, mut next) = (vec![self], 0);
-        while let Some((all, parent)) = all.as_ref().zip(family.get(next).map(|process| process.pid)) {
-            family.extend(all.children(parent));
+        while let Some((all, parent)) = all.as_ref().zip(family.get(next)) {
+            let mut children = all.children(parent);
+            children.retain(|child| !family.contains(child));
+            family.extend(children);
             next += 1;
         }
         family

@@ -2,9 +2,7 @@
 
 use std::{fs, net::SocketAddr};
 
-use nix::sys::signal::Signal;
-
-use super::{Client, Done, Home, LOOPBACK, Process, Reply, Request, Value, json, request, until};
+use super::{Client, Done, Home, LOOPBACK, Process, Reply, Request, Signal, Value, json, request, until};
 
 /// Dropping it kills the daemon.
 pub struct Daemon {

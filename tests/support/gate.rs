@@ -4,10 +4,7 @@ use std::{collections::HashMap, fs, net::SocketAddr};
 
 use tokio::io::AsyncWriteExt;
 
-use super::{Api, Client, Done, Home, Process, Reply, Request, json, until};
-
-/// An operation that hands its environment to the test, then waits for a line or the end of stdin.
-pub const WAIT: &str = "env > env.part && mv env.part env && { read -r line || true; }";
+use super::{Api, Client, Done, Home, Process, Reply, Request, WAIT, json, until};
 
 /// A rule that lets `/session` pass at any test origin.
 pub const SIGN_IN: &str = "[[sign_in]]\nhost = '127.0.0.1'\npath = '/session'\n";
@@ -41,7 +38,7 @@ impl Gate {
 
     /// Lets the waiting operation end, and comes to the next `WAIT`.
     pub async fn next(&mut self) {
-        self.process.child.stdin.as_mut().unwrap().write_all(b"\n").await.unwrap();
+        self.process.child.stdin.as_mut().unwrap().write_all(b"go\n").await.unwrap();
         self.reach_wait().await;
     }
 

@@ -10,14 +10,10 @@ use std::{
     },
 };
 
-use nix::{
-    sys::signal::{Signal, kill},
-    unistd::Pid,
-};
 use tempfile::{NamedTempFile, TempDir};
 use tokio::process::{Child, Command};
 
-use super::{Value, json_lines, tls, within};
+use super::{Signal, Value, json_lines, system, tls, within};
 
 pub const LOOPBACK: &str = r#"allowed_hosts = ["127.0.0.1", "[::1]", "localhost", "*.localhost"]"#;
 
@@ -107,10 +103,10 @@ impl Home {
         json_lines(&self.read("export"))
     }
 
-    /// `writegate`, with nothing of the test's own environment but `PATH`.
+    /// `writegate`, with nothing of the test's own environment but what any program needs.
     pub fn command(&self) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_writegate"));
-        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.folder.path());
+        command.env_clear().envs(system::inherited()).env("HOME", self.folder.path());
         command
             .env("WRITEGATE_HOME", self.path("home"))
             .env("WRITEGATE_UPSTREAM_CA", self.path("origins.pem"));
@@ -162,7 +158,7 @@ impl Process {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.child.id().unwrap().try_into().unwrap()), signal).unwrap();
+        system::signal(self.child.id().unwrap(), signal);
     }
 
     /// The most memory it has held, in MiB. Most of that is a debug build's code, so judge its growth.

@@ -9,9 +9,11 @@ mod gate;
 mod home;
 mod message;
 mod origin;
+#[cfg(unix)]
 mod postgres;
 mod raw;
 mod socket;
+mod system;
 pub mod tls;
 mod verdicts;
 
@@ -19,14 +21,16 @@ use std::time::Duration;
 
 pub use client::{Client, Connection, Via};
 pub use daemon::{Api, Daemon, Session};
-pub use gate::{Gate, SIGN_IN, WAIT};
+pub use gate::{Gate, SIGN_IN};
 pub use home::{Done, Home, LOOPBACK, Process};
 pub use message::{Reply, Request, get, post, request};
 pub use origin::{Origin, Seen, Wire, closed_port, response};
+#[cfg(unix)]
 pub use postgres::{CLIENT, PASSWORD, Postgres};
 pub use raw::Raw;
 pub use serde_json::{Value, json};
 pub use socket::{Link, Socket};
+pub use system::{Signal, WAIT};
 pub use verdicts::{arrives, blocked, rule};
 
 /// Only a failing test waits this long, so it can be generous.

@@ -23,7 +23,7 @@ use crate::{
         key,
         message::{self, Packet},
     },
-    sys::platform::{self, Signal},
+    sys::platform::{Group, Stop},
 };
 
 /// How long a server has to end, to answer a ping, or to answer a call that was cancelled.
@@ -42,7 +42,7 @@ pub struct Connection {
     pub(super) closed: CancellationToken,
     /// The result of `initialize`, or the same members of `server/discover`'s.
     about: OnceLock<Value>,
-    child: Mutex<Option<Child>>,
+    child: Mutex<Option<(Child, Group)>>,
     ending: TaskTracker,
 }
 
@@ -64,12 +64,15 @@ impl Connection {
         connection
     }
 
-    pub(super) fn over_pipes(mut child: Child, audience: &Arc<Audience>) -> Result<Arc<Self>, Error> {
+    pub(super) fn over_pipes(
+        (mut child, group): (Child, Group),
+        audience: &Arc<Audience>,
+    ) -> Result<Arc<Self>, Error> {
         let pipes = child.stdout.take().zip(child.stdin.take());
         let (stdout, stdin) = pipes.ok_or_else(|| Error::Unsent("it has no pipes".into()))?;
         let (lines, unwritten) = mpsc::channel(64);
         let connection = Self::new(Wire::Pipes(lines), audience);
-        *connection.child.lock() = Some(child);
+        *connection.child.lock() = Some((child, group));
         let reader = connection.clone();
         connection.spawn(async move {
             let mut stdout = BufReader::new(stdout);
@@ -185,13 +188,11 @@ impl Connection {
         if let Wire::Http(remote) = &self.wire {
             let _ = timeout(GRACE, remote.end_session(&self)).await;
         }
-        let Some(mut child) = self.child.lock().take() else { return };
-        for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+        let Some((mut child, group)) = self.child.lock().take() else { return };
+        for how in [Stop::Ask, Stop::Kill] {
             // Until the child has been waited for, its pid and group id can't be reused, so signalling is safe.
-            if timeout(GRACE, child.wait()).await.is_err()
-                && let Some(leader) = child.id()
-            {
-                platform::signal_group(leader, signal);
+            if timeout(GRACE, child.wait()).await.is_err() {
+                group.stop(how);
             }
         }
     }

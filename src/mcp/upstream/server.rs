@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, path::Path, process::Stdio, sync::Arc};
 
-use tokio::process::Command;
+use tokio::process::{Child, Command};
 
 use super::{
     Error,
@@ -16,7 +16,7 @@ use crate::{
     policy::Rules,
     sys::{
         net::{Dialer, Endpoint},
-        platform,
+        platform::{self, Apart, Group},
     },
 };
 
@@ -128,19 +128,14 @@ impl Launcher {
         Ok(connection)
     }
 
-    fn spawn(&self, words: &[OsString]) -> Result<tokio::process::Child, String> {
+    fn spawn(&self, words: &[OsString]) -> Result<(Child, Group), String> {
         let (program, arguments) = words.split_first().ok_or("no command was given")?;
-        let mut command = Command::new(program);
-        // In a group of its own, so that Ctrl-C lets a write in flight end first.
-        command
-            .args(arguments)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .process_group(0)
-            .kill_on_drop(true);
+        let mut command = Command::from(platform::command(program, arguments));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
         platform::keep_secrets_from(&mut command);
         command.envs(self.variables.iter().cloned());
-        platform::die_with_parent(&mut command);
-        command.spawn().map_err(|error| format!("can't start {}: {error}", program.display()))
+        // In a group of its own, so that Ctrl-C lets a write in flight end first.
+        platform::spawn(&mut command, Apart::Group)
+            .map_err(|error| format!("can't start {}: {error}", program.display()))
     }
 }

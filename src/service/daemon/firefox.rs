@@ -16,7 +16,7 @@ use super::{
 use crate::{
     browser::watcher::canary,
     browser::{Browser, firefox, watcher, watcher::Cdp},
-    sys::{net, platform, platform::Signal},
+    sys::{net, platform, platform::Stop},
 };
 
 const NO_WATCHER: &str = "Firefox has no watcher, so no write names its source, and one that went round the gate \
@@ -96,7 +96,7 @@ impl Live {
                 Some(status) => session.lose(&format!("the browser died ({status})")),
                 None => {
                     session.note_gap(NOT_UNLOADED);
-                    platform::signal_child(browser.pid, Signal::SIGTERM);
+                    platform::stop(browser.pid, Stop::Ask);
                 }
             }
         }

@@ -6,11 +6,7 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 use tokio::net::{TcpListener, TcpStream};
 
 use super::{Daemon, Error, Live};
-use crate::{
-    browser,
-    browser::{jail::Jail, watcher::Network},
-    proxy::Proxy,
-};
+use crate::{browser, browser::watcher::Network, proxy::Proxy, sys::jail::Jail};
 
 impl Daemon {
     pub(super) async fn make_jail(&self, secret_files: Vec<PathBuf>) -> Result<Arc<Jail>, Error> {

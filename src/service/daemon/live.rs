@@ -19,13 +19,13 @@ use super::{
 use crate::{
     browser::{
         Browser,
-        jail::Jail,
         watcher::{Cdp, Watch},
     },
     gate::Gate,
     model::{CAPABILITIES, Holder, Process, SessionRecord, View, Write, from_now},
     proxy::Proxy,
     report::WriteList,
+    sys::jail::Jail,
 };
 
 /// An action is taken to have started all its writes once the page has been quiet for this long.

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Daemon, reload::Watch};
-use crate::{browser::Profile, model::Process, sys::platform::Signal};
+use crate::{browser::Profile, model::Process, sys::platform::Stop};
 
 const TICK: Duration = Duration::from_secs(1);
 /// How long a gate's own heartbeats must succeed before it reaps silent instances. The outage that
@@ -84,7 +84,7 @@ impl Daemon {
             self.ledger.reap_instances(silent_too && self.ledger.is_shared()).await.unwrap_or_default()
         {
             for process in session.browser.filter(Process::is_alive).into_iter().flat_map(Process::family) {
-                process.signal(Signal::SIGKILL);
+                process.stop(Stop::Kill);
             }
             if let Some(scratch) = session.scratch {
                 Profile::remove_left(&scratch).await;

@@ -51,7 +51,7 @@ impl Step {
     pub fn all(shell: Vec<OsString>, command: Vec<OsString>) -> Vec<Self> {
         let lines = shell
             .into_iter()
-            .map(|script| vec!["/bin/sh".into(), "-c".into(), script])
+            .map(|script| platform::SHELL.iter().map(OsString::from).chain([script]).collect())
             .chain((!command.is_empty()).then_some(command));
         lines.enumerate().map(|(index, line)| Self { name: format!("do[{index}]"), line }).collect()
     }

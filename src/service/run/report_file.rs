@@ -3,10 +3,10 @@
 use std::{
     fs::{self, File},
     io::{self, BufWriter, Write},
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
+pub use crate::sys::platform::is_same_file;
 use crate::{
     model::{Outcome, format::visible},
     report::Report,
@@ -16,7 +16,7 @@ use crate::{
         failure::Failure,
         settings,
     },
-    sys::{home, text},
+    sys::{home, platform, text},
     ui::terminal,
 };
 
@@ -36,11 +36,6 @@ pub fn check(path: &Path) -> Result<(), Failure> {
 /// Such as `/dev/null` or a link, which is written to and not replaced.
 fn is_device(path: &Path) -> bool {
     path.symlink_metadata().is_ok_and(|found| !found.is_file())
-}
-
-pub fn is_same_file(one: &Path, other: &Path) -> bool {
-    let identity = |path: &Path| path.metadata().ok().map(|found| (found.dev(), found.ino()));
-    identity(one).is_some_and(|one| Some(one) == identity(other))
 }
 
 /// Where the report goes: `path`, or another name beside it if that is the plan.
@@ -135,7 +130,7 @@ pub fn edit<T>(path: &Path, change: impl FnOnce(&mut Report) -> Result<T, Failur
         return Err(Failure::usage(format!("{} is not a file, so it can't be changed", path.display())));
     };
     // One edit must not undo another. The file is replaced, so the lock is on its folder.
-    let _lock = File::open(folder).and_then(|folder| folder.lock().map(|()| folder)).map_err(unreadable)?;
+    let _lock = platform::lock_folder(folder).map_err(unreadable)?;
     let (mut report, permissions) = (read_plan(path)?, target.metadata().map_err(unreadable)?.permissions());
     let changed = change(&mut report)?;
     home::replace_with(&target, |file| file.set_permissions(permissions).and_then(|()| write(file, &report)))

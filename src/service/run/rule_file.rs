@@ -16,7 +16,7 @@ use crate::{
         failure::Failure,
         settings,
     },
-    sys::{home, text},
+    sys::{home, platform, text},
     ui::terminal,
 };
 
@@ -99,8 +99,7 @@ impl RuleFile {
 pub fn append(path: &Path, rule: &str) -> Result<(), String> {
     let failed = |error: io::Error| format!("{}: {error}", path.display());
     let target = path.canonicalize().map_err(failed)?;
-    let folder = File::open(target.parent().unwrap_or(&target)).map_err(failed)?;
-    folder.lock().map_err(failed)?;
+    let _lock = platform::lock_folder(target.parent().unwrap_or(&target)).map_err(failed)?;
     let before = text::read(&target).map_err(failed)?;
     let known = Text::new(&path.to_string_lossy(), &before);
     if format!("{}\n", known.text).contains(&format!("{rule}\n")) {

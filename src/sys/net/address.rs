@@ -85,9 +85,8 @@ pub fn check(
 fn is_own(ip: IpAddr) -> io::Result<bool> {
     match UdpSocket::bind((ip, 0)) {
         Ok(_) => Ok(true),
-        Err(error) if matches!(error.raw_os_error(), Some(libc::EADDRNOTAVAIL | libc::EAFNOSUPPORT)) => {
-            Ok(false)
-        }
+        Err(error) if error.kind() == io::ErrorKind::AddrNotAvailable => Ok(false),
+        Err(error) if error.raw_os_error() == Some(crate::sys::platform::NO_SUCH_FAMILY) => Ok(false),
         Err(error) => Err(error),
     }
 }
@@ -117,7 +116,7 @@ mod tests {
 
     #[test]
     fn a_check_that_fails_neither_refuses_nor_allows() {
-        let (ip, fail) = ("192.0.2.1".parse().unwrap(), || Err(io::Error::from_raw_os_error(libc::EMFILE)));
+        let (ip, fail) = ("192.0.2.1".parse().unwrap(), || Err(io::Error::other("too many open files")));
         assert!(refusal(ip, &|_| true, fail, |_| Ok(false)).is_err());
         assert!(refusal(ip, &|_| true, || Ok(true), |_| fail()).is_err());
     }

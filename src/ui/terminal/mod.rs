@@ -7,11 +7,11 @@ mod feed;
 pub mod job;
 mod output;
 pub mod prompt;
+mod relay;
 mod report;
 pub mod rules;
 mod sessions;
 mod table;
-pub mod tty;
 
 use std::{fmt::Display, io::Write as _};
 

@@ -4,7 +4,8 @@ use std::{fs, os::unix::fs::PermissionsExt};
 
 use crate::{browser::chromium::Chromium, support::*};
 
-const NAMES: [&str; 8] = ["settings", "home", "browser", "CA", "policy", "ledger", "jail", "canary"];
+const NAMES: [&str; 9] =
+    ["settings", "home", "browser", "CA", "policy", "ledger", "jail", "canary", "system"];
 
 fn check<'a>(chart: &'a Value, name: &str) -> &'a Value {
     &chart["checks"][NAMES.iter().position(|it| *it == name).unwrap()]

@@ -8,7 +8,6 @@ use std::{
 
 use futures_util::future::join_all;
 use http_body_util::BodyExt;
-use nix::sys::signal::Signal;
 use proptest::{
     prelude::Rng,
     test_runner::{RngAlgorithm, TestRng},

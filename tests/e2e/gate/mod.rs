@@ -3,6 +3,7 @@
 mod ask;
 mod crash;
 mod disk;
+#[cfg(unix)]
 pub mod judge;
 mod mixed;
 mod order;

@@ -2,8 +2,6 @@
 
 use std::fs;
 
-use nix::sys::signal::Signal;
-
 use super::{Held, asking, told, upload};
 use crate::support::{
     body::{MIB, Meter},

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use nix::sys::signal::Signal;
 use proptest::{
     prelude::Rng,
     test_runner::{RngAlgorithm, TestRng},

@@ -1,6 +1,7 @@
 //! Whole jobs: `--simulate`, plans with links, and `--stage`.
 
 mod answers;
+#[cfg(unix)]
 mod clients;
 mod failures;
 mod ids;

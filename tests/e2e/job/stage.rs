@@ -1,7 +1,5 @@
 //! A job that is staged, decided and applied.
 
-use nix::sys::signal::Signal;
-
 use super::*;
 
 async fn staged() -> (Origin, Gate) {

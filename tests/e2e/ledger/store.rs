@@ -2,8 +2,6 @@
 
 use std::future::ready;
 
-use nix::sys::signal::Signal;
-
 use crate::support::*;
 
 #[tokio::test]

@@ -1,7 +1,6 @@
 //! A held call returns at once, and runs when it is made again after its approval.
 
 use futures_util::future::join_all;
-use nix::sys::signal::Signal;
 
 use super::*;
 use crate::support::*;

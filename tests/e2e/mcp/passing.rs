@@ -1,7 +1,5 @@
 //! What is not a write passes through, from either era to either era.
 
-use nix::sys::signal::Signal;
-
 use super::*;
 use crate::support::*;
 

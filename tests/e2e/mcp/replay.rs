@@ -1,7 +1,6 @@
 //! Each write runs once, and its twins get its result.
 
 use futures_util::future::join_all;
-use nix::sys::signal::Signal;
 
 use super::{permits::within_folder, *};
 use crate::support::*;

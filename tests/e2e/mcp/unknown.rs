@@ -1,7 +1,5 @@
 //! A failure before a call has left frees it. After that, it is never run again unasked.
 
-use nix::sys::signal::Signal;
-
 use super::*;
 use crate::support::*;
 

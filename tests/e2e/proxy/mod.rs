@@ -1,4 +1,5 @@
 mod answers;
+#[cfg(unix)]
 pub mod ca;
 #[cfg(feature = "boringssl")]
 mod certificates;

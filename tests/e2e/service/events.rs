@@ -32,7 +32,7 @@ async fn they_resume_after_a_sequence_number_and_outlast_their_gate() {
             assert_eq!(events(&gate.home, &["--session", &gate.id, "--after", &after]).await, all[at + 1..]);
         }
         says(&gate.home.run(&["events"]).await.exits(0).stdout, "/2");
-        gate.process.signal(nix::sys::signal::Signal::SIGTERM);
+        gate.process.signal(Signal::SIGTERM);
         gate.process.ends().await;
         assert_eq!(events(&gate.home, &[]).await, all);
     }

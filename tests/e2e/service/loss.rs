@@ -1,7 +1,5 @@
 //! What is left when a gate is killed.
 
-use nix::sys::signal::Signal;
-
 use super::session;
 use crate::support::*;
 

@@ -1,7 +1,5 @@
 //! Health, metrics, logs, retention, reloading and stopping.
 
-use nix::sys::signal::Signal;
-
 use crate::{
     ledger::fleet::{Waiting, comes_to, eventually, hold, receipts},
     support::*,

@@ -1,7 +1,5 @@
 //! `writegate run`, with no browser.
 
-use nix::sys::signal::Signal;
-
 use crate::support::*;
 
 async fn run(home: &Home, arguments: &[&str]) -> Done {

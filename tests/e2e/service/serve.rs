@@ -1,7 +1,5 @@
 //! Starting and stopping the daemon, its standing session, and `run` as its client.
 
-use nix::sys::signal::Signal;
-
 use super::session;
 use crate::support::*;
 

@@ -5,16 +5,18 @@
 
 mod rules;
 
-use std::{collections::VecDeque, io::Write as _, os::fd::BorrowedFd, time::Duration};
+use std::{
+    collections::VecDeque,
+    io::{PipeWriter, Write as _},
+    time::Duration,
+};
 
 use tokio::time::{Instant, sleep_until};
 
-use super::{
-    BOLD, FAINT, Feed, paint,
-    tty::{Keyboard, Relay},
-};
+use super::{BOLD, FAINT, Feed, paint, relay::Relay};
 use crate::{
     model::{RuleAnswer, State, Write},
+    sys::platform::Keyboard,
     ui::terminal,
 };
 
@@ -74,8 +76,8 @@ impl Prompt {
     }
 
     /// Where operations print.
-    pub fn output(&self) -> BorrowedFd<'_> {
-        self.relay.inlet()
+    pub fn output(&self) -> &PipeWriter {
+        &self.relay.inlet
     }
 
     pub fn relay_output(&mut self) {

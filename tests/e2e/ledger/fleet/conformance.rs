@@ -1,7 +1,6 @@
 //! What a ledger must do, asked of both kinds.
 
 use futures_util::future::join_all;
-use nix::sys::signal::Signal;
 
 use super::*;
 

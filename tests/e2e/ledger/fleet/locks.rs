@@ -1,7 +1,5 @@
 //! Transactions run at once, and one that stalls or fails holds up no other write.
 
-use nix::sys::signal::Signal;
-
 use super::*;
 
 /// Runs `action` in each transaction that stores a write to a path with this word.

@@ -4,7 +4,6 @@ use std::{collections::HashSet, time::Instant};
 
 use futures_util::future::join_all;
 use http_body_util::BodyExt;
-use nix::sys::signal::Signal;
 
 use super::*;
 

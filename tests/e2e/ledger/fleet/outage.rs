@@ -45,7 +45,7 @@ async fn gates_behind_pgbouncer_send_each_write_once() {
         let (path, slow) = (format!("/{ignored}"), post(origin.url(&format!("/{ignored}"))).form("sum=5"));
         let (_never, _cut) = (origin.stalls(&path), Waiting::new(&sessions[0].client(), &slow).await);
         origin.sees("the write", |seen| seen.path == path).await;
-        first.process.signal(nix::sys::signal::Signal::SIGKILL);
+        first.process.signal(Signal::SIGKILL);
         first.process.ends().await;
 
         sessions[1].send(&slow).await.refused(403, "twin_of_unknown");

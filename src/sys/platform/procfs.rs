@@ -1,7 +1,16 @@
-//! What another process runs, as Linux's `/proc` shows it. Elsewhere, and once it has ended, all is empty.
+//! Other processes, as Linux's `/proc` shows them.
 
 use std::fs;
 
+use super::Epoch;
+
+/// The boot. Linux keeps starts as times since then, so they survive a step of the clock.
+pub fn epoch() -> Option<Epoch> {
+    let name = fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?.trim().to_owned();
+    Some(Epoch { name, time: sysinfo::System::boot_time().ok()? })
+}
+
+/// What a process runs. Once it has ended, all is empty.
 #[derive(Clone, Copy)]
 pub struct Running(pub u32);
 

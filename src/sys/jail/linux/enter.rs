@@ -15,13 +15,13 @@ use nix::{
     sched::{CloneFlags, setns},
     sys::{
         prctl,
-        signal::{SigSet, SigmaskHow, Signal, raise},
+        signal::{SigSet, SigmaskHow, Signal, kill, raise},
         signalfd::{SfdFlags, SignalFd},
     },
+    unistd::Pid,
 };
 
 use super::{cannot, confine};
-use crate::sys::platform;
 
 const PASSED_ON: [Signal; 6] =
     [Signal::SIGHUP, Signal::SIGINT, Signal::SIGQUIT, Signal::SIGTERM, Signal::SIGUSR1, Signal::SIGUSR2];
@@ -61,7 +61,10 @@ fn wait(mut child: Child, signals: &SignalFd) -> io::Result<ExitStatus> {
         }
         // A terminal's signal has reached the child by itself.
         if let Some(caught) = signals.read_signal()?.filter(|caught| caught.ssi_code == libc::SI_USER) {
-            platform::signal_child(child.id(), caught.ssi_signo.cast_signed().try_into()?);
+            let _ = kill(
+                Pid::from_raw(child.id().cast_signed()),
+                Signal::try_from(caught.ssi_signo.cast_signed())?,
+            );
         }
     }
 }

@@ -1,20 +1,15 @@
-//! A jail: Linux namespaces whose only ways out are the sockets on which the gate listens inside.
+//! The jail is made of namespaces.
 //!
 //! `keeper` makes the namespaces, has `hide` cover what must not be seen, and hands the gate sockets.
 //! `enter` runs a program in them, once `confine` has taken its powers. Both are this executable,
 //! started again with a hidden first word, since only a process of one thread can change namespace.
 
-#[cfg(target_os = "linux")]
 mod confine;
-#[cfg(target_os = "linux")]
 mod enter;
-#[cfg(target_os = "linux")]
 mod hide;
-#[cfg(target_os = "linux")]
 mod keeper;
 
 use std::{
-    ffi::OsStr,
     io::{self, IoSliceMut, Read, Write},
     net::{Shutdown, SocketAddr, TcpStream},
     os::{
@@ -33,21 +28,13 @@ use tokio::{
     process::Command,
 };
 
+use super::Error;
+
 const KEEP: &str = "__keep-jail";
 const ENTER: &str = "__enter-jail";
 /// Still this program after an upgrade has replaced its file.
 const SELF: &str = "/proc/self/exe";
 const PATIENCE: Duration = Duration::from_secs(30);
-
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("--jail needs Linux. Elsewhere, use a container or a second user")]
-    NotLinux,
-    #[error("can't make the jail: {0}")]
-    Refused(String),
-    #[error("can't make the jail: {0}")]
-    Io(#[from] io::Error),
-}
 
 /// Everything in it is killed when it is closed or dropped, or when this process dies.
 pub struct Jail {
@@ -58,18 +45,9 @@ pub struct Jail {
     line: Mutex<UnixStream>,
 }
 
-/// Whether a jail can be made here, found out by making one and entering it.
-pub fn probe() -> Result<(), Error> {
-    let home = tempfile::tempdir()?;
-    Jail::start(home.path(), &[]).map(drop)
-}
-
 impl Jail {
     /// Makes one that hides `home` and `files`. It blocks for some milliseconds.
     pub fn start(home: &Path, files: &[PathBuf]) -> Result<Self, Error> {
-        if !cfg!(target_os = "linux") {
-            return Err(Error::NotLinux);
-        }
         let (line, theirs) = UnixStream::pair()?;
         line.set_read_timeout(Some(PATIENCE))?;
         let mut keeper = std::process::Command::new(SELF)
@@ -118,15 +96,12 @@ impl Jail {
 
     #[expect(unsafe_code, reason = "a received descriptor comes as a number")]
     fn ask(&self, is_ipv6: bool) -> io::Result<OwnedFd> {
-        #[cfg(target_os = "linux")]
-        let flags = MsgFlags::MSG_CMSG_CLOEXEC;
-        #[cfg(not(target_os = "linux"))]
-        let flags = MsgFlags::empty();
         let mut line = self.line.lock();
         line.write_all(&[is_ipv6.into()])?;
         let (mut byte, mut space) = ([0], nix::cmsg_space!(RawFd));
         let mut data = [IoSliceMut::new(&mut byte)];
-        let answer = recvmsg::<()>(line.as_raw_fd(), &mut data, Some(&mut space), flags)?;
+        let answer =
+            recvmsg::<()>(line.as_raw_fd(), &mut data, Some(&mut space), MsgFlags::MSG_CMSG_CLOEXEC)?;
         match answer.cmsgs()?.next() {
             Some(ControlMessageOwned::ScmRights(fds)) if let [fd] = fds[..] => {
                 // SAFETY: the kernel has just opened it for this process, so nothing else owns it.
@@ -147,17 +122,7 @@ impl Drop for Jail {
     }
 }
 
-/// A command for `program`, in the jail of that keeper if there is one. Only the first
-/// `descriptors` go in with it, since any other might lead out.
-pub fn command(keeper: Option<u32>, program: impl AsRef<OsStr>, descriptors: u32) -> Command {
-    let Some(keeper) = keeper else { return Command::new(program) };
-    let mut command = entrance(keeper, descriptors);
-    // No display can be reached, so a browser inside must know to do without.
-    command.arg(program).env_remove("DISPLAY").env_remove("WAYLAND_DISPLAY");
-    command
-}
-
-fn entrance(keeper: u32, descriptors: u32) -> Command {
+pub(super) fn entrance(keeper: u32, descriptors: u32) -> Command {
     let mut command = Command::new(SELF);
     command.arg0("writegate").args([ENTER, &keeper.to_string(), &descriptors.to_string()]);
     command
@@ -165,28 +130,22 @@ fn entrance(keeper: u32, descriptors: u32) -> Command {
 
 /// Plays the part that a hidden first word names, if there is one. Call it before any thread starts.
 pub fn play_part() -> Option<ExitCode> {
-    #[cfg(target_os = "linux")]
-    {
-        let mut words = std::env::args_os().skip(1);
-        let played = match words.next()?.to_str()? {
-            KEEP => keeper::run(Path::new(&words.next()?), words.map(PathBuf::from).collect()),
-            ENTER => {
-                let mut number = || words.next()?.to_str()?.parse().ok();
-                enter::run(number()?, number()?, words)
-            }
-            _ => return None,
-        };
-        Some(played.unwrap_or_else(|error| {
-            let _ = writeln!(io::stderr(), "{error}");
-            ExitCode::from(127)
-        }))
-    }
-    #[cfg(not(target_os = "linux"))]
-    None
+    let mut words = std::env::args_os().skip(1);
+    let played = match words.next()?.to_str()? {
+        KEEP => keeper::run(Path::new(&words.next()?), words.map(PathBuf::from).collect()),
+        ENTER => {
+            let mut number = || words.next()?.to_str()?.parse().ok();
+            enter::run(number()?, number()?, words)
+        }
+        _ => return None,
+    };
+    Some(played.unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "{error}");
+        ExitCode::from(127)
+    }))
 }
 
 /// Names the step that failed.
-#[cfg(target_os = "linux")]
 fn cannot<E: Into<io::Error>>(step: impl std::fmt::Display) -> impl FnOnce(E) -> io::Error {
     move |error| io::Error::other(format!("can't {step}: {}", error.into()))
 }

@@ -3,24 +3,21 @@
 
 use std::{
     fs::File,
-    io::{self, IsTerminal, Read, Write},
-    os::{
-        fd::{AsFd, BorrowedFd, OwnedFd},
-        unix::fs::OpenOptionsExt,
-    },
+    io::{self, IsTerminal, PipeReader, Read},
+    os::unix::fs::OpenOptionsExt,
 };
 
 use nix::{
-    sys::termios::{FlushArg, tcflush},
+    sys::{
+        stat::fstat,
+        termios::{FlushArg, tcflush},
+    },
     unistd,
 };
 use tokio::{
     io::{AsyncReadExt, unix::AsyncFd},
     net::unix::pipe,
 };
-
-/// An operation that prints more than this during a question waits for the answer.
-const MAX_KEPT: usize = 4 << 20;
 
 pub struct Keyboard {
     /// Opened anew, since stdin is shared with the shell and must stay blocking.
@@ -29,7 +26,6 @@ pub struct Keyboard {
 }
 
 impl Keyboard {
-    #[expect(unsafe_code, reason = "tokio can't tell that a `File` keeps its descriptor")]
     pub fn open() -> Option<Self> {
         let open =
             |path| File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY).open(path);
@@ -71,36 +67,27 @@ impl Keyboard {
     }
 }
 
-/// What operations print. It passes through the run, so that it can't land on top of a question.
-pub struct Relay {
-    inlet: OwnedFd,
-    outlet: pipe::Receiver,
-    kept: Vec<u8>,
+/// The reading end of a pipe, which never blocks.
+pub struct Outlet(pipe::Receiver);
+
+impl Outlet {
+    pub fn new(reader: PipeReader) -> io::Result<Self> {
+        pipe::Receiver::from_owned_fd(reader.into()).map(Self)
+    }
+
+    /// Waits for some bytes. Safe to cancel.
+    pub async fn read(&mut self, into: &mut Vec<u8>) -> io::Result<usize> {
+        self.0.read_buf(into).await
+    }
+
+    /// Takes what is there now.
+    pub fn read_now(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        Ok(unistd::read(&self.0, into)?)
+    }
 }
 
-impl Relay {
-    pub fn open() -> io::Result<Self> {
-        let (inlet, outlet) = pipe::pipe()?;
-        Ok(Self { inlet: inlet.into_blocking_fd()?, outlet, kept: Vec::new() })
-    }
-
-    pub fn inlet(&self) -> BorrowedFd<'_> {
-        self.inlet.as_fd()
-    }
-
-    /// Ends when there is more to print. Safe to cancel.
-    pub async fn fill(&mut self) {
-        self.kept.reserve(16 << 10);
-        if self.kept.len() >= MAX_KEPT || self.outlet.read_buf(&mut self.kept).await.is_err() {
-            std::future::pending().await
-        }
-    }
-
-    /// Prints all that has come so far.
-    pub fn print(&mut self) {
-        let mut rest = vec![0; 64 << 10];
-        let count = unistd::read(&self.outlet, &mut rest).unwrap_or(0);
-        self.kept.extend(&rest[..count]);
-        let _ = io::stderr().write_all(&std::mem::take(&mut self.kept));
-    }
+/// Whether stdout and stderr are one terminal, pipe or file.
+pub fn is_stdout_stderr() -> bool {
+    let identity = |stat: nix::Result<libc::stat>| stat.ok().map(|stat| (stat.st_dev, stat.st_ino));
+    identity(fstat(io::stdout())) == identity(fstat(io::stderr()))
 }
