@@ -9,6 +9,7 @@ use super::{
     Gate,
     admission::{self, Terms},
     intent,
+    journal::UnrecordedUnknown,
 };
 use crate::{
     ledger::{self, Ledger, Tx},
@@ -40,10 +41,10 @@ impl Gate {
         };
         let ended = async {
             let write = loop {
-                self.catch_up().await?;
+                let unrecorded = self.catch_up().await?;
                 let (id, terms) = (id.clone(), terms.clone());
                 if let Some(write) =
-                    ledger.transact(async move |tx| step(tx, &id, &terms, wake).await).await?
+                    ledger.transact(async move |tx| step(tx, &unrecorded, &id, &terms, wake).await).await?
                 {
                     break write;
                 }
@@ -72,12 +73,18 @@ impl Gate {
 }
 
 /// `None` if it is approved, and must yield to the same write on another gate.
-async fn step(tx: &Tx<'_>, id: &str, terms: &Terms, wake: Wake) -> Result<Option<Write>, ledger::Error> {
+async fn step(
+    tx: &Tx<'_>,
+    unrecorded: &UnrecordedUnknown,
+    id: &str,
+    terms: &Terms,
+    wake: Wake,
+) -> Result<Option<Write>, ledger::Error> {
     let mut write = tx.write(id).await?;
     let change = match (wake, write.state) {
         (Wake::Gone, _) => write.abandoned(),
         (_, State::Approved) if write.reason == Reason::Approved => {
-            let facts = intent::read_facts(tx, &write, terms, None).await?;
+            let facts = intent::read_facts(tx, unrecorded, &write, terms, None).await?;
             if admission::must_yield(&write, &terms.probe, &facts.elsewhere) && !terms.is_repeatable {
                 return Ok(None);
             }

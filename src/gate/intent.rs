@@ -11,6 +11,7 @@ use super::{
     draft::Draft,
     expects_an_answer,
     hold::OpenWrite,
+    journal::UnrecordedUnknown,
     ruling::Ruling,
 };
 use crate::{
@@ -103,14 +104,11 @@ impl Gate {
     ) -> Result<Write, ledger::Error> {
         let mut awaited: Option<String> = None;
         loop {
-            self.catch_up().await?;
+            let unrecorded = self.catch_up().await?;
             let (candidate, terms) = (write.clone(), terms.clone());
-            let (first_try, unrecorded) = (awaited.take(), self.unrecorded_unknown());
+            let first_try = awaited.take();
             let mut entered = pin!(self.ledger.transact_for(&write.id, async move |tx| {
-                let mut facts = read_facts(tx, &candidate, &terms, first_try.as_deref()).await?;
-                facts.unknown.extend(
-                    unrecorded.iter().filter(|it| it.request.place() == candidate.request.place()).cloned(),
-                );
+                let facts = read_facts(tx, &unrecorded, &candidate, &terms, first_try.as_deref()).await?;
                 store(tx, admission::admit(candidate.clone(), &terms, facts), &terms, filing).await
             }));
             let entered = tokio::select! {
@@ -175,6 +173,7 @@ impl Gate {
 /// `awaited` is the write that this one has waited for. It counts even if its claim or its mark is gone.
 pub(super) async fn read_facts(
     tx: &Tx<'_>,
+    unrecorded: &UnrecordedUnknown,
     write: &Write,
     terms: &Terms,
     awaited: Option<&str>,
@@ -183,7 +182,7 @@ pub(super) async fn read_facts(
     let repeat =
         write.identity.as_ref().and_then(|it| it.repeat.as_ref()).filter(|_| terms.approval.is_some());
     terms.claim.as_ref().map(|claim| &claim.key).or(repeat).inspect(|identity| tx.lock(identity));
-    let Alike { unknown, unanswered, elsewhere } = tx.alike(write).await?;
+    let Alike { unknown, unanswered, elsewhere } = unrecorded.alike(tx, write).await?;
     let now = SystemTime::now();
     let mut facts = Facts {
         now,

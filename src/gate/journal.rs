@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use super::{Gate, refusals::Refusals, unanswered::Unmarked};
 use crate::{
-    ledger,
+    ledger::{self, Alike, Tx},
     model::{Kind, Reason, State, Write},
     report::{Report, ReportBuilder},
 };
@@ -38,6 +38,19 @@ pub(super) struct Journal {
     blocked_duplicates: Mutex<HashMap<String, String>>,
     pub refusals: Refusals,
     pub unmarked: Unmarked,
+}
+
+/// The writes whose outcome is unknown, although the ledger does not say so, because it refused to
+/// update their rows. Their retries must be refused all the same.
+pub(super) struct UnrecordedUnknown(Vec<Write>);
+
+impl UnrecordedUnknown {
+    /// The earlier writes that `write` may repeat: those that the ledger finds, and these.
+    pub async fn alike(&self, tx: &Tx<'_>, write: &Write) -> Result<Alike, ledger::Error> {
+        let mut alike = tx.alike(write).await?;
+        alike.unknown.extend(self.0.iter().filter(|it| it.request.place() == write.request.place()).cloned());
+        Ok(alike)
+    }
 }
 
 impl Gate {
@@ -108,16 +121,21 @@ impl Gate {
     }
 
     /// Gives the ledger the outcomes and marks that it could not take. Until it has them, it could not
-    /// tell a retry from a new write, so nothing more may be sent.
-    pub(super) async fn catch_up(&self) -> Result<(), ledger::Error> {
+    /// tell a retry from a new write, so nothing more may be sent. Returns the unknown outcomes that it
+    /// still refuses.
+    pub(super) async fn catch_up(&self) -> Result<UnrecordedUnknown, ledger::Error> {
         for write in self.outcomes_behind() {
             match self.hand_in(&write).await {
-                // One record that the ledger refuses stops no other write. `unrecorded_unknown` stops its retries.
+                // One record that the ledger refuses must not stop unrelated writes.
                 Err(ledger::Error::Row(_)) => {}
                 handed_in => handed_in?,
             }
         }
-        self.hand_in_marks().await
+        self.hand_in_marks().await?;
+        let unrecorded = self.journal.unrecorded.lock();
+        Ok(UnrecordedUnknown(
+            unrecorded.iter().filter(|write| write.state == State::Unknown).cloned().collect(),
+        ))
     }
 
     /// Retries an outcome in the background until the ledger takes it. Other sessions see outcomes
@@ -135,10 +153,6 @@ impl Gate {
                     .await;
             }
         });
-    }
-
-    pub(super) fn unrecorded_unknown(&self) -> Vec<Write> {
-        self.journal.unrecorded.lock().iter().filter(|write| write.state == State::Unknown).cloned().collect()
     }
 
     fn outcomes_behind(&self) -> Vec<Write> {

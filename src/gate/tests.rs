@@ -76,6 +76,13 @@ struct Payment {
     headers: HeaderMap,
 }
 
+impl Payment {
+    fn of(amount: u8) -> Self {
+        let target = Target::parse(Scheme::Https, "shop.test").unwrap();
+        Self { target, path: format!("/pay/{amount}"), headers: HeaderMap::new() }
+    }
+}
+
 impl Payload for Payment {
     fn action(&self) -> Action<'_> {
         let Self { target, path, headers } = self;
@@ -119,6 +126,29 @@ impl Transport<Payment> for Site {
     }
 }
 
+/// A gate in mode `ask`.
+async fn open_gate(home: &Home, ask_timeout: Duration) -> Arc<Gate> {
+    let record = SessionRecord { id: "s".into(), mode: Mode::Ask, ..SessionRecord::default() };
+    let rules = Rules::new(Mode::Off, Arc::default(), Mode::Ask, Arc::default());
+    let config = GateConfig {
+        learner: None,
+        simulated: None,
+        staging: None,
+        max_blocked: 1000,
+        ask_timeout,
+        judge: None,
+        plan: None,
+        users: super::Users::new(None),
+    };
+    let gate = Gate::new(
+        Session::new(record, rules, Arc::default(), &[0; 32], false),
+        Ledger::in_home(home).unwrap(),
+        config,
+    );
+    gate.save().await.unwrap();
+    gate
+}
+
 struct World {
     gate: Arc<Gate>,
     clients: Vec<(CancellationToken, JoinHandle<()>)>,
@@ -131,24 +161,7 @@ struct World {
 
 impl World {
     async fn new(home: &Home) -> Self {
-        let record = SessionRecord { id: "s".into(), mode: Mode::Ask, ..SessionRecord::default() };
-        let rules = Rules::new(Mode::Off, Arc::default(), Mode::Ask, Arc::default());
-        let config = GateConfig {
-            learner: None,
-            simulated: None,
-            staging: None,
-            max_blocked: 1000,
-            ask_timeout: ASK_TIMEOUT,
-            judge: None,
-            plan: None,
-            users: super::Users::new(None),
-        };
-        let gate = Gate::new(
-            Session::new(record, rules, Arc::default(), &[0; 32], false),
-            Ledger::in_home(home).unwrap(),
-            config,
-        );
-        gate.save().await.unwrap();
+        let gate = open_gate(home, ASK_TIMEOUT).await;
         Self { gate, clients: vec![], approvers: vec![], cleared: Arc::default(), approved: Arc::default() }
     }
 
@@ -174,8 +187,7 @@ impl World {
         let (gate, cleared, gone) = (self.gate.clone(), self.cleared.clone(), CancellationToken::new());
         let (number, theirs) = (self.clients.len().to_string(), gone.clone());
         let client = async move {
-            let target = Target::parse(Scheme::Https, "shop.test").unwrap();
-            let payment = Payment { target, path: format!("/pay/{amount}"), headers: HeaderMap::new() };
+            let payment = Payment::of(amount);
             let (arrival, epoch) =
                 (Arrival { mark: Some(number.clone()), ..gate.arrive() }, gate.session.turn.now());
             let Admitted::Allowed(Proof::Write(clearance)) =
@@ -286,4 +298,59 @@ proptest! {
             world.check().await;
         });
     }
+}
+
+/// Makes a payment, and returns once it is held. The future approves it, and gives what the gate makes of that.
+async fn hold_payment(gate: &Arc<Gate>, amount: u8) -> impl Future<Output = Admitted<Payment>> + use<> {
+    let (gate, own) = (gate.clone(), gate.clone());
+    let held_before = gate.ledger.pending().await.unwrap().len();
+    let client =
+        tokio::spawn(
+            async move { own.admit(own.arrive(), Payment::of(amount), std::future::pending()).await },
+        );
+    let held = loop {
+        if let Some(held) = gate.ledger.pending().await.unwrap().into_iter().nth(held_before) {
+            break held;
+        }
+        assert!(!client.is_finished(), "the payment was not held");
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    };
+    async move {
+        gate.ledger.review(held.id, None, Review::Approve, "ann".into()).await.unwrap();
+        client.await.unwrap()
+    }
+}
+
+/// Holds a payment of 1 and one of `amount`. The first is sent to `site`, and the ledger refuses its
+/// outcome. Then the second is approved. Returns why that was refused, if it was.
+async fn refusal_after_an_unrecorded_outcome(mut site: Site, amount: u8) -> Option<(State, Reason)> {
+    let folder = tempfile::tempdir().unwrap();
+    let home = Home::open(&folder.path().join("home")).unwrap();
+    let gate = open_gate(&home, Duration::from_secs(60)).await;
+    let approve_first = hold_payment(&gate, 1).await;
+    let approve_second = hold_payment(&gate, amount).await;
+    let Admitted::Allowed(Proof::Write(first)) = approve_first.await else { panic!("the first was refused") };
+
+    // The ledger can now neither update this row nor find it by its identity.
+    let damage = "UPDATE writes SET json = 'damaged', head = NULL, place = NULL WHERE id = ?";
+    let db = rusqlite::Connection::open(home.path().join("ledger.db")).unwrap();
+    assert_eq!(db.execute(damage, [&first.write().id]).unwrap(), 1);
+    first.send(&mut site).await;
+    assert!(!gate.is_all_recorded());
+
+    match approve_second.await {
+        Admitted::Allowed(Proof::Write(_)) => None,
+        Admitted::Refused(write) => Some((write.state, write.reason)),
+        _ => panic!("the second was neither cleared nor refused"),
+    }
+}
+
+#[tokio::test]
+async fn an_approval_does_not_repeat_a_write_whose_unknown_outcome_the_ledger_refused() {
+    let refusal = refusal_after_an_unrecorded_outcome(Site { is_answered: false }, 1).await;
+    assert_eq!(refusal, Some((State::NotSent, Reason::DuplicateOfUnknown)));
+
+    // Controls: a different write goes, and so does an equal one if the first was answered.
+    assert_eq!(refusal_after_an_unrecorded_outcome(Site { is_answered: false }, 2).await, None);
+    assert_eq!(refusal_after_an_unrecorded_outcome(Site { is_answered: true }, 1).await, None);
 }

@@ -112,11 +112,10 @@ impl Gate {
         let (mut write, probe) = (Write { staged: true, ..draft.write.clone() }, draft.probe.clone());
         let life = if job.is_driven { self.config.ask_timeout.max(WORK) } else { self.config.ask_timeout };
         write.apply(Change { expires: from_now(life), ..Change::new(State::Staged, Reason::Staged) });
-        self.catch_up().await?;
+        let unrecorded = self.catch_up().await?;
         let recorded = self.ledger.transact(async move |tx| {
-            if let Some(unknown) =
-                tx.alike(&write).await?.unknown.iter().find(|it| may_repeat(&write, &probe, it))
-            {
+            let alike = unrecorded.alike(tx, &write).await?;
+            if let Some(unknown) = alike.unknown.iter().find(|it| may_repeat(&write, &probe, it)) {
                 return Ok(Err(unknown.id.clone()));
             }
             let duplicate_of = tx.staged_like(&write).await?;

@@ -6,7 +6,8 @@ use super::Listener;
 use crate::{
     body::{budget, identity::Probe},
     gate::{
-        Clearance, Gate, Objection, Payload, admission, draft::Draft, duplicate::may_repeat, ruling::Ruling,
+        Clearance, Gate, Objection, Payload, admission, draft::Draft, duplicate::may_repeat,
+        journal::UnrecordedUnknown, ruling::Ruling,
     },
     ledger::{self, Tx},
     model::{Change, Reason, State, Verdict, Write},
@@ -46,10 +47,11 @@ impl Turn {
         let (ruling, Draft { write: now, probe, .. }, listener) = checked?;
         let checked = Arc::new((id, now, probe));
         let write = loop {
-            gate.catch_up().await?;
+            let unrecorded = gate.catch_up().await?;
             let checked = checked.clone();
-            let intent =
-                gate.ledger.transact(async move |tx| intend(tx, &checked.0, &checked.1, &checked.2).await);
+            let intent = gate
+                .ledger
+                .transact(async move |tx| intend(tx, &unrecorded, &checked.0, &checked.1, &checked.2).await);
             if let Some(write) = intent.await?.transpose()? {
                 break write;
             }
@@ -67,12 +69,13 @@ impl Turn {
 /// `None` if it must yield to the same write on another gate.
 async fn intend(
     tx: &Tx<'_>,
+    unrecorded: &UnrecordedUnknown,
     id: &str,
     now: &Write,
     probe: &Probe,
 ) -> Result<Option<Result<Write, Objection>>, ledger::Error> {
     let (write, change) = (tx.write(id).await?, Change::new(State::Sending, Reason::Approved));
-    let alike = tx.alike(now).await?;
+    let alike = unrecorded.alike(tx, now).await?;
     Ok(match alike.unknown.iter().find(|unknown| may_repeat(now, probe, unknown)) {
         _ if write.state != State::Approved => Some(Err(Reason::Denied.into())),
         Some(unknown) => Some(Err(admission::repeats_unknown(&unknown.id))),
