@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use super::{
     Objection,
     duplicate::{is_same, may_repeat},
+    waiting::Obstacle,
 };
 use crate::{
     body::identity::Probe,
@@ -13,8 +14,6 @@ use crate::{
     model::{Call, Change, Planned, Reason, State, Write, timestamp},
 };
 
-/// How long a write yields before it asks again.
-pub(super) const YIELD: Duration = Duration::from_millis(100);
 /// How many writes of one session may wait for a person.
 const MAX_HOLDS: usize = 100;
 
@@ -61,10 +60,8 @@ pub(super) struct Facts {
 
 #[expect(clippy::large_enum_variant, reason = "one is made and taken apart at once")]
 pub(super) enum Admission {
-    /// The write with this id is being sent, and has the same claim or is its first try. Ask again once it has ended.
-    Wait(String),
-    /// See [`must_yield`]. Ask again after a moment.
-    Yield,
+    /// It can't be decided yet.
+    Wait(Obstacle),
     /// An earlier write stands for this one, as it is.
     Earlier(Write),
     /// An earlier write was approved, and now takes this step in this one's session.
@@ -79,10 +76,10 @@ pub(super) fn admit(mut write: Write, terms: &Terms, mut facts: Facts) -> Admiss
     let is_in_time = |earlier: &Write| earlier.expires.as_ref().is_some_and(|expires| *expires > now);
     let (asks, replays) = (terms.approval.is_some(), terms.claim.as_ref().is_some_and(|claim| claim.replays));
     let retries_errors = terms.claim.as_ref().is_some_and(|claim| claim.retries_errors);
-    let yields = must_yield(&write, &terms.probe, &facts.elsewhere) && !terms.is_repeatable;
+    let yields = must_yield(&write, terms, &facts);
     if let Some(earlier) = facts.claimant.take() {
         match earlier.state {
-            State::Sending => return Admission::Wait(earlier.id),
+            State::Sending => return Admission::Wait(Obstacle::InFlight(earlier.id)),
             State::Unknown if earlier.reason == Reason::ToolError && retries_errors => {}
             State::Unknown => return refuse_as_duplicate(write, earlier.id),
             State::Sent | State::Resolved if replays => {
@@ -94,7 +91,7 @@ pub(super) fn admit(mut write: Write, terms: &Terms, mut facts: Facts) -> Admiss
             }
             State::Denied if asks => return Admission::Earlier(earlier),
             State::Held if asks && is_in_time(&earlier) => return Admission::Earlier(earlier),
-            State::Approved if yields => return Admission::Yield,
+            State::Approved if yields => return Admission::Wait(Obstacle::OtherGate),
             State::Approved if is_in_time(&earlier) => {
                 // The approval is for the tool as it was then.
                 let definition = earlier.call.as_ref().and_then(|call| call.definition.clone());
@@ -114,9 +111,11 @@ pub(super) fn admit(mut write: Write, terms: &Terms, mut facts: Facts) -> Admiss
         return refuse_as_duplicate(write, unknown);
     }
     match unanswered_first_try(&write, terms, &facts) {
-        Some(first) if first.state == State::Sending => return Admission::Wait(first.id.clone()),
+        Some(first) if first.state == State::Sending => {
+            return Admission::Wait(Obstacle::InFlight(first.id.clone()));
+        }
         Some(first) => return replay(write, first),
-        None if yields => return Admission::Yield,
+        None if yields => return Admission::Wait(Obstacle::OtherGate),
         None => {}
     }
     let Some(approval) = &terms.approval else { return Admission::Record { write, replaced } };
@@ -189,8 +188,12 @@ fn replace(write: &mut Write, earlier: Write) -> (Write, Change) {
     (earlier, Change::new(State::Abandoned, Reason::Retried))
 }
 
-/// Whether another gate is sending the same write. If that gate has just died, this is a retry, and only time tells.
-pub(super) fn must_yield(write: &Write, probe: &Probe, elsewhere: &[Write]) -> bool {
+/// Whether it must wait for another gate that is sending the same write. See [`Obstacle::OtherGate`].
+pub(super) fn must_yield(write: &Write, terms: &Terms, facts: &Facts) -> bool {
+    !terms.is_repeatable && is_being_sent_elsewhere(write, &terms.probe, &facts.elsewhere)
+}
+
+pub(super) fn is_being_sent_elsewhere(write: &Write, probe: &Probe, elsewhere: &[Write]) -> bool {
     write.is_work() && elsewhere.iter().any(|other| may_repeat(write, probe, other))
 }
 

@@ -5,7 +5,10 @@ use std::time::{Duration, SystemTime};
 use http::HeaderMap;
 use serde_json::json;
 
-use super::admission::{Admission, Approval, Facts, Terms, admit};
+use super::{
+    admission::{Admission, Approval, Facts, Terms, admit},
+    waiting::Obstacle,
+};
 use crate::{
     body::{
         cutter::Cutter,
@@ -66,7 +69,7 @@ fn recorded(admission: Admission) -> Write {
 fn a_retry_waits_while_its_first_try_is_being_sent() {
     let admission = retry(None, facts(vec![write("w_first", State::Sending, "pay 5")]));
 
-    assert!(matches!(admission, Admission::Wait(id) if id == "w_first"));
+    assert!(matches!(admission, Admission::Wait(Obstacle::InFlight(id)) if id == "w_first"));
 }
 
 #[test]

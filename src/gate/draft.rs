@@ -64,18 +64,8 @@ impl Gate {
         needs
     }
 
-    pub(super) fn draft_of(
-        &self,
-        arrival: &Arrival,
-        action: Action,
-        cut: &Cut,
-        ruling: &Ruling,
-        call: Option<&Call>,
-    ) -> Draft {
-        self.draft_with(arrival, action, cut, ruling, call, ruling.shape.clone())
-    }
-
-    fn draft_with(
+    /// `shape` is the ruling's, perhaps with a comparison added.
+    pub(super) fn draft_with(
         &self,
         arrival: &Arrival,
         action: Action,

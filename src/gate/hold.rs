@@ -10,6 +10,7 @@ use super::{
     admission::{self, Terms},
     intent,
     journal::UnrecordedUnknown,
+    waiting::{Attempt, Obstacle},
 };
 use crate::{
     ledger::{self, Ledger, Tx},
@@ -43,17 +44,14 @@ impl Gate {
             let write = loop {
                 let unrecorded = self.catch_up().await?;
                 let (id, terms) = (id.clone(), terms.clone());
-                if let Some(write) =
-                    ledger.transact(async move |tx| step(tx, &unrecorded, &id, &terms, wake).await).await?
-                {
-                    break write;
-                }
-                wake = tokio::select! {
-                    biased;
-                    () = &mut gone => Wake::Gone,
-                    () = self.session.turn.over() => Wake::Gone,
-                    () = tokio::time::sleep(admission::YIELD) => wake,
+                let attempt = ledger.transact(async move |tx| step(tx, &unrecorded, &id, &terms, wake).await);
+                let obstacle = match attempt.await? {
+                    Attempt::Decided(write) => break write,
+                    Attempt::Wait(obstacle) => obstacle,
                 };
+                if self.wait_out(&obstacle, &mut gone).await.is_err() {
+                    wake = Wake::Gone;
+                }
             };
             // The client may have left while the intent was being made durable.
             if write.state == State::Sending && gone.now_or_never().is_some() {
@@ -72,21 +70,21 @@ impl Gate {
     }
 }
 
-/// `None` if it is approved, and must yield to the same write on another gate.
+/// Moves a held write on, by why its wait ended and by what an approver has done with it meanwhile.
 async fn step(
     tx: &Tx<'_>,
     unrecorded: &UnrecordedUnknown,
     id: &str,
     terms: &Terms,
     wake: Wake,
-) -> Result<Option<Write>, ledger::Error> {
+) -> Result<Attempt<Write>, ledger::Error> {
     let mut write = tx.write(id).await?;
     let change = match (wake, write.state) {
         (Wake::Gone, _) => write.abandoned(),
         (_, State::Approved) if write.reason == Reason::Approved => {
             let facts = intent::read_facts(tx, unrecorded, &write, terms, None).await?;
-            if admission::must_yield(&write, &terms.probe, &facts.elsewhere) && !terms.is_repeatable {
-                return Ok(None);
+            if admission::must_yield(&write, terms, &facts) {
+                return Ok(Attempt::Wait(Obstacle::OtherGate));
             }
             Some(admission::after_approval(&mut write, terms, facts))
         }
@@ -94,8 +92,8 @@ async fn step(
         _ => None,
     };
     match change {
-        Some(change) => intent::advance(tx, write, change).await.map(Some),
-        None => Ok(Some(write)),
+        Some(change) => intent::advance(tx, write, change).await.map(Attempt::Decided),
+        None => Ok(Attempt::Decided(write)),
     }
 }
 

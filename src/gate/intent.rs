@@ -13,6 +13,7 @@ use super::{
     hold::OpenWrite,
     journal::UnrecordedUnknown,
     ruling::Ruling,
+    waiting::{Attempt, Obstacle},
 };
 use crate::{
     ledger::{self, Alike, Tx},
@@ -120,22 +121,24 @@ impl Gate {
                 }
                 entered = &mut entered => entered,
             };
-            let in_flight = match entered? {
-                Ok(write) => return Ok(write),
-                Err(in_flight) => in_flight,
+            let obstacle = match entered? {
+                Attempt::Decided(write) => return Ok(write),
+                Attempt::Wait(obstacle) => obstacle,
             };
-            let (state, reason) = tokio::select! {
-                biased;
-                () = &mut *gone => match expects_an_answer(write) && in_flight.is_some() {
-                    true => (State::Abandoned, Reason::RetryGone),
-                    false => (State::Blocked, Reason::ClientGone),
-                },
-                Some(()) = OptionFuture::from(in_flight.as_ref().map(|id| self.leaves(id, State::Sending))) => {
+            let waited = self.wait_out(&obstacle, &mut *gone).await;
+            let in_flight = match obstacle {
+                Obstacle::InFlight(id) => Some(id),
+                Obstacle::OtherGate => None,
+            };
+            let (state, reason) = match waited {
+                Ok(()) => {
                     awaited = in_flight;
                     continue;
                 }
-                () = tokio::time::sleep(admission::YIELD), if in_flight.is_none() => continue,
-                () = self.session.turn.over() => (State::Blocked, Reason::SessionEnded),
+                Err(Reason::ClientGone) if expects_an_answer(write) && in_flight.is_some() => {
+                    (State::Abandoned, Reason::RetryGone)
+                }
+                Err(reason) => (State::Blocked, reason),
             };
             let retry_of = in_flight.clone().filter(|_| expects_an_answer(write));
             let mut write = Write { duplicate_of: in_flight, retry_of, ..write.clone() };
@@ -145,28 +148,6 @@ impl Gate {
             }
             return Ok(write);
         }
-    }
-
-    /// Ends once the ledger has the write in another state.
-    pub(super) async fn leaves(&self, id: &str, state: State) {
-        let mut changes = self.ledger.changes();
-        while !self.ledger.state_of(id).await.is_ok_and(|now| now != state) {
-            changes.next().await;
-        }
-    }
-
-    /// Records the definitions of a server's tools, and gives the names of those that have changed.
-    pub async fn note_tools(
-        &self,
-        server: &str,
-        tools: Vec<(String, String)>,
-    ) -> Result<Vec<String>, ledger::Error> {
-        self.ledger.note_tools(server, tools).await
-    }
-
-    /// The sealed result that a replayed call is to get, if it was kept.
-    pub async fn result_for(&self, replayed: &Write) -> Option<String> {
-        self.ledger.result_of(replayed.duplicate_of.as_ref()?).await.ok()?
     }
 }
 
@@ -210,16 +191,15 @@ pub(super) async fn read_facts(
     Ok(facts)
 }
 
-/// Returns the write that stands, or else the id of the one to wait for, unless it only yields.
+/// Stores what [`admission::admit`] decided, and returns the write as it is then on record.
 async fn store(
     tx: &Tx<'_>,
     admission: Admission,
     terms: &Terms,
     filing: Filing,
-) -> Result<Result<Write, Option<String>>, ledger::Error> {
-    Ok(Ok(match admission {
-        Admission::Wait(id) => return Ok(Err(Some(id))),
-        Admission::Yield => return Ok(Err(None)),
+) -> Result<Attempt<Write>, ledger::Error> {
+    Ok(Attempt::Decided(match admission {
+        Admission::Wait(obstacle) => return Ok(Attempt::Wait(obstacle)),
         Admission::Earlier(write) => write,
         Admission::Resume(write, change) => {
             tx.move_to_its_session(&write, filing.order)?;

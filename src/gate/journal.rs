@@ -16,7 +16,6 @@ use super::{Gate, refusals::Refusals, unanswered::Unmarked};
 use crate::{
     ledger::{self, Alike, Tx},
     model::{Kind, Reason, State, Write},
-    report::{Report, ReportBuilder},
 };
 
 /// How many blocked writes are kept in memory while the ledger can't take them.
@@ -25,9 +24,6 @@ const MAX_UNRECORDED: usize = 100;
 pub(super) const RETRY: Duration = Duration::from_millis(100);
 /// The retry interval for a refused write. It is longer, since nothing waits for that record.
 const LATER: Duration = Duration::from_secs(1);
-
-/// What is folded into and how, the unrecorded writes that are still to come, and the ids of them all.
-type Merging<T> = (T, fn(&mut T, Write), Vec<Write>, Vec<String>);
 
 #[derive(Default)]
 pub(super) struct Journal {
@@ -59,51 +55,6 @@ impl Gate {
         // Pending outcomes are queued first, since saving an ended session marks its open writes unknown.
         self.outcomes_behind().iter().for_each(|write| drop(self.offer(write)));
         self.ledger.save_session(self.session.record())
-    }
-
-    pub async fn report(&self) -> Report {
-        let add = |report: &mut ReportBuilder, write| report.add(&write);
-        let report = self.fold_writes(0, ReportBuilder::default, add).await.unwrap_or_else(|error| {
-            self.session.note_gap(&format!("this report lacks the recorded writes, because {error}"));
-            let mut report = ReportBuilder::default();
-            self.unrecorded().iter().rev().for_each(|write| report.add(write));
-            report
-        });
-        report.finish(self.session.record())
-    }
-
-    /// Gives `add` the writes that have changed since event `after`, and all that the ledger could
-    /// not take, in order of arrival. While a shared ledger is down, they come from this gate's own copy.
-    pub async fn fold_writes<T: Send + 'static>(
-        &self,
-        after: u64,
-        start: impl Fn() -> T,
-        add: fn(&mut T, Write),
-    ) -> Result<T, ledger::Error> {
-        let (unrecorded, session) = (self.unrecorded(), &self.session.id);
-        let start = || {
-            (
-                start(),
-                add,
-                unrecorded.clone(),
-                Vec::from_iter(unrecorded.iter().map(|write| write.id.clone())),
-            )
-        };
-        let merge = |(into, add, unrecorded, ids): &mut Merging<T>, write: Write| {
-            while let Some(earlier) = unrecorded.pop_if(|earlier| earlier.time <= write.time) {
-                add(into, earlier);
-            }
-            if !ids.contains(&write.id) {
-                add(into, write);
-            }
-        };
-        let (mut into, _, unrecorded, _) = match self.ledger.fold_writes(session, after, start(), merge).await
-        {
-            Ok(merged) => merged,
-            Err(error) => self.ledger.fold_own_copy(session, after, start(), merge).await.ok_or(error)?,
-        };
-        unrecorded.into_iter().rev().for_each(|write| add(&mut into, write));
-        Ok(into)
     }
 
     /// How many writes for which `is_work` holds have been blocked.
@@ -244,8 +195,8 @@ impl Gate {
         self.journal.unrecorded.lock().push(Write { seq: 0, ..write.clone() });
     }
 
-    /// The latest first.
-    fn unrecorded(&self) -> Vec<Write> {
+    /// The writes that the ledger has not taken yet, the latest first.
+    pub(super) fn unrecorded(&self) -> Vec<Write> {
         let mut unrecorded = self.journal.unrecorded.lock().clone();
         unrecorded.sort_by(|a, b| a.time.cmp(&b.time));
         unrecorded.reverse();

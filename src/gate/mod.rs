@@ -16,13 +16,16 @@ mod learn;
 mod payload;
 mod proof;
 mod refusals;
+mod reporting;
 mod ruling;
 pub mod session;
 mod simulation;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod unanswered;
 mod user;
+mod waiting;
 
 use std::{
     sync::{
@@ -309,7 +312,8 @@ impl Gate {
         }
         let mut cut = Cutter::new(action.headers).finish(size == Some(0));
         cut.size = size.unwrap_or(0);
-        let Draft { mut write, .. } = self.draft_of(&arrival, action, &cut, &ruling, None);
+        let Draft { mut write, .. } =
+            self.draft_with(&arrival, action, &cut, &ruling, None, ruling.shape.clone());
         if reason == Reason::WentRound {
             (write.state, write.kind) = (State::Unseen, crate::model::Kind::Work);
         }

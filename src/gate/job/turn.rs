@@ -6,8 +6,12 @@ use super::Listener;
 use crate::{
     body::{budget, identity::Probe},
     gate::{
-        Clearance, Gate, Objection, Payload, admission, draft::Draft, duplicate::may_repeat,
-        journal::UnrecordedUnknown, ruling::Ruling,
+        Arrival, Clearance, Gate, Objection, Payload, admission,
+        draft::Draft,
+        duplicate::may_repeat,
+        journal::UnrecordedUnknown,
+        ruling::Ruling,
+        waiting::{Attempt, Obstacle},
     },
     ledger::{self, Tx},
     model::{Change, Reason, State, Verdict, Write},
@@ -44,55 +48,61 @@ impl Turn {
             (payload, arrival, checked)
         })
         .await;
-        let (ruling, Draft { write: now, probe, .. }, listener) = checked?;
-        let checked = Arc::new((id, now, probe));
+        let (ruling, Draft { write: revised, probe, .. }, listener) = checked?;
+        let checked = Arc::new((id, revised, probe));
         let write = loop {
             let unrecorded = gate.catch_up().await?;
             let checked = checked.clone();
-            let intent = gate
-                .ledger
-                .transact(async move |tx| intend(tx, &unrecorded, &checked.0, &checked.1, &checked.2).await);
-            if let Some(write) = intent.await?.transpose()? {
-                break write;
+            let attempt = gate.ledger.transact(async move |tx| {
+                let (id, revised, probe) = &*checked;
+                intend(tx, &unrecorded, id, revised, probe).await
+            });
+            let obstacle = match attempt.await? {
+                Attempt::Decided(intent) => break intent?,
+                Attempt::Wait(obstacle) => obstacle,
+            };
+            if gate.wait_out(&obstacle, gate.session.ended.cancelled()).await.is_err() {
+                return Err(Reason::SessionEnded.into());
             }
-            let pause = tokio::time::sleep(admission::YIELD);
-            gate.session
-                .ended
-                .run_until_cancelled(pause)
-                .await
-                .ok_or(Objection::from(Reason::SessionEnded))?;
         };
         Ok((Clearance::new(gate, payload, write, ruling, arrival.busy), listener))
     }
 }
 
-/// `None` if it must yield to the same write on another gate.
+/// Records the intent to send the staged write `id`. `revised` is its request with the real ids in it.
 async fn intend(
     tx: &Tx<'_>,
     unrecorded: &UnrecordedUnknown,
     id: &str,
-    now: &Write,
+    revised: &Write,
     probe: &Probe,
-) -> Result<Option<Result<Write, Objection>>, ledger::Error> {
-    let (write, change) = (tx.write(id).await?, Change::new(State::Sending, Reason::Approved));
-    let alike = unrecorded.alike(tx, now).await?;
-    Ok(match alike.unknown.iter().find(|unknown| may_repeat(now, probe, unknown)) {
-        _ if write.state != State::Approved => Some(Err(Reason::Denied.into())),
-        Some(unknown) => Some(Err(admission::repeats_unknown(&unknown.id))),
-        None if admission::must_yield(now, probe, &alike.elsewhere) => None,
-        None if write.identity == now.identity => Some(Ok(tx.advance(write, change).await?)),
-        None => {
-            let revised = Write { request: now.request.clone(), identity: now.identity.clone(), ..write };
-            Some(Ok(tx.advance_revised(revised, change).await?))
-        }
-    })
+) -> Result<Attempt<Result<Write, Objection>>, ledger::Error> {
+    let write = tx.write(id).await?;
+    let alike = unrecorded.alike(tx, revised).await?;
+    if write.state != State::Approved {
+        return Ok(Attempt::Decided(Err(Reason::Denied.into())));
+    }
+    if let Some(unknown) = alike.unknown.iter().find(|unknown| may_repeat(revised, probe, unknown)) {
+        return Ok(Attempt::Decided(Err(admission::repeats_unknown(&unknown.id))));
+    }
+    if admission::is_being_sent_elsewhere(revised, probe, &alike.elsewhere) {
+        return Ok(Attempt::Wait(Obstacle::OtherGate));
+    }
+    let change = Change::new(State::Sending, Reason::Approved);
+    let sending = if write.identity == revised.identity {
+        tx.advance(write, change).await?
+    } else {
+        let write = Write { request: revised.request.clone(), identity: revised.identity.clone(), ..write };
+        tx.advance_revised(write, change).await?
+    };
+    Ok(Attempt::Decided(Ok(sending)))
 }
 
 impl Gate {
     fn check_again(
         self: &Arc<Self>,
         payload: &mut impl Payload,
-        arrival: &crate::gate::Arrival,
+        arrival: &Arrival,
         staged: &Write,
     ) -> Result<(Ruling, Draft, Listener), Objection> {
         let ruling = self.rule_as_guard(payload, staged.source.clone());
