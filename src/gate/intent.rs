@@ -160,8 +160,7 @@ pub(super) async fn read_facts(
     awaited: Option<&str>,
 ) -> Result<Facts, ledger::Error> {
     // Without either, equal writes take nothing from each other.
-    let repeat =
-        write.identity.as_ref().and_then(|it| it.repeat.as_ref()).filter(|_| terms.approval.is_some());
+    let repeat = write.repeat_hash().filter(|_| terms.approval.is_some());
     terms.claim.as_ref().map(|claim| &claim.key).or(repeat).inspect(|identity| tx.lock(identity));
     let Alike { unknown, unanswered, elsewhere } = unrecorded.alike(tx, write).await?;
     let now = SystemTime::now();

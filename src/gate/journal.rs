@@ -23,7 +23,7 @@ const MAX_UNRECORDED: usize = 100;
 /// How often an outcome that the ledger could not take is offered again.
 pub(super) const RETRY: Duration = Duration::from_millis(100);
 /// The retry interval for a refused write. It is longer, since nothing waits for that record.
-const LATER: Duration = Duration::from_secs(1);
+const SLOW_RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Journal {
@@ -53,7 +53,7 @@ impl Gate {
     /// Writes the session's own record, so that it outlasts a crash.
     pub fn save(&self) -> impl Future<Output = Result<(), ledger::Error>> + use<> {
         // Pending outcomes are queued first, since saving an ended session marks its open writes unknown.
-        self.outcomes_behind().iter().for_each(|write| drop(self.offer(write)));
+        self.unrecorded_outcomes().iter().for_each(|write| drop(self.offer(write)));
         self.ledger.save_session(self.session.record())
     }
 
@@ -67,7 +67,7 @@ impl Gate {
     }
 
     pub(super) fn blocked_duplicate_of(&self, write: &Write) -> Option<String> {
-        let repeat = write.identity.as_ref()?.repeat.as_ref()?;
+        let repeat = write.repeat_hash()?;
         self.journal.blocked_duplicates.lock().get(repeat).cloned()
     }
 
@@ -75,7 +75,7 @@ impl Gate {
     /// tell a retry from a new write, so nothing more may be sent. Returns the unknown outcomes that it
     /// still refuses.
     pub(super) async fn catch_up(&self) -> Result<UnrecordedUnknown, ledger::Error> {
-        for write in self.outcomes_behind() {
+        for write in self.unrecorded_outcomes() {
             match self.hand_in(&write).await {
                 // One record that the ledger refuses must not stop unrelated writes.
                 Err(ledger::Error::Row(_)) => {}
@@ -100,13 +100,17 @@ impl Gate {
         let (gate, write) = (self.clone(), write.clone());
         tokio::spawn(async move {
             while let Err(error) = gate.hand_in(&write).await {
-                tokio::time::sleep(if matches!(error, ledger::Error::Row(_)) { 10 * LATER } else { RETRY })
-                    .await;
+                tokio::time::sleep(if matches!(error, ledger::Error::Row(_)) {
+                    10 * SLOW_RETRY
+                } else {
+                    RETRY
+                })
+                .await;
             }
         });
     }
 
-    fn outcomes_behind(&self) -> Vec<Write> {
+    fn unrecorded_outcomes(&self) -> Vec<Write> {
         let is_outcome = |write: &&Write| write.state != State::Blocked && write.state != State::Unseen;
         self.journal.unrecorded.lock().iter().filter(is_outcome).cloned().collect()
     }
@@ -143,9 +147,7 @@ impl Gate {
         journal.blocked_work.fetch_add(u64::from(write.is_work()), Relaxed);
         if !is_kept {
             self.count_dropped(write);
-        } else if let Some(repeat) =
-            write.identity.as_ref().filter(|_| write.is_work()).and_then(|it| it.repeat.clone())
-        {
+        } else if let Some(repeat) = write.repeat_hash().filter(|_| write.is_work()).cloned() {
             journal.blocked_duplicates.lock().entry(repeat).or_insert_with(|| write.id.clone());
         }
     }
@@ -181,9 +183,9 @@ impl Gate {
         self.keep_unrecorded(write, error);
         let (gate, write) = (self.clone(), write.clone());
         tokio::spawn(async move {
-            tokio::time::sleep(LATER).await;
+            tokio::time::sleep(SLOW_RETRY).await;
             while gate.ledger.insert_late(write.clone(), order).await.is_err() {
-                tokio::time::sleep(LATER).await;
+                tokio::time::sleep(SLOW_RETRY).await;
             }
             gate.journal.unrecorded.lock().retain(|other| other.id != write.id);
         });

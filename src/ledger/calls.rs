@@ -126,7 +126,7 @@ impl Tx<'_> {
     async fn free_failed_calls(&self, later: &Reach) -> Result<(), Error> {
         let sql = "SELECT c.scope, c.resources, w.json FROM calls c JOIN writes w ON w.id = c.write_id
                    WHERE c.until IS NULL AND c.claim IS NOT NULL AND w.state = 'unknown' AND w.head IS NULL";
-        let one = |row: &Row| Ok((Reach::of(row)?, serde_json::from_str::<Write>(&row.get::<String>(2)?)?));
+        let one = |row: &Row| Ok((Reach::of(row)?, row.json::<Write>(2)?));
         for (earlier, write) in self.rows(sql, &[], one).await? {
             if write.reason == Reason::ToolError && (earlier.scope == later.scope || earlier.meets(later)) {
                 self.release(&write.id)?;
@@ -148,7 +148,7 @@ struct Reach {
 
 impl Reach {
     fn of(row: &Row) -> Result<Self, Error> {
-        Ok(Self { scope: row.get(0)?, resources: serde_json::from_str(&row.get::<String>(1)?)? })
+        Ok(Self { scope: row.get(0)?, resources: row.json(1)? })
     }
 
     fn meets(&self, other: &Self) -> bool {

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::{
     Error, Ledger,
-    row::params,
+    row::{Row, params},
     search_index::{MIN_WORD, SearchIndex, position, position_of, text_of},
     tx::Tx,
 };
@@ -82,7 +82,7 @@ impl Ledger {
         let sql = "SELECT json FROM writes WHERE expires > $1 AND state IN ('held', 'abandoned', 'staged', 'approved')
                    ORDER BY rowid + 0";
         let now = timestamp(SystemTime::now());
-        let one = move |row: &super::row::Row| Ok(show(serde_json::from_str(&row.get::<String>(0)?)?));
+        let one = move |row: &Row| Ok(show(row.json(0)?));
         let mut shown = self.read(async move |tx| tx.rows(sql, params![now], one).await).await?;
         shown.extend(self.unknown().await?.into_iter().map(show));
         Ok((shown, seq))
@@ -183,7 +183,7 @@ impl Tx<'_> {
         let (mut seen, mut writes) = (HashSet::new(), BTreeMap::new());
         let seqs = self.rows(sql, params![after, last, STRIDE], |row| {
             if seen.insert(row.get::<i64>(1)?) {
-                let write = serde_json::from_str(&row.get::<String>(2)?)?;
+                let write = row.json(2)?;
                 writes.insert(position_of(&write, row.get(1)?), write);
             }
             row.get(0)

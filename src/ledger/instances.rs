@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use super::{
     Error, Ledger,
     postgres::Lock,
-    row::params,
+    row::{Row, params},
     store::Order,
     tx::{Db, Tx},
 };
@@ -74,8 +74,7 @@ impl Ledger {
     /// The instances that have not been reaped, newest first. Some may be dead.
     pub async fn instances(&self) -> Result<Vec<Instance>, Error> {
         let sql = "SELECT id, url, daemon FROM instances ORDER BY started DESC";
-        let instance =
-            |row: &super::row::Row| Ok(Instance { id: row.get(0)?, url: row.get(1)?, daemon: row.get(2)? });
+        let instance = |row: &Row| Ok(Instance { id: row.get(0)?, url: row.get(1)?, daemon: row.get(2)? });
         self.read(async move |tx| tx.rows(sql, &[], instance).await).await
     }
 

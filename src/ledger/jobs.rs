@@ -101,7 +101,7 @@ impl Tx<'_> {
     pub async fn staged_like(&self, write: &Write) -> Result<Option<String>, Error> {
         let sql =
             "SELECT id FROM writes WHERE session = $1 AND state = 'staged' AND fingerprint = $2 LIMIT 1";
-        let repeat = write.identity.as_ref().and_then(|identity| identity.repeat.clone());
+        let repeat = write.repeat_hash().cloned();
         Ok(self.column(sql, params![write.session, repeat]).await?.pop())
     }
 

@@ -4,11 +4,7 @@
 
 use std::{collections::BTreeSet, sync::LazyLock, time::SystemTime};
 
-use super::{
-    Error, Ledger,
-    row::params,
-    tx::{Tx, json_in},
-};
+use super::{Error, Ledger, row::params, tx::Tx};
 use crate::model::{Identity, MASK, State, Write, timestamp};
 
 /// The same `head`, and a `repeat` hash that is the same or not known.
@@ -115,7 +111,7 @@ impl<'a> Tx<'a> {
         let site = bounded(&format!("{} {}", write.request.method, write.request.origin()));
         let (now, place) = (timestamp(SystemTime::now()), place_of(write));
         let found = self.rows(&SQL, params![head, *repeat, site, key, now, place, self.owner.id], |row| {
-            Ok((json_in::<Write>(row)?, row.get::<String>(1)?))
+            Ok((row.json::<Write>(0)?, row.get::<String>(1)?))
         });
         let in_doubt = in_doubt.await?;
         for (earlier, other_gate) in found.await? {
@@ -136,7 +132,7 @@ impl<'a> Tx<'a> {
         let sql = "SELECT json FROM writes
                    WHERE fingerprint = $1 AND state IN ('held', 'abandoned', 'approved', 'denied', 'expired')
                    AND (expires > $2 OR (session = $3 AND state IN ('denied', 'expired'))) ORDER BY rowid + 0";
-        let repeat = write.identity.as_ref().and_then(|identity| identity.repeat.clone());
+        let repeat = write.repeat_hash().cloned();
         let same = self.all(&self.locking(sql), params![repeat, now, write.session]);
         let sql = "SELECT json FROM writes WHERE expires > $1 AND place = $2 AND (key_id IS NULL OR key_id <> $3) ORDER BY rowid + 0";
         let key = write.identity.as_ref().map(|identity| identity.key.clone());

@@ -1,6 +1,7 @@
 //! The values that go into a statement, and come out. Both databases take `$1` for a parameter.
 
 use rusqlite::types::{FromSql, ValueRef};
+use serde::de::DeserializeOwned;
 
 use super::Error;
 
@@ -45,5 +46,11 @@ impl Row<'_> {
     pub fn get<T: FromSql>(&self, column: usize) -> Result<T, Error> {
         let value = self.0.get(column).ok_or_else(|| Error::Store(format!("there is no column {column}")))?;
         T::column_result(*value).map_err(|error| Error::Row(format!("column {column}: {error}")))
+    }
+
+    /// Decodes a column that holds JSON.
+    pub fn json<T: DeserializeOwned>(&self, column: usize) -> Result<T, Error> {
+        let json = self.0.get(column).and_then(|cell| cell.as_str().ok());
+        Ok(serde_json::from_str(json.unwrap_or_default())?)
     }
 }

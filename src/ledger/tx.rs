@@ -81,7 +81,7 @@ impl<'a> Tx<'a> {
         sql: &str,
         params: Params,
     ) -> impl Future<Output = Result<Vec<T>, Error>> + use<'a, T> {
-        self.rows(sql, params, json_in)
+        self.rows(sql, params, |row| row.json(0))
     }
 
     /// The first column of each row.
@@ -149,9 +149,4 @@ impl<'a> Tx<'a> {
             Db::Postgres(_) => self.exists(sql, &[]).await.map(drop),
         }
     }
-}
-
-pub(super) fn json_in<T: DeserializeOwned>(row: &Row) -> Result<T, Error> {
-    let json = row.0.first().and_then(|cell| cell.as_str().ok());
-    Ok(serde_json::from_str(json.unwrap_or_default())?)
 }

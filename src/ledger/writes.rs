@@ -133,7 +133,7 @@ impl Ledger {
         );
         let settled = self.settled().await?;
         self.read(async move |tx| {
-            let event = |row: &Row| at_event(serde_json::from_str(&row.get::<String>(2)?)?, row);
+            let event = |row: &Row| at_event(row.json(2)?, row);
             tx.rows(&sql, params![session, signed(after), settled], event).await
         })
         .await
@@ -170,7 +170,7 @@ fn signed(seq: u64) -> i64 {
 
 /// The row begins with an event's number and its change.
 fn at_event(mut write: Write, row: &Row) -> Result<Write, Error> {
-    write.apply(serde_json::from_str(&row.get::<String>(1)?)?);
+    write.apply(row.json(1)?);
     Ok(Write { seq: row.get::<i64>(0)?.cast_unsigned(), ..write })
 }
 

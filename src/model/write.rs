@@ -146,6 +146,11 @@ impl Write {
         self.kind == Kind::Work && self.channel.carries_an_action()
     }
 
+    /// The hash that it shares with anything that may be its retry, if its body was read whole.
+    pub(crate) fn repeat_hash(&self) -> Option<&String> {
+        self.identity.as_ref()?.repeat.as_ref()
+    }
+
     pub fn stops_a_run(&self) -> bool {
         self.is_work() && self.state.stops_a_run()
     }

@@ -9,7 +9,7 @@ use crate::gate::Gate;
 
 pub(super) const MAX_DOCUMENTS: usize = 100;
 /// Between two readings, so that a clock in the document has moved.
-const TICK: Duration = Duration::from_millis(1100);
+const BETWEEN_READINGS: Duration = Duration::from_millis(1100);
 const AT_ONCE: usize = 4;
 
 impl Gate {
@@ -30,7 +30,7 @@ impl Gate {
             checks.push(async move {
                 let news = match read.await {
                     Some((200, text)) if document.is_still(&text) => return,
-                    Some((200, text)) => match sleep(TICK).then(|()| again).await {
+                    Some((200, text)) => match sleep(BETWEEN_READINGS).then(|()| again).await {
                         Some((200, again)) if !document.has_changed(&text, &again) => return,
                         _ => "has changed on the site since the job read it",
                     },

@@ -14,7 +14,7 @@ use crate::{
 
 const MAX_MESSAGE_LENGTH: usize = 200;
 /// A site's message is not kept if it has this many bytes in a row of a secret.
-const TELLING: usize = 6;
+const REVEALING_BYTES: usize = 6;
 
 pub struct Listener {
     gate: Arc<Gate>,
@@ -84,7 +84,7 @@ impl Listener {
 
     fn quotes_a_secret(&self, message: &str) -> bool {
         self.secrets.iter().filter(|secret| !secret.is_empty()).any(|secret| {
-            let mut parts = message.as_bytes().windows(secret.len().min(TELLING));
+            let mut parts = message.as_bytes().windows(secret.len().min(REVEALING_BYTES));
             parts.any(|part| memmem::find(secret, part).is_some())
         })
     }

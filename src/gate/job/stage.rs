@@ -18,7 +18,7 @@ use crate::{
 
 const MAX_STEPS: usize = 5000;
 /// How long the work may go on before its writes expire, if its driver will say when it has ended.
-const WORK: Duration = Duration::from_secs(3600);
+const MAX_WORK_TIME: Duration = Duration::from_secs(3600);
 
 impl Gate {
     pub(in crate::gate) async fn stage<P: Payload>(
@@ -110,7 +110,8 @@ impl Gate {
 
     async fn record_staged(&self, job: &Job, draft: &mut Draft, order: u64) -> Result<Write, Objection> {
         let (mut write, probe) = (Write { staged: true, ..draft.write.clone() }, draft.probe.clone());
-        let life = if job.is_driven { self.config.ask_timeout.max(WORK) } else { self.config.ask_timeout };
+        let life =
+            if job.is_driven { self.config.ask_timeout.max(MAX_WORK_TIME) } else { self.config.ask_timeout };
         write.apply(Change { expires: from_now(life), ..Change::new(State::Staged, Reason::Staged) });
         let unrecorded = self.catch_up().await?;
         let recorded = self.ledger.transact(async move |tx| {

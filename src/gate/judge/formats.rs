@@ -19,7 +19,7 @@ const LEAST_SHARE: f64 = 0.1;
 /// Tokens for the question and a chat template.
 const PREAMBLE: usize = 1024;
 
-fn below(model: &Model, path: &str) -> String {
+fn api_path(model: &Model, path: &str) -> String {
     let base = model.url.path().trim_end_matches('/');
     let base = if model.format == Format::Ollama { base.trim_end_matches("/api") } else { base };
     format!("{base}{path}")
@@ -60,7 +60,7 @@ pub fn request(model: &Model, input: &str, max_input: usize) -> (String, Value) 
         ),
     };
     body["model"] = model.name.as_str().into();
-    (below(model, path), body)
+    (api_path(model, path), body)
 }
 
 pub fn score(format: Format, answer: &Value) -> Result<Score, Failure> {
@@ -134,13 +134,13 @@ fn yes_or_no(content: &Value, first: &Value) -> Result<Score, Failure> {
 /// The path, with its query.
 pub fn models_path(model: &Model) -> String {
     match model.format {
-        Format::Ollama => below(model, "/api/tags"),
+        Format::Ollama => api_path(model, "/api/tags"),
         // OpenRouter serves decisions under `/api/alpha`, but not its model list, which has only
         // text models by default.
         Format::OpenrouterDecisions => {
-            below(model, "/models?output_modalities=decisions").replace("/alpha/models?", "/v1/models?")
+            api_path(model, "/models?output_modalities=decisions").replace("/alpha/models?", "/v1/models?")
         }
-        Format::OpenaiDecisions | Format::OpenaiChat => below(model, "/models"),
+        Format::OpenaiDecisions | Format::OpenaiChat => api_path(model, "/models"),
     }
 }
 

@@ -3,11 +3,11 @@
 use statrs::distribution::{Beta, Binomial, ContinuousCDF, DiscreteCDF};
 
 /// The significance level: 1 minus the confidence.
-const DOUBT: f64 = 0.05;
+const SIGNIFICANCE: f64 = 0.05;
 
 /// Whether `k` in `n` shows, at 95%, that the true rate is within `rate`.
 pub fn is_within(k: usize, n: usize, rate: f64) -> bool {
-    k < n && Binomial::new(rate, n as u64).is_ok_and(|events| events.cdf(k as u64) <= DOUBT)
+    k < n && Binomial::new(rate, n as u64).is_ok_and(|events| events.cdf(k as u64) <= SIGNIFICANCE)
 }
 
 /// Whether `k` in `n` shows, at 95%, that the true rate is above `rate`.
@@ -17,12 +17,13 @@ pub fn is_above(k: usize, n: usize, rate: f64) -> bool {
 
 /// The one-sided 95% bound of Clopper and Pearson.
 pub fn upper_bound(k: usize, n: usize) -> f64 {
-    Beta::new(k as f64 + 1.0, n.saturating_sub(k) as f64).map_or(1.0, |rate| rate.inverse_cdf(1.0 - DOUBT))
+    Beta::new(k as f64 + 1.0, n.saturating_sub(k) as f64)
+        .map_or(1.0, |rate| rate.inverse_cdf(1.0 - SIGNIFICANCE))
 }
 
 /// How many trials with no event show that the true rate is within `rate`.
 pub fn trials_needed(rate: f64) -> usize {
-    (DOUBT.ln() / (-rate).ln_1p()).ceil() as usize
+    (SIGNIFICANCE.ln() / (-rate).ln_1p()).ceil() as usize
 }
 
 /// The chance that one of `high` is above one of `low`, with a tie as half. Both are sorted.

@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 use crate::model::{Action, Channel, Source};
 
 const KEPT: usize = 1024;
-const GENERATION: usize = 4096;
+const GENERATION_SIZE: usize = 4096;
 /// How long a request waits for the watcher's report. That nearly always comes first, unless under load.
 pub(super) const PATIENCE: Duration = Duration::from_millis(1500);
 /// URLs are compared by their start, since the watcher shortens long strings.
@@ -129,7 +129,7 @@ impl Sightings {
     pub fn note_crossing(&self, action: &Action) {
         if is_noted(action) && self.watchers() > 0 {
             let crossed = &mut *self.crossed.lock();
-            if crossed[0].len() >= GENERATION {
+            if crossed[0].len() >= GENERATION_SIZE {
                 crossed[1] = std::mem::take(&mut crossed[0]);
             }
             crossed[0].insert(key(action));

@@ -18,7 +18,7 @@ use crate::ledger::{
 };
 
 /// After a failure to connect, callers fail at once for this long.
-const REST: Duration = Duration::from_millis(250);
+const RECONNECT_DELAY: Duration = Duration::from_millis(250);
 const MAX_TRIES: u32 = 5;
 
 pub struct Pool {
@@ -115,7 +115,9 @@ impl Pool {
         if let Some(connection) = lane.connection.take().filter(|connection| !connection.client.is_closed()) {
             return Ok(connection);
         }
-        if let Some((_, error)) = self.failed.borrow().as_ref().filter(|(when, _)| when.elapsed() < REST) {
+        if let Some((_, error)) =
+            self.failed.borrow().as_ref().filter(|(when, _)| when.elapsed() < RECONNECT_DELAY)
+        {
             return Err(error.clone());
         }
         let opened = Connection::open(&self.address, &self.owner.id).await;

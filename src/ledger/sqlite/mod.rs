@@ -62,7 +62,7 @@ impl Sqlite {
         let _ = self.readers[usize::from(is_bulk)].send(Box::new(move |db| {
             let read = db
                 .execute("BEGIN", &[])
-                .and_then(|()| now(job.run(&Tx::new(Db::Sqlite(db), &owner, None, None))));
+                .and_then(|()| run_to_end(job.run(&Tx::new(Db::Sqlite(db), &owner, None, None))));
             let _ = db.commit();
             job.end(read);
         }));
@@ -79,7 +79,7 @@ impl Sqlite {
 }
 
 /// SQLite's statements block, so a transaction has nothing to wait for.
-fn now(work: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
+fn run_to_end(work: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
     work.now_or_never().unwrap_or_else(|| Err(Error::Store("a transaction waited for something else".into())))
 }
 
@@ -89,7 +89,8 @@ fn commit_in_groups(db: &Connection, owner: &Owner, queue: &mpsc::Receiver<Box<d
         let tx =
             db.execute("BEGIN IMMEDIATE", &[]).map(|()| Tx::new(Db::Sqlite(db), owner, Some(&chain), None));
         let run = |mut job: Box<dyn Job>| {
-            let ran = tx.as_ref().map_err(Clone::clone).and_then(|tx| now(tx.all_or_nothing(job.run(tx))));
+            let ran =
+                tx.as_ref().map_err(Clone::clone).and_then(|tx| run_to_end(tx.all_or_nothing(job.run(tx))));
             (job, ran)
         };
         let batch: Vec<_> =

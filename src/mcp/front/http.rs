@@ -79,10 +79,12 @@ impl<S: Service> Listener<S> {
                 let packet = Packet::read(&axum::body::to_bytes(body, MAX_BYTES).await.map_err(too_large)?);
                 let (outlet, outgoing) = client::outlet();
                 let client = match (check(&head, &packet)?, session) {
-                    (Opening::Alone, _) => Client::new(caller, Transport::Sessionless, outlet.clone()),
+                    (SessionUse::Sessionless, _) => {
+                        Client::new(caller, Transport::Sessionless, outlet.clone())
+                    }
                     (_, Some(session)) => session?.client.clone(),
-                    (Opening::Session, None) => self.sessions.open(caller).client.clone(),
-                    (Opening::Nothing, None) => {
+                    (SessionUse::Opens, None) => self.sessions.open(caller).client.clone(),
+                    (SessionUse::Needs, None) => {
                         return Err(refusal(
                             StatusCode::BAD_REQUEST,
                             "this needs the Mcp-Session-Id of `initialize`",
@@ -137,15 +139,18 @@ impl<S: Service> Listener<S> {
     }
 }
 
-enum Opening {
-    /// A request of 2026-07-28.
-    Alone,
-    Session,
-    Nothing,
+/// How a POST stands to a protocol session.
+enum SessionUse {
+    /// It is a request of 2026-07-28, which has no sessions.
+    Sessionless,
+    /// It is `initialize`.
+    Opens,
+    /// It needs a session that is open already.
+    Needs,
 }
 
 /// The headers must say what the body does.
-fn check(head: &Parts, packet: &Packet) -> Result<Opening, Refusal> {
+fn check(head: &Parts, packet: &Packet) -> Result<SessionUse, Refusal> {
     let bad =
         |id: &Value, fault| Err(Refusal(StatusCode::BAD_REQUEST, message::response(id.clone(), Err(fault))));
     let version = value_of(head, "mcp-protocol-version");
@@ -155,13 +160,13 @@ fn check(head: &Parts, packet: &Packet) -> Result<Opening, Refusal> {
             return bad(id, fault.clone());
         }
         [Message::Request { id, method, params }] => (id, method, params),
-        _ => return Ok(if version == Some(MODERN) { Opening::Alone } else { Opening::Nothing }),
+        _ => return Ok(if version == Some(MODERN) { SessionUse::Sessionless } else { SessionUse::Needs }),
     };
     let in_body = params["_meta"][key::VERSION].as_str();
     if method == "initialize" {
-        return Ok(Opening::Session);
+        return Ok(SessionUse::Opens);
     } else if [version, in_body].into_iter().flatten().all(|version| LEGACY.contains(&version)) {
-        return Ok(Opening::Nothing);
+        return Ok(SessionUse::Needs);
     }
     let names_it = |name| {
         let given = value_of(head, "mcp-name");
@@ -171,7 +176,7 @@ fn check(head: &Parts, packet: &Packet) -> Result<Opening, Refusal> {
         && value_of(head, "mcp-method") == Some(method)
         && message::name_in(method, params).is_none_or(names_it);
     match fits {
-        true => Ok(Opening::Alone),
+        true => Ok(SessionUse::Sessionless),
         false => bad(
             id,
             Fault::new(

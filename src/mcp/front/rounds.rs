@@ -52,7 +52,8 @@ pub struct Running {
 #[derive(Default)]
 pub struct Paused(Mutex<HashMap<String, (Running, Questions)>>);
 
-type New = (Option<blake3::Hash>, mpsc::Receiver<Questions>);
+/// What a request that resumes none needs in order to start: its digest, and its own questions.
+type NotPaused = (Option<blake3::Hash>, mpsc::Receiver<Questions>);
 
 impl Paused {
     /// Answers that belong to no paused request are dropped, since nobody has decided on them.
@@ -61,7 +62,7 @@ impl Paused {
         again: &Request,
         params: &mut Value,
         own: mpsc::Receiver<Questions>,
-    ) -> Result<Running, New> {
+    ) -> Result<Running, NotPaused> {
         let (state, answers) =
             (message::remove(params, "requestState"), message::remove(params, "inputResponses"));
         if !again.may_have_rounds() {

@@ -21,18 +21,25 @@ pub type Tools = Arc<HashMap<String, Arc<Tool>>>;
 
 #[derive(Default)]
 pub struct Catalog {
-    /// With how often it has been forgotten.
-    known: Mutex<(Option<Tools>, u64)>,
+    known: Mutex<Known>,
+}
+
+#[derive(Clone, Default)]
+struct Known {
+    tools: Option<Tools>,
+    /// Counts the calls of `forget`, so that a listing which began before one of them is not kept.
+    generation: u64,
 }
 
 impl Catalog {
     pub fn forget(&self) {
         let mut known = self.known.lock();
-        *known = (None, known.1 + 1);
+        known.tools = None;
+        known.generation += 1;
     }
 
     pub fn get(&self, name: &str) -> Option<Arc<Tool>> {
-        self.known.lock().0.as_ref()?.get(name).cloned()
+        self.known.lock().tools.as_ref()?.get(name).cloned()
     }
 }
 
@@ -81,8 +88,8 @@ impl Connection {
 
     /// Also says whether they have just been listed. A server that answers with an error has none.
     pub async fn tools(self: &Arc<Self>) -> Result<(Tools, bool), Error> {
-        let (known, forgotten) = self.catalog.known.lock().clone();
-        if let Some(tools) = known {
+        let Known { tools, generation } = self.catalog.known.lock().clone();
+        if let Some(tools) = tools {
             return Ok((tools, false));
         }
         let late = |_| Error::Unsent(format!("it did not list its tools within {} s", PATIENCE.as_secs()));
@@ -91,8 +98,8 @@ impl Connection {
             listed => listed?,
         };
         let mut known = self.catalog.known.lock();
-        if known.1 == forgotten {
-            known.0 = Some(tools.clone());
+        if known.generation == generation {
+            known.tools = Some(tools.clone());
         }
         Ok((tools, true))
     }
