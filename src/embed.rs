@@ -227,7 +227,7 @@ impl Inner {
                 tool::CallResult::Refused(refusal, _) if refusal.state == State::Unknown => {
                     return Outcome::Failed(refusal.words());
                 }
-                // The same call now finds the approver's word.
+                // The next round makes the same call, which finds the approver's decision.
                 tool::CallResult::Refused(held, _)
                     if held.state == State::Held && self.ask(&held).await.is_some() => {}
                 tool::CallResult::Refused(refusal, _) => return Outcome::refused(&refusal),

@@ -20,7 +20,7 @@ const MAX_HOLDS: usize = 100;
 /// What the gate knows of a write, beside the write itself.
 pub(super) struct Terms {
     pub probe: Probe,
-    /// Whether making it again repeats nothing.
+    /// Whether it is harmless to make twice, as a socket's handshake is.
     pub is_repeatable: bool,
     pub claim: Option<Claim>,
     /// The refused write that it makes again.
@@ -30,7 +30,7 @@ pub(super) struct Terms {
 }
 
 pub(super) struct Approval {
-    /// The commit points that it is.
+    /// The ids of the plan's commit points that it matches.
     pub points: Vec<String>,
     pub is_cleared_by_judge: bool,
     /// How long it may be held. Zero means that there is nobody to ask.
@@ -120,7 +120,7 @@ pub(super) fn admit(mut write: Write, terms: &Terms, mut facts: Facts) -> Admiss
     }
     let Some(approval) = &terms.approval else { return Admission::Record { write, replaced } };
 
-    // A write with a claim has met the earlier writes that count for it already.
+    // For a write with a claim, the open holds and approvals that count were dealt with above.
     facts.asked.retain(|earlier| terms.claim.is_none() || !is_in_time(earlier));
     facts.asked.retain(|earlier| may_repeat(&write, &terms.probe, earlier));
     let is_its_first_try =
@@ -202,7 +202,8 @@ fn repeated_unknown(write: &Write, terms: &Terms, facts: &Facts) -> Option<Strin
     repeated.filter(|_| !terms.is_repeatable).map(|unknown| unknown.id.clone())
 }
 
-/// Of several, the one whose answer the write is likeliest to get: only its own session has any.
+/// Of several first tries, picks the one whose answer can most likely be replayed. A session keeps only the
+/// answers to its own writes.
 fn unanswered_first_try<'a>(write: &Write, terms: &Terms, facts: &'a Facts) -> Option<&'a Write> {
     let repeated = facts.unanswered.iter().filter(|first| may_repeat(write, &terms.probe, first));
     repeated.min_by_key(|first| (first.session != write.session, first.state != State::Sent, &first.id))

@@ -7,7 +7,7 @@ use crate::{
     redact::template_path,
 };
 
-/// Of kinds. Past this, the coverage says that the list is short.
+/// How many kinds of doubtful read are listed. Past this, the coverage says that the list is incomplete.
 const MAX_LISTED: usize = 100;
 const MAX_URL_LENGTH: usize = 2000;
 

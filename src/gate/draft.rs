@@ -21,16 +21,17 @@ use crate::{
 /// A client chooses the names of a call, and each is stored with every event.
 const MAX_NAME_LENGTH: usize = 200;
 
-/// Equal points that are offered beside one for each write under way, since another run may use some.
+/// A write is offered one matching commit point for each write under way, and this many more, since another
+/// run may use some.
 const SPARE_POINTS: usize = 8;
 /// How many fields of one write are looked for in the answers of its site.
 const MAX_LOOKED_UP: usize = 4;
 
 pub(super) struct Draft {
-    /// `Blocked`, or else `Sending`, which it stays if the ledger knows of nothing against that.
+    /// Its state is `Blocked` or `Sending`. Admission may still hold or refuse one that is `Sending`.
     pub write: Write,
     pub probe: Probe,
-    /// The commit points that it is.
+    /// The ids of the plan's commit points that it matches.
     pub points: Vec<String>,
     pub matches: Matches,
     /// The URL of the document that it is shown against, not masked.

@@ -13,7 +13,8 @@ pub(super) fn is_same(write: &Write, earlier: &Write) -> bool {
     }
 }
 
-/// What either hides has a digest, which is equal only for the same value under the same key.
+/// Compares two masked descriptions. Each masked value has a digest, which is equal only for the same value
+/// under the same key.
 fn is_shown_the_same(a: &Description, b: &Description) -> bool {
     let is_same_list = |x: &[Field], y: &[Field]| {
         x.len() == y.len()

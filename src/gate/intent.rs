@@ -58,7 +58,8 @@ impl Gate {
         let filing = Filing { order, has_room: self.has_room_for(&write) };
         match self.enter(&write, &terms, filing, &mut gone).await {
             Ok(held) if held.is_held_on_its_connection() => {
-                // It is counted as one or the other at every moment, so that a session never closes over it.
+                // It counts as holding or as writing at every moment, so that its session can't close while
+                // it is open.
                 let _holding = self.session.holding.begin();
                 drop(busy);
                 write = self.hold(held, terms, gone).await;
@@ -159,7 +160,7 @@ pub(super) async fn read_facts(
     terms: &Terms,
     awaited: Option<&str>,
 ) -> Result<Facts, ledger::Error> {
-    // Without either, equal writes take nothing from each other.
+    // Equal writes compete only for a claim or an approval, so a write with neither needs no lock.
     let repeat = write.repeat_hash().filter(|_| terms.approval.is_some());
     terms.claim.as_ref().map(|claim| &claim.key).or(repeat).inspect(|identity| tx.lock(identity));
     let Alike { unknown, unanswered, elsewhere } = unrecorded.alike(tx, write).await?;

@@ -33,7 +33,7 @@ pub struct Learner {
 pub enum AnswerError {
     #[error("this session has no open proposal {0}")]
     NotOpen(usize),
-    #[error("that answer makes no valid rule: {0}")]
+    #[error("that answer does not make a valid rule: {0}")]
     Invalid(String),
 }
 

@@ -142,7 +142,7 @@ impl Gate {
         }
     }
 
-    /// What the policy says of a request. It is no leave to send.
+    /// What the policy says of a request. This does not permit sending it.
     pub fn preview(&self, request: &Request) -> Decision {
         ruling::decide(&self.session.rules(), request, self.session.turn.now())
     }
@@ -155,7 +155,7 @@ impl Gate {
         if decision.reason != Reason::BrowserCall {
             self.session.count_crossing(&request.action, matches!(payload.sender(), Sender::Known(_)));
         }
-        // A body can turn a read by rule into a write, by an override if by nothing else.
+        // A body can turn a read into a write, if only by holding a method override.
         let turns_on_body =
             || request.action.has_body && (decision.reason == Reason::Read || rules.wants_body(&request));
         if decision.verdict != Verdict::Pass
@@ -286,7 +286,8 @@ impl Gate {
         admitted
     }
 
-    /// Such a write must be read whole before any of it leaves, to be compared.
+    /// Whether it may repeat a write that is unknown or unanswered. If so, it must be read whole and compared
+    /// before any of it leaves.
     async fn may_repeat_unknown(&self, action: &Action<'_>) -> bool {
         let (key, site) = (
             &self.session.identity_key,

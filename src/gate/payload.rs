@@ -29,7 +29,7 @@ pub trait Payload: Send + Sync + 'static {
     /// Shows it as rules see it. What is parsed for that is dropped at the end.
     fn inspect<T>(&self, look: impl FnOnce(Request<'_>) -> T) -> T;
 
-    /// Of as much of the body as has been read.
+    /// Summarises as much of the body as has been read.
     fn summarise(&mut self) -> Cut;
 
     /// Gives `take` the bytes of the body as they would be sent. Blocks if they are on disk.
@@ -56,7 +56,7 @@ pub trait Payload: Send + Sync + 'static {
         async { Ok(()) }
     }
 
-    /// Puts it away whole, to be sent with its job.
+    /// Stores it whole, to be sent later with its job.
     fn keep(self) -> impl Future<Output = Result<Box<dyn Kept>, Objection>> + Send
     where
         Self: Sized,

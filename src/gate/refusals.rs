@@ -16,7 +16,7 @@ pub(super) struct Refusals(Mutex<HashMap<String, Refusal>>);
 struct Refusal {
     id: String,
     intention: Intention,
-    /// How many writes had arrived when it was refused. None of those can be a reaction to that.
+    /// How many writes had arrived when it was refused. None of those can be a retry that the refusal caused.
     arrivals: u64,
 }
 
@@ -45,7 +45,7 @@ impl Intention {
 }
 
 impl Gate {
-    /// For a write that the policy blocks.
+    /// Links a write that the policy blocks to its first try, or notes it as a first try itself.
     pub(super) fn note_blocked(&self, mut write: Write, action: &Action, order: u64) -> Write {
         write.retry_of = self.refused_first_try(&write, action, order);
         if self.has_room_for(&write) {

@@ -108,7 +108,7 @@ impl Gate {
         (payload, ruling)
     }
 
-    /// Under rules that have changed since. Its sender is known already.
+    /// Decides it again, because the rules have changed. It keeps the sender that `earlier` found.
     pub(super) fn rule_again(&self, payload: &impl Payload, earlier: Ruling) -> Ruling {
         let (mut ruling, as_noise) = payload.inspect(|request| self.rule_on(request));
         if let Some(noise) =
@@ -123,7 +123,8 @@ impl Gate {
         ruling
     }
 
-    /// For a staged write, which an approval sends whoever has the browser.
+    /// Decides a staged write as if the guard held the browser, since its approval does not depend on who
+    /// does.
     pub(super) fn rule_as_guard(&self, payload: &impl Payload, source: Source) -> Ruling {
         payload.inspect(|request| {
             let (rules, now) = (self.session.rules().clone(), self.session.turn.now());
@@ -143,7 +144,7 @@ impl Gate {
         rules.shape(shown, &self.session.masker())
     }
 
-    /// Also returns what holds if the watcher says that the request is noise.
+    /// Also returns the decision that applies if the watcher says that the request is noise.
     fn rule_on(&self, mut request: Request) -> (Ruling, Option<AsNoise>) {
         request.placeholders = Some(self.session.credentials.placeholders.clone());
         let mut ruling = Ruling::new(&self.session, &request, Source::default());

@@ -90,7 +90,8 @@ impl Gate {
         self.admit_ruled(arrival, payload, ruling, gone).await
     }
 
-    /// A header of a read that holds a made-up id is left out, and the read goes on.
+    /// Whether the URL or a header holds a made-up id. A read's headers don't count, since such a header is
+    /// left out and the read goes on.
     pub(super) fn is_in_head(&self, action: &Action, verdict: Verdict) -> bool {
         self.made_up_ids().is_some_and(|ids| {
             let in_a_header = || headers::meaningful(action.headers).values().any(|value| ids.is_in(value));
@@ -110,7 +111,7 @@ impl Gate {
         });
         read.map_err(Objection::of_spool)?;
         if payload.action().headers.contains_key(http::header::CONTENT_ENCODING) {
-            // What can't be read might hold one.
+            // A body that can't be decompressed might hold a made-up id, so it is refused.
             let unpacked = payload.inspect(|request| Some(ids.found_in(request.body?.unpacked()?)));
             let detail = Some("its body is compressed, and can't be searched for one".into());
             let unpacked = unpacked.ok_or(Objection { detail, ..Reason::MadeUpId.into() })?;
@@ -138,7 +139,8 @@ impl Gate {
         let (simulation, rules) = (self.simulation.get()?, self.session.rules());
         let site = self.session.answers.as_ref()?.of_site(payload.action().target);
         let made = payload.inspect(|request| {
-            // An answer sends nothing, so that of a recognised app's preset needs no consent.
+            // A made-up answer sends nothing, so a recognised app's preset may supply it even if the user has
+            // not enabled that preset.
             let rule = rules.answer(&request).or_else(|| App::of(write)?.rules()?.answer(&request));
             simulation.answer_write(&request, write, rule, &site)
         });
@@ -168,7 +170,7 @@ impl Gate {
         let (answered, _) = budget::offload(u64::MAX, answer).await;
         if answered.as_ref().is_none_or(|(_, is_whole)| !is_whole) {
             self.session.note_gap(&format!(
-                "{place} holds a made-up id, and what was written does not tell what the site would have answered"
+                "{place} holds a made-up id, and the gate can't tell from the earlier writes what the site would have answered"
             ));
         }
         let Some((answer, _)) = answered else { return Admitted::RefusedRead(Reason::MadeUpId, None) };
@@ -176,7 +178,7 @@ impl Gate {
         Admitted::MadeUp(Box::new(MadeUp { write: None, answer }))
     }
 
-    /// For a read that goes to its site.
+    /// Notes a read that goes to its site, if its answer will lack a simulated write.
     pub(super) fn note_stale(&self, read: &impl Payload) {
         if self.simulation.get().is_some_and(|it| it.misses_a_write(&read.action())) {
             self.session.note_stale_read(&place_of(read));

@@ -35,7 +35,7 @@ impl Ledger {
             target.command("LOCK TABLE events IN EXCLUSIVE MODE").await?;
             if target.exists("SELECT seq FROM events LIMIT 1", &[]).await? {
                 return Err(Error::NotCopied(
-                    "the database holds writes already, and a receipt can't change its place",
+                    "the database holds writes already, and signed receipts can't be renumbered to follow them",
                 ));
             }
             let (source, mut counts) = (Connection::open(&path, false)?, BTreeMap::new());

@@ -31,7 +31,8 @@ pub struct Search {
 }
 
 impl Search {
-    /// Fails if only a reading of the whole ledger could find them.
+    /// Splits a query into words. Fails if all are too short for the index, since that would mean reading the
+    /// whole ledger.
     pub fn words_of(text: &str) -> Result<Vec<String>, String> {
         let words = Vec::from_iter(text.replace('\0', " ").split_whitespace().map(str::to_lowercase));
         if words.is_empty() || words.iter().any(|word| word.chars().count() >= MIN_WORD) {
@@ -146,7 +147,7 @@ impl Tx<'_> {
         while let (writes, Some(seq)) = self.changed_by_position(index.seq, settled).await? {
             index.add(&writes, seq)?;
         }
-        // Only if it has doubled, so that all merging together stays linear.
+        // The index is merged only when it has doubled, so that the total cost of merging stays linear.
         if index.seq > 2 * known {
             index.merge()?;
         }

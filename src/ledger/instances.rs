@@ -140,7 +140,9 @@ impl Tx<'_> {
         async move {
             let mut found = found.await?;
             if is_shared && !found.contains(own) {
-                return Err(Error::Store("this gate was taken for dead, and has yet to come back".into()));
+                return Err(Error::Store(
+                    "this gate was taken for dead, and has not registered again yet".into(),
+                ));
             }
             found.retain(|id| id != own && (is_shared || self.has_died_here(id)));
             Ok(found)

@@ -14,7 +14,8 @@ const OTHER_KEY: &str = "place >= $3 AND place < $3 || '0' AND (key_id IS NULL O
 /// In characters. A longer one might not fit in an index of PostgreSQL.
 const MAX_PLACE: usize = 600;
 
-/// What a write is found by under another key. It only narrows the search, so its start is enough.
+/// The method and URL by which a gate with another key finds a write. It only narrows the search, so its
+/// start is enough.
 pub(super) fn place_of(write: &Write) -> String {
     bounded(&write.request.place())
 }
@@ -35,7 +36,8 @@ pub struct Alike {
     pub elsewhere: Vec<Write>,
 }
 
-/// One statement, so that a write which goes from the one kind to the other meanwhile is still found.
+/// Finds unknown and unanswered writes in one statement, so that a write which changes from one to the other
+/// meanwhile is still found.
 fn alike_sql(columns: &str) -> String {
     format!(
         "SELECT {columns} FROM writes WHERE state = 'unknown' AND {SAME_IDENTITY}

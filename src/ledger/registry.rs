@@ -18,7 +18,7 @@ use crate::{
 pub struct Grant {
     pub agent: String,
     pub session: Option<String>,
-    /// Of the token.
+    /// The token's SHA-256 digest.
     pub digest: String,
 }
 

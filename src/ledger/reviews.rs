@@ -68,7 +68,7 @@ impl Tx<'_> {
         if write.staged && write.state == State::Denied {
             self.deny_dependants(&write).await?;
         }
-        // The wrong outcome gave its commit point back.
+        // Resolving it as not applied released its commit point, so the correction claims that again.
         if let (Review::Correct { applied: true }, Some(point)) = (review, write.point()) {
             let sql = "INSERT INTO claims (point, write_id) VALUES ($1, $2) ON CONFLICT DO NOTHING";
             self.execute(sql, params![point, write.id])?;

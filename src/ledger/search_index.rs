@@ -8,7 +8,7 @@ use rusqlite::{Connection, named_params, params};
 use super::{Error, Search};
 use crate::model::Write;
 
-/// Trigrams can't find less.
+/// The shortest word that a trigram index can find.
 pub const MIN_WORD: usize = 3;
 
 const SCHEMA: &str = "

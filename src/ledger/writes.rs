@@ -56,7 +56,7 @@ impl Ledger {
         change: Change,
         request: Option<Completed>,
     ) -> impl Future<Output = Result<Write, Error>> + use<> {
-        // The retry of an unknown write must find it so.
+        // An unknown outcome must be committed before any later transaction can admit its retry.
         let order = if change.state == State::Unknown { Order::Alone } else { Order::Write(id.into()) };
         let id = id.to_owned();
         self.queue(order, async move |tx| {

@@ -32,7 +32,7 @@ impl Elicitation {
             _ => return None,
         };
         let approver = format!("{} by elicitation", write.call.as_ref()?.caller);
-        // Another approver may have been quicker, and the call then finds that word.
+        // Another approver may have been quicker, and the call then gets that decision.
         let _ = self.ledger.review(write.id.clone(), Some(State::Held), review, approver).await;
         Some(())
     }

@@ -19,7 +19,8 @@ use crate::{
 };
 
 const MAX_TOOL_NAME_LENGTH: usize = 200;
-/// A server that is slow to start holds up no decision for longer. The tool is looked up again before a call leaves.
+/// How long a decision waits for a slow server to list its tools. The tool is looked up again before a call
+/// leaves.
 const LOOK_UP: Duration = Duration::from_secs(2);
 
 impl Adapter {
@@ -176,7 +177,7 @@ fn read(mut params: Value) -> Result<(String, Arguments, Value), Fault> {
         }
         (Value::String(name), Value::Object(arguments)) => (name, arguments),
         (Value::String(name), Value::Null) => (name, Arguments::new()),
-        _ => return invalid("a call has a `name`, and an object as its `arguments`"),
+        _ => return invalid("a tool call needs a `name`, and its `arguments` must be an object"),
     };
     // Some servers read a member in any case, so that `Name` would stand for the name that was decided.
     let mut passed = json!({"name": name});

@@ -53,7 +53,7 @@ impl Fitter<'_> {
         }
     }
 
-    /// An object that the result lacks may be the thing itself, in a wrapper.
+    /// If the result has no object here, the schema may only wrap it, so the whole result is used.
     fn object(&mut self, known: Option<&Value>, schema: &Value, depth: usize) -> Map<String, Value> {
         let known = known.filter(|known| known.is_object()).unwrap_or(self.whole);
         let Some(properties) = schema["properties"].as_object() else {

@@ -89,8 +89,11 @@ impl Service for Arc<Adapter> {
 
     async fn answer(&self, request: &Arc<Request>, params: Value) -> Answer {
         let link = self.upstream.link_for(request);
-        let uri =
-            || params["uri"].as_str().ok_or_else(|| Fault::new(Fault::INVALID_PARAMS, "it needs a `uri`"));
+        let uri = || {
+            params["uri"]
+                .as_str()
+                .ok_or_else(|| Fault::new(Fault::INVALID_PARAMS, "this request needs a `uri`"))
+        };
         match (&*request.method, request.greeting.is_modern()) {
             ("tools/call", _) => {
                 self.call_tool(&link, request, params).await.inspect(|it| self.note_task(request, it))

@@ -40,7 +40,7 @@ impl Pattern {
         }
     }
 
-    /// Whether `value` has this form. A random value may by chance lack letters, or all past `f`.
+    /// Whether `value` has this form. A random value may by chance have no letters, or none past `f`.
     pub fn admits(self, value: &str) -> bool {
         let is_about = |length: usize, slack: usize| value.len().abs_diff(length) <= slack;
         match (self, Self::of(value)) {

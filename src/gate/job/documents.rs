@@ -8,7 +8,7 @@ use tokio::time::sleep;
 use crate::gate::Gate;
 
 pub(super) const MAX_DOCUMENTS: usize = 100;
-/// Between two readings, so that a clock in the document has moved.
+/// Long enough for a clock in the document to move, so that it is not taken for a change.
 const BETWEEN_READINGS: Duration = Duration::from_millis(1100);
 const AT_ONCE: usize = 4;
 

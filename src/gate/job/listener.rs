@@ -13,7 +13,7 @@ use crate::{
 };
 
 const MAX_MESSAGE_LENGTH: usize = 200;
-/// A site's message is not kept if it has this many bytes in a row of a secret.
+/// A site's message is not kept if it quotes this many consecutive bytes of a secret.
 const REVEALING_BYTES: usize = 6;
 
 pub struct Listener {

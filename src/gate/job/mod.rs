@@ -51,7 +51,7 @@ pub trait Kept: Send + Sync {
 pub struct Job {
     /// Whether whoever drives the session says when the work has ended.
     is_driven: bool,
-    /// By arrival.
+    /// Keyed by their order of arrival.
     steps: Mutex<BTreeMap<u64, Step>>,
     has_ended: AtomicBool,
     /// Set once its session has begun to close. No further write of it is sent.
@@ -75,7 +75,8 @@ impl Job {
         Self { is_driven, steps: Mutex::default(), has_ended, is_halted, applying: Activity::default() }
     }
 
-    /// Whether all has been decided that was staged at the time of the last approval, and some is to be sent.
+    /// Whether some step is approved, and every step that was staged before the last approval has been
+    /// decided.
     fn is_approved(&self, standing: &JobStanding) -> bool {
         let steps = self.steps.lock();
         let came_later = |step: &Step| step.seq.is_none_or(|seq| seq > standing.last_approval);
@@ -91,7 +92,7 @@ impl Gate {
         while !self.session.turn.now().is_over() {
             let mut changes = self.ledger.changes();
             if !job.steps.lock().is_empty() {
-                // What the ledger can't say or take now is tried again.
+                // If the ledger fails, the next round tries again.
                 let _ = self.look_at(job).await;
             }
             tokio::join!(changes.next(), tokio::time::sleep(PAUSE));
@@ -126,7 +127,8 @@ impl Gate {
         }
     }
 
-    /// Ends all of the job that has not been sent. `culprit` is the step that could not be.
+    /// Ends all of the job that has not been sent. `culprit` is the step that was refused, with its
+    /// objection.
     async fn stop(
         &self,
         job: &Job,
@@ -147,7 +149,7 @@ impl Gate {
                 ..Change::new(State::NotSent, reason)
             })
         };
-        // The requests are gone, so the record must follow.
+        // The requests have been dropped, so keep trying until the ledger says that they were not sent.
         while let Err(error) = self.ledger.change_steps(&self.session.id, change.clone()).await {
             if self
                 .session
@@ -162,7 +164,7 @@ impl Gate {
         Ok(())
     }
 
-    /// Whoever does the rest by hand needs them.
+    /// Records the real ids that the unsent steps needed, for a person who finishes the job by hand.
     fn note_real_ids<'a>(&self, steps: impl Iterator<Item = &'a Step>) {
         let Some(ids) = self.made_up_ids() else { return };
         let known =

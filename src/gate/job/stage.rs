@@ -43,7 +43,7 @@ impl Gate {
         let staged = async {
             let (answer, kept) = (answer?, payload.keep().await?);
             let needs = draft.write.needs.iter().map(|need| (need.id.clone(), need.from.clone())).collect();
-            // One more than are checked is kept, so that the check can say that there are more.
+            // One document past the limit is kept, so that the check can warn that it left some out.
             let watched = || job.steps.lock().values().filter(|step| step.document.is_some()).count();
             let document = document.filter(|_| watched() <= MAX_DOCUMENTS);
             let step = Step { id: draft.write.id.clone(), seq: None, needs, document, kept };
@@ -72,7 +72,8 @@ impl Gate {
         }
     }
 
-    /// Refuses a write in which the real ids could not stand.
+    /// Makes up the write's answer. Refuses a write whose made-up ids could not be replaced by real ones
+    /// later.
     fn answer_for(
         &self,
         payload: &impl Payload,

@@ -18,14 +18,14 @@ use crate::{
     simulate::Context,
 };
 
-/// The leave to clear one approved write of a job. Only the job makes it, and it is used once.
+/// The permission to clear one approved write of a job. Only the job makes it, and it is used once.
 pub struct Turn {
     gate: Arc<Gate>,
     id: String,
 }
 
 impl Turn {
-    /// An id is replaced in memory.
+    /// The largest body in which ids are replaced, since that is done in memory.
     pub const MAX_CHANGED_BYTES: u64 = 16 << 20;
 
     pub(super) fn new(gate: Arc<Gate>, id: String) -> Self {

@@ -1,4 +1,5 @@
-//! Puts a write down to the last use of a page of its origin, where the watcher does not report requests.
+//! Attributes a write to the latest gesture in a page of its origin, for browsers whose watcher does not
+//! report requests.
 
 use std::{
     collections::VecDeque,

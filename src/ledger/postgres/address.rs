@@ -58,7 +58,7 @@ impl Address {
                 _ => {
                     let name = pair.split('=').next().unwrap_or_default();
                     return Err(format!(
-                        "writegate does not know its parameter {name:?}, or that has a bad value"
+                        "its parameter {name:?} is unknown to writegate, or has a bad value"
                     ));
                 }
             }
@@ -76,7 +76,7 @@ impl Address {
             None | Some("prefer" | "allow") if is_local && certificate.is_none() => SslMode::Disable,
             None | Some("prefer" | "allow" | "require" | "verify-ca" | "verify-full") => SslMode::Require,
             Some(_) => {
-                return Err("its sslmode is none of disable, require, verify-ca and verify-full".into());
+                return Err("its sslmode must be disable, require, verify-ca or verify-full".into());
             }
         });
         let mut tls = net::tls::own::verifying(roots).map_err(|error| error.to_string())?;

@@ -12,7 +12,7 @@ use crate::{
 };
 
 const CONNECT: Duration = Duration::from_secs(5);
-/// They begin with format 2.
+/// The first script makes format 2, the first that PostgreSQL had.
 const MIGRATIONS: [&str; FORMAT as usize - 1] =
     [include_str!("schema-2.sql"), include_str!("schema-3.sql"), include_str!("schema-4.sql")];
 /// The timeouts disconnect a gate that freezes while it holds a lock. Plans are kept, and one that was made for an empty
@@ -36,7 +36,7 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// A pooler refuses the settings or drops them, and is known by that.
+    /// Detects a pooler by the fact that it refuses or drops the startup settings.
     pub async fn open(address: &Address, name: &str) -> Result<Self, Error> {
         let (mut plain, mut with_settings) = (address.config.clone(), address.config.clone());
         let own = SETTINGS.map(|(name, value)| format!(" -c {name}={value}")).concat();
@@ -146,7 +146,8 @@ pub fn failure(error: &tokio_postgres::Error) -> Error {
         return Error::Store(format!("PostgreSQL: {}", causes(error)));
     };
     let cause = format!("PostgreSQL: {}", refusal.message());
-    // Bad data, a constraint, a limit, or a trigger's word.
+    // These classes concern one row: bad data, a violated constraint, an exceeded limit, or an error that a
+    // trigger raised.
     if ["22", "23", "54", "P0"].iter().any(|class| refusal.code().code().starts_with(class)) {
         Error::Row(cause)
     } else {

@@ -25,8 +25,9 @@ use crate::{
     sys::net::causes,
 };
 
-/// Numbers are given out before the commits that use them, and so not in their order. A transaction that takes one first
-/// announces, by a lock that blocks nobody, a number that is lower. Those locks begin here.
+/// Events are numbered before they are committed, so they may commit out of order. Before a transaction takes
+/// a number, it announces a lower one by taking a shared advisory lock, which blocks nobody and which
+/// [`settled`] waits for. The lock's key is this base plus the announced number.
 const ANNOUNCED: i64 = 0x7767 << 48;
 
 /// The kinds of advisory lock.
@@ -227,7 +228,7 @@ pub async fn settled(tx: &Tx<'_>) -> Result<i64, Error> {
     let mut pause = Duration::from_millis(1);
     while tx.exists(sql, params![ANNOUNCED, ANNOUNCED + last - 1]).await? {
         if pause > ANSWER / 50 {
-            return Err(Error::Store("another gate's transaction does not end".into()));
+            return Err(Error::Store("another gate's transaction did not end in time".into()));
         }
         tokio::time::sleep(pause).await;
         pause = pause.mul_f32(1.02);

@@ -10,7 +10,8 @@ pub fn canonical(value: &Value) -> String {
     serde_json::to_string(&Sorted(value)).expect("a JSON value has only finite numbers and string keys")
 }
 
-/// The library spells only the numbers that need it. It buffers each member, which took a tenth of a write's time.
+/// Serialises with sorted keys. The canonicalising library is slow, since it buffers each member, so it is
+/// used only for the numbers that need it.
 struct Sorted<'a>(&'a Value);
 
 impl Serialize for Sorted<'_> {

@@ -107,7 +107,7 @@ impl Verifier<'_> {
             return Err("its signature does not match".into());
         }
         let envelope =
-            Envelope::deserialize(envelope).map_err(|error| format!("it is no receipt: {error}"))?;
+            Envelope::deserialize(envelope).map_err(|error| format!("it is not a receipt: {error}"))?;
         Ok((envelope, sha256(text)))
     }
 

@@ -23,7 +23,7 @@ use crate::{
 };
 
 const MAX_RUNNING: usize = 1000;
-/// A client that has so many messages unread misses notices.
+/// Notices are dropped for a client that has this many unread messages.
 const MAX_UNREAD: usize = 256;
 
 /// Takes messages for a client.
@@ -59,7 +59,7 @@ impl Greeting {
 
 pub struct Client {
     pub caller: String,
-    /// Over HTTP, its session's.
+    /// Over HTTP, this is the id of its protocol session.
     pub id: String,
     pub transport: Transport,
     pub greeting: OnceLock<Greeting>,
@@ -67,7 +67,7 @@ pub struct Client {
     pub(super) outlet: Outlet,
     /// Set once it has said that it is initialized.
     pub ready: CancellationToken,
-    /// Set once it can say no more.
+    /// Set once it can send no more messages.
     pub left: CancellationToken,
     /// Set once nothing more reaches it.
     pub gone: CancellationToken,
@@ -133,8 +133,12 @@ impl Client {
     }
 
     pub(super) fn make_room(&self) -> Result<OwnedSemaphorePermit, Fault> {
-        let full =
-            |_| Fault::new(Fault::INTERNAL, format!("writegate runs {MAX_RUNNING} of its requests already"));
+        let full = |_| {
+            Fault::new(
+                Fault::INTERNAL,
+                format!("writegate is already running {MAX_RUNNING} requests of this client"),
+            )
+        };
         self.room.clone().try_acquire_owned().map_err(full)
     }
 

@@ -37,7 +37,7 @@ struct Listener<S> {
     sessions: Arc<Sessions>,
 }
 
-/// With the response that says why.
+/// An HTTP status, and the JSON-RPC error that explains it.
 struct Refusal(StatusCode, Value);
 
 fn refusal(status: StatusCode, why: impl ToString) -> Refusal {
@@ -75,7 +75,7 @@ impl<S: Service> Listener<S> {
             .map(|id| self.sessions.find(id, &caller).ok_or_else(unknown));
         match (&head.method, session) {
             (&Method::POST, session) => {
-                let too_large = |_| refusal(StatusCode::PAYLOAD_TOO_LARGE, "a request may have 16 MiB");
+                let too_large = |_| refusal(StatusCode::PAYLOAD_TOO_LARGE, "a request may be at most 16 MiB");
                 let packet = Packet::read(&axum::body::to_bytes(body, MAX_BYTES).await.map_err(too_large)?);
                 let (outlet, outgoing) = client::outlet();
                 let client = match (check(&head, &packet)?, session) {
@@ -87,7 +87,7 @@ impl<S: Service> Listener<S> {
                     (SessionUse::Needs, None) => {
                         return Err(refusal(
                             StatusCode::BAD_REQUEST,
-                            "this needs the Mcp-Session-Id of `initialize`",
+                            "this request needs the Mcp-Session-Id header that `initialize` returned",
                         ));
                     }
                 };
@@ -115,7 +115,10 @@ impl<S: Service> Listener<S> {
                 session?.client.gone.cancel();
                 Ok(StatusCode::NO_CONTENT.into_response())
             }
-            _ => Err(refusal(StatusCode::METHOD_NOT_ALLOWED, "with no session, this takes POST")),
+            _ => Err(refusal(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "this endpoint takes POST, and takes GET or DELETE only with a session",
+            )),
         }
     }
 
@@ -132,7 +135,7 @@ impl<S: Service> Listener<S> {
         if head.headers.contains_key(header::ORIGIN) || !named.is_some_and(|it| is_own(it.host())) {
             return Err(refusal(
                 StatusCode::FORBIDDEN,
-                "a page may not call this, and Host must be its address",
+                "a request must have no Origin header, and its Host must be localhost or this listener's address",
             ));
         }
         Ok(caller)
@@ -181,13 +184,13 @@ fn check(head: &Parts, packet: &Packet) -> Result<SessionUse, Refusal> {
             id,
             Fault::new(
                 Fault::HEADER_MISMATCH,
-                "MCP-Protocol-Version, Mcp-Method or Mcp-Name is not the body's",
+                "the header MCP-Protocol-Version, Mcp-Method or Mcp-Name does not match the body",
             ),
         ),
     }
 }
 
-/// Sends each response as it comes, and then null if the outlet is theirs alone.
+/// Sends each response as it comes. With `ends_outlet`, a null follows, which ends the stream.
 fn deliver(replies: Vec<Reply>, via: Via, ends_outlet: bool) {
     tokio::spawn(async move {
         let responses = stream::FuturesUnordered::from_iter(replies).filter_map(std::future::ready);

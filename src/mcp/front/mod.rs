@@ -146,7 +146,7 @@ impl<S: Service> Front<S> {
                 Ok(about)
             }
             ("initialize" | "server/discover", _) => {
-                Err(Fault::new(Fault::NO_METHOD, "that is another revision's"))
+                Err(Fault::new(Fault::NO_METHOD, "this method belongs to another revision of MCP"))
             }
             _ => self.service.answer(request, params).await,
         }

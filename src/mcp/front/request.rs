@@ -30,7 +30,7 @@ pub struct Request {
     pub log_level: Option<Value>,
     /// Set when its client says that it cancels it.
     pub cancelled: CancellationToken,
-    /// Set then too, and when its client has only gone.
+    /// Set when its client cancels it, and also when that client has disconnected.
     pub unwanted: CancellationToken,
     pub(super) round: Mutex<Round>,
     questions: mpsc::Sender<Questions>,

@@ -48,7 +48,8 @@ pub struct Running {
     pub digest: Option<blake3::Hash>,
 }
 
-/// By the `requestState` that each client was given. The server's own never leaves the gate.
+/// The paused requests, by the `requestState` that each client was given. The server's own state never leaves
+/// the gate.
 #[derive(Default)]
 pub struct Paused(Mutex<HashMap<String, (Running, Questions)>>);
 
@@ -100,7 +101,7 @@ impl Paused {
         if paused.len() >= MAX_PAUSED {
             return Err(Fault::new(
                 Fault::INTERNAL,
-                format!("{MAX_PAUSED} requests wait for their clients already"),
+                format!("{MAX_PAUSED} requests are already waiting for their clients' answers"),
             ));
         }
         let result =

@@ -13,7 +13,7 @@ const MAX_PAGES: usize = 100;
 
 pub struct Tool {
     listed: Value,
-    /// Of all that a model reads of it.
+    /// A digest of all that a model reads of the tool: its title, description, schemas and annotations.
     pub definition: String,
 }
 

@@ -22,7 +22,8 @@ use crate::mcp::{
 
 const MAX_QUESTIONS: usize = 1000;
 
-/// The requests that the server has yet to answer, and its own that a client has.
+/// The requests that the server has yet to answer, and the server's questions that a client has yet to
+/// answer.
 #[derive(Default)]
 pub struct Flights {
     last_id: u64,
@@ -93,7 +94,8 @@ impl Connection {
         }
     }
 
-    /// An answer has come, and it can't be told to which request. The others get a moment to end.
+    /// An answer has come that names no request. Each request that is open now gets a moment to end, and is
+    /// then given up as lost.
     fn give_up_soon(self: &Arc<Self>, cause: String) {
         let (connection, flights) = (self.clone(), self.flights.lock());
         let ids: Vec<_> =
@@ -150,7 +152,10 @@ impl Connection {
                     _ if method == "ping" => Ok(json!({})),
                     (Some(request), _) if has_room => request.ask(&method, params).await,
                     (_, Some(client)) if has_room => client.ask(&method, params).await,
-                    _ => Err(Fault::new(Fault::NO_METHOD, "writegate has no client to ask that of now")),
+                    _ => Err(Fault::new(
+                        Fault::NO_METHOD,
+                        "writegate has no client that can answer this request now",
+                    )),
                 }
             };
             let answer = withdrawn.run_until_cancelled(asked).await;

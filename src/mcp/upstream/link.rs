@@ -59,7 +59,7 @@ impl Link {
         self.current().is_some_and(|connection| !connection.is_closed())
     }
 
-    /// Such a server keeps nothing of a client, so any number can share it.
+    /// A server of 2026-07-28 keeps no state for a client, so any number can share it.
     pub(super) fn is_modern(&self) -> bool {
         self.current().is_some_and(|connection| connection.is_modern())
     }

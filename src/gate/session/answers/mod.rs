@@ -27,7 +27,8 @@ use crate::{
     model::{Host, Target},
 };
 
-/// In each ring, so that a page that polls does not push its own form out.
+/// How many answers each ring keeps. The rings are separate, so that polling for JSON does not push out a
+/// page.
 const MAX_KEPT: usize = 16;
 const MAX_ANSWER_BYTES: usize = 512 << 10;
 const MAX_DECODED_BYTES: usize = 4 << 20;
@@ -147,7 +148,8 @@ impl Drop for Recorder {
         let size = answer.bytes.capacity() + answer.reading.as_ref().map_or(0, Reading::size);
         let mut ring = self.answers.0[answer.ring as usize].lock();
         let mut oldest = (ring.len() >= MAX_KEPT).then(|| ring.pop_back()).flatten();
-        // All the threads of a process write to the budget, so a share that is about right is passed on.
+        // All threads contend for the budget, so the evicted answer's share is reused if its size is about
+        // right.
         let spare = oldest.as_mut().and_then(Arc::get_mut).and_then(|oldest| oldest.share.take());
         answer.share = spare.filter(|share| (size..=2 * size).contains(&share.bytes()));
         while answer.share.is_none() {

@@ -62,7 +62,7 @@ impl Document {
         self.digest_of(text) == *self.digest
     }
 
-    /// By two readings, of which the later tells what is new each time.
+    /// Takes two fresh readings, so that what differs on every reading, such as a clock, is ignored.
     pub fn has_changed(&self, text: &str, again: &str) -> bool {
         self.digest.differs_steadily(&self.digest_of(text), &self.digest_of(again))
     }

@@ -16,7 +16,7 @@ use crate::mcp::front::{Client, Transport, client};
 
 /// A session identifies its calls, so it must outlast the wait for an approval.
 const IDLE: Duration = Duration::from_secs(24 * 3600);
-/// For each caller. Past that, its oldest ends.
+/// How many sessions each caller may have. Past that, its least recently used one ends.
 const MAX_SESSIONS: usize = 1000;
 
 #[derive(Default)]
