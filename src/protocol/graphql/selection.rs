@@ -8,7 +8,7 @@ use apollo_parser::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{DEEPEST, without_descriptions};
+use super::{MAX_NESTING, descriptions::without_descriptions};
 use crate::protocol::{Invent, invent::noun};
 
 /// Fragments can make a short document select without end.
@@ -19,7 +19,7 @@ const ENTRY_KEYS: [&str; 5] = ["query", "variables", "operationName", "extension
 /// The answer to one entry of a request. `None` for a subscription, and for what only holds a document as data.
 pub fn answer(entry: &Value, invent: &mut dyn Invent) -> Option<Value> {
     let text = without_descriptions(entry["query"].as_str()?);
-    let tree = Parser::new(&text).recursion_limit(DEEPEST).parse();
+    let tree = Parser::new(&text).recursion_limit(MAX_NESTING).parse();
     let (mut operations, mut fragments) = (Vec::new(), HashMap::new());
     for definition in tree.document().definitions() {
         match definition {
