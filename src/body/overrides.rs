@@ -4,7 +4,7 @@ use http::{HeaderMap, header};
 
 use super::{
     cutter::{Cut, Kind},
-    strict::{Fields, split_header},
+    strict::{Fields, parameter, split_header},
 };
 use crate::model::{Action, Channel};
 
@@ -170,16 +170,14 @@ impl BodyKind {
             return Self::Opaque;
         }
         let Some((media_type, parameters)) = split_header(&text) else { return Self::Unreadable };
-        let parameter =
-            |wanted: &str| parameters.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value);
         let keeps_ascii = |charset: &str| {
             charset == "utf8"
                 || encoding_rs::Encoding::for_label(charset.as_bytes())
                     .is_some_and(|it| it.is_ascii_compatible())
         };
-        let lacks_boundary =
-            media_type.starts_with("multipart/") && parameter("boundary").is_none_or(str::is_empty);
-        if parameter("charset").is_none_or(keeps_ascii) && !lacks_boundary {
+        let lacks_boundary = media_type.starts_with("multipart/")
+            && parameter(&parameters, "boundary").is_none_or(str::is_empty);
+        if parameter(&parameters, "charset").is_none_or(keeps_ascii) && !lacks_boundary {
             Self::Fields
         } else {
             Self::Unreadable

@@ -13,7 +13,7 @@ const DROPPED: &str = " dropped from this plan";
 /// Gives each point to `edit`, and puts what it returns in the point's place. `None` drops the point,
 /// and with it each unsent write that only repeats it, or needs an id from it. Returns the ids of the points that are gone.
 pub fn rewrite(report: &mut Report, mut edit: impl FnMut(Write) -> Option<Write>) -> Vec<String> {
-    let (before, told) = (ids(report), retell(report));
+    let (before, wording) = (ids(report), wording_of(report));
     let known: HashSet<_> = before.iter().collect();
     apply(report, |write| if known.contains(&write.id) { edit(write) } else { Some(write) });
     // No write may become a point because another has gone.
@@ -26,7 +26,7 @@ pub fn rewrite(report: &mut Report, mut edit: impl FnMut(Write) -> Option<Write>
     };
     let gone: Vec<_> = before.iter().filter(|id| !left.contains(*id)).cloned().collect();
     if !gone.is_empty() {
-        own_up(report, &told, gone.len());
+        note_dropped(report, &wording, gone.len());
     }
     gone
 }
@@ -64,32 +64,32 @@ fn originals(write: &Write) -> impl Iterator<Item = &String> {
 }
 
 /// The words that follow from a report's writes and points alone.
-struct Told {
+struct Wording {
     summary: String,
     rerun: Option<String>,
 }
 
-fn retell(report: &Report) -> Told {
+fn wording_of(report: &Report) -> Wording {
     let mut builder = ReportBuilder::default();
     report.writes.for_each(|write| builder.add(&write));
     let all = || report.commit.iter().flat_map(|commit| &commit.points);
     let used = all().filter(|point| point.state == PointState::UsedBefore);
-    let retold = builder.finish(SessionRecord {
+    let rebuilt = builder.finish(SessionRecord {
         mode: report.mode,
         plan: report.commit.is_some().then(|| all().map(|point| point.planned.clone()).collect()),
         used_points: used.map(|point| point.planned.id.clone()).collect(),
         ..SessionRecord::default()
     });
     let is_empty = report.writes.is_empty() && report.commit.is_none();
-    Told {
-        summary: if is_empty { String::new() } else { retold.summary },
-        rerun: retold.commit.map(|commit| commit.rerun),
+    Wording {
+        summary: if is_empty { String::new() } else { rebuilt.summary },
+        rerun: rebuilt.commit.map(|commit| commit.rerun),
     }
 }
 
 /// Replaces what was said of the points, and keeps what only the run knew, such as a failed operation.
-fn own_up(report: &mut Report, before: &Told, mut dropped: usize) {
-    let (now, stale) = (retell(report), before.summary.split("; ").collect::<HashSet<_>>());
+fn note_dropped(report: &mut Report, before: &Wording, mut dropped: usize) {
+    let (now, stale) = (wording_of(report), before.summary.split("; ").collect::<HashSet<_>>());
     let mut parts: Vec<_> = now.summary.split("; ").filter(|part| !part.is_empty()).collect();
     for part in report.summary.split("; ").filter(|part| !stale.contains(part)) {
         match part.strip_suffix(DROPPED).and_then(|count| count.split(' ').next()?.parse().ok()) {

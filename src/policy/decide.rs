@@ -34,7 +34,7 @@ impl Decision {
     }
 }
 
-pub(super) fn allow(policies: &[Arc<Policy>], target: &Target) -> bool {
+pub(super) fn is_host_allowed(policies: &[Arc<Policy>], target: &Target) -> bool {
     let mut lists = policies.iter().filter_map(|policy| policy.allowed_hosts.as_ref());
     lists.all(|hosts| hosts.iter().any(|host| host.matches(target)))
 }
@@ -72,7 +72,7 @@ impl<'a> Layer<'a> {
         let kind = read.is_none().then_some(if noise.is_some() { Kind::Noise } else { Kind::Work });
         let decision = |verdict, reason, rule| Decision::new(verdict, kind, reason, rule);
 
-        if action.channel != Channel::Tool && !allow(self.policies, action.target) {
+        if action.channel != Channel::Tool && !is_host_allowed(self.policies, action.target) {
             return decision(Verdict::Block, Reason::HostNotAllowed, None);
         }
         if let Some(rule) = self.tightening(Section::Deny) {

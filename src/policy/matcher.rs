@@ -81,17 +81,7 @@ pub struct Secret {
 impl Matcher {
     pub fn matches(&self, request: &Request) -> Match {
         self.place(request)
-            .and(|| {
-                request.tool.map_or_else(
-                    || {
-                        self.method(request)
-                            .and(|| self.query(request))
-                            .and(|| self.headers(request))
-                            .and(|| self.content_type(request))
-                    },
-                    |_| Match::Yes,
-                )
-            })
+            .and(|| if request.tool.is_some() { Match::Yes } else { self.http_head(request) })
             .and(|| self.body(request))
             .and(|| self.operations(request))
             .and(|| Match::of(true, !self.is_cautious || signs::shows_no_change(request, self.sql.is_some())))
@@ -145,6 +135,14 @@ impl Matcher {
         }
         let possible = self.tools.iter().any(|glob| glob.matches_in_any_case(tool.trim()));
         Match::of(possible, !is_about_http && self.tools.iter().any(|glob| glob.matches(tool)))
+    }
+
+    /// The conditions on the method, the query and the headers, none of which a tool call has.
+    fn http_head(&self, request: &Request) -> Match {
+        self.method(request)
+            .and(|| self.query(request))
+            .and(|| self.headers(request))
+            .and(|| self.content_type(request))
     }
 
     fn method(&self, request: &Request) -> Match {

@@ -131,20 +131,20 @@ impl Section {
     ];
 
     fn name(self) -> &'static str {
-        [
-            "sign_in",
-            "writes",
-            "reads",
-            "noise",
-            "sockets",
-            "signatures",
-            "deny",
-            "ask",
-            "allow",
-            "protected",
-            "vary",
-            "answers",
-        ][self as usize]
+        match self {
+            Self::SignIn => "sign_in",
+            Self::Writes => "writes",
+            Self::Reads => "reads",
+            Self::Noise => "noise",
+            Self::Sockets => "sockets",
+            Self::Signatures => "signatures",
+            Self::Deny => "deny",
+            Self::Ask => "ask",
+            Self::Allow => "allow",
+            Self::Protected => "protected",
+            Self::Vary => "vary",
+            Self::Answers => "answers",
+        }
     }
 
     /// Whether its rules can let something pass that would not pass without them.

@@ -137,13 +137,13 @@ impl Permit {
             return Err("it has expired".into());
         }
         for (name, most) in &self.max {
-            if !only(arguments, name)?.as_number().is_some_and(|number| is_at_most(number, most)) {
+            if !unambiguous(arguments, name)?.as_number().is_some_and(|number| is_at_most(number, most)) {
                 return Err(format!("`{name}` must be a number of at most {most}"));
             }
         }
         let mut permitted = Permitted { arguments: arguments.clone(), resources: Vec::new() };
         for (name, folders) in &self.paths {
-            let mut value = only(arguments, name)?.clone();
+            let mut value = unambiguous(arguments, name)?.clone();
             let paths = match &mut value {
                 Value::Array(paths) if !paths.is_empty() => &mut paths[..],
                 one => std::slice::from_mut(one),
@@ -170,7 +170,7 @@ impl Permit {
 }
 
 /// Some servers take `Path` for `path`, so an argument may have one spelling alone.
-fn only<'a>(arguments: &'a Arguments, name: &str) -> Result<&'a Value, String> {
+fn unambiguous<'a>(arguments: &'a Arguments, name: &str) -> Result<&'a Value, String> {
     if arguments.keys().any(|other| other != name && fold(other) == fold(name)) {
         return Err(format!("`{name}` is given in another spelling"));
     }

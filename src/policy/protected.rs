@@ -5,7 +5,7 @@ use std::path::Path;
 
 use percent_encoding::percent_decode_str;
 
-use super::Request;
+use super::{Request, signs::SELECTING_HEADERS};
 use crate::redact::{is_password_name, words};
 
 /// Each entry has a category, its keywords in action names, and its keywords in field names. Two
@@ -43,7 +43,6 @@ const OWN_FILES: &str = "the gate's own files";
 /// Fields and headers whose value names the action.
 const SELECTORS: &[&str] =
     &["action", "cmd", "command", "do", "intent", "method", "op", "operation", "operationname"];
-const SELECTING_HEADERS: [&str; 2] = ["soapaction", "x-amz-target"];
 
 /// What a write must not name: the home, and the files of the policies.
 #[derive(Default)]

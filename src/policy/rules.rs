@@ -4,7 +4,7 @@ use std::{net::IpAddr, path::Path, sync::Arc};
 
 use super::{
     AnswerRule, Link, Match, Policy, Request, Rule, Section, builtin,
-    decide::{Decision, Layer, allow},
+    decide::{Decision, Layer, is_host_allowed},
     protected::OwnFiles,
 };
 use crate::{
@@ -152,9 +152,9 @@ impl Rules {
         {
             return false;
         }
-        let mut innocent = Request::new(action, None);
-        innocent.scanned = Some(Overrides::default());
-        self.decide(&unread, Holder::Guard) != self.decide(&innocent, Holder::Guard)
+        let mut with_no_override = Request::new(action, None);
+        with_no_override.scanned = Some(Overrides::default());
+        self.decide(&unread, Holder::Guard) != self.decide(&with_no_override, Holder::Guard)
     }
 
     /// Whether a duplicate of this tool call is to get its result.
@@ -181,7 +181,7 @@ impl Rules {
     }
 
     pub fn allows(&self, target: &Target) -> bool {
-        allow(&self.policies, target)
+        is_host_allowed(&self.policies, target)
     }
 
     pub fn opens_local_network_to(&self, page: &Target) -> bool {

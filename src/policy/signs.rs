@@ -16,7 +16,8 @@ const SELECTORS: &[&str] = &[
     "act", "action", "apiname", "cmd", "command", "commit", "do", "doaction", "func", "function", "handler", "intent",
     "method", "mode", "op", "operation", "restroute", "route", "subaction", "submit", "task",
 ];
-const SELECTING_HEADERS: [&str; 2] = ["soapaction", "x-amz-target"];
+/// Headers whose value says what a request does.
+pub const SELECTING_HEADERS: [&str; 2] = ["soapaction", "x-amz-target"];
 /// What frameworks put round the name of a button.
 const AFFIXES: &[&str] = &["action", "btn", "bulk", "button", "do", "submit", "wp"];
 const SQL_FIELDS: &[&str] = &["query", "sql", "statement", "stmt"];

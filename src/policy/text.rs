@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use self::expected::Expected;
 
 /// The keys that stand above the first rule.
-const LISTS: [&str; 5] = ["allowed_hosts", "local_network_access", "noise_hosts", "secret_fields", "use"];
+const TOP_LEVEL_KEYS: [&str; 5] =
+    ["allowed_hosts", "local_network_access", "noise_hosts", "secret_fields", "use"];
 
 #[derive(Debug, thiserror::Error)]
 #[error("{file}:{line}: {cause}")]
@@ -74,7 +75,7 @@ fn advice(expected: Expected, found: &str, line: &str) -> Option<String> {
         Expected::Key { unknown, known } => {
             let likeness = |name: &str| strsim::jaro_winkler(&unknown.to_lowercase(), name);
             Some(match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-                _ if known.contains(&"path") && LISTS.contains(&&*unknown) => {
+                _ if known.contains(&"path") && TOP_LEVEL_KEYS.contains(&&*unknown) => {
                     format!("unknown key `{unknown}` in a rule; move it above the first [[rule]]")
                 }
                 Some(best) if likeness(best) > 0.85 => {

@@ -8,7 +8,7 @@ use super::{Match, glob::Glob, names::one_or_more, sql};
 use crate::body::strict::fold;
 
 /// In a field's name, it stands for each element of an array.
-pub const EVERY: &str = "[*]";
+const EVERY: &str = "[*]";
 
 /// A name and its value.
 pub type Pair<'a> = (&'a str, &'a str);

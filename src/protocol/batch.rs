@@ -5,7 +5,10 @@ use serde_json::Value;
 
 use super::{Answer, Calls, Effect, Reading, Refusal, Request, call::MAX_CALLS};
 use crate::{
-    body::{overrides::Overrides, strict::split_header},
+    body::{
+        overrides::Overrides,
+        strict::{parameter, split_header},
+    },
     model::Action,
 };
 
@@ -83,7 +86,7 @@ pub fn requests<'a>(request: &Request<'a>) -> Option<Vec<Inner<'a>>> {
 /// The boundary may stand only on lines of its own, so that every server finds the same parts.
 fn split<'a>(content_type: &str, body: &'a str) -> Option<Vec<&'a str>> {
     let (_, parameters) = split_header(content_type).filter(|(kind, _)| kind == "multipart/mixed")?;
-    let (_, boundary) = parameters.iter().find(|(name, value)| name == "boundary" && !value.is_empty())?;
+    let boundary = parameter(&parameters, "boundary").filter(|boundary| !boundary.is_empty())?;
     let pieces: Vec<_> = body.splitn(MAX_CALLS + 3, &format!("--{boundary}")).collect();
     let [before, parts @ .., after] = &pieces[..] else { return None };
     // OpenUI5 ends with a note of one line.

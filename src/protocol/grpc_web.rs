@@ -87,8 +87,8 @@ impl Encoding {
 impl Caller for Encoding {
     /// The status is in the body, which a page of another origin can read too.
     fn refusal(&self, refusal: &Refusal) -> Answer {
-        let ((code, _), message) =
-            (service_path::code(refusal), utf8_percent_encode(refusal.sentence, ESCAPED));
+        let (code, _) = service_path::code(refusal);
+        let message = utf8_percent_encode(refusal.sentence, ESCAPED);
         let frame =
             service_path::envelope(TRAILERS, &format!("grpc-status: {code}\r\ngrpc-message: {message}\r\n"));
         let (media_type, body) = self.spell(frame);

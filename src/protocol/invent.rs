@@ -42,7 +42,7 @@ pub(super) fn each(json: &Value) -> &[Value] {
 }
 
 /// The answers to the calls of `asked`, in the form in which those came.
-pub(super) fn like(asked: &Value, mut answers: Vec<Value>) -> Option<Value> {
+pub(super) fn in_form_of(asked: &Value, mut answers: Vec<Value>) -> Option<Value> {
     if asked.is_array() { Some(answers.into()) } else { answers.pop() }
 }
 

@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 
 use super::{
     About, Calls, Effect, Invent, Protocol, Reading, Request, Success,
-    invent::{each, like},
+    invent::{each, in_form_of},
 };
-use crate::body::strict::{Fields, SealedBody, fold};
+use crate::body::strict::{Fields, fold};
 
 pub struct JsonRpc;
 
@@ -22,9 +22,7 @@ impl Protocol for JsonRpc {
         let Some(fields) = request.fields().filter(|_| !names_a_method(request.query())) else {
             return Reading::UNCLEAR;
         };
-        let json = request.body.filter(|_| request.action.has_body).and_then(SealedBody::json);
-        let entries =
-            json.map_or(&[][..], |json| json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice));
+        let entries = request.json().map(each).unwrap_or_default();
         let names: Vec<_> =
             entries.iter().filter_map(|entry| entry.get("method")?.as_str()).map(str::to_owned).collect();
         match names.len() {
@@ -64,5 +62,5 @@ pub(super) fn answers(calls: &Value, invent: &mut dyn Invent) -> Option<Value> {
         Some(json!({"jsonrpc": "2.0", "id": call.get("id")?, "result": result}))
     };
     let answers: Vec<_> = each(calls).iter().filter_map(answer).collect();
-    (!answers.is_empty()).then(|| like(calls, answers))?
+    (!answers.is_empty()).then(|| in_form_of(calls, answers))?
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::{
     About, Calls, Effect, Frame, Invent, Protocol, Refusal,
     call::MAX_CALLS,
-    invent::{each, like},
+    invent::{each, in_form_of},
     json_rpc,
 };
 use crate::body::strict::json;
@@ -81,7 +81,7 @@ impl Protocol for JsonSocket {
             Some(json!({key: id, "type": "result", "ok": true, "success": true, "result": result}))
         };
         let replies: Vec<_> = messages(&json)?.into_iter().filter_map(reply).collect();
-        (!replies.is_empty()).then(|| Some(vec![like(&json, replies)?.to_string()]))?
+        (!replies.is_empty()).then(|| Some(vec![in_form_of(&json, replies)?.to_string()]))?
     }
 
     fn replies(&self, reply: &str) -> Vec<(String, Value)> {

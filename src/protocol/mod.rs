@@ -40,7 +40,7 @@ pub use self::{
 
 /// Of two assumed protocols that share a policy key, the first that recognises a request has it. Of
 /// two `sockets` rules, the one with the later protocol applies, so the fallback comes first.
-const ALL: [&dyn Protocol; 15] = [
+const ALL: &[&dyn Protocol] = &[
     &json_socket::JsonSocket,
     &graphql::Graphql,
     &socket_io::SocketIo,

@@ -27,7 +27,8 @@ use crate::{
 };
 
 const MAX_IDS: usize = 10_000;
-const CORE: usize = 9;
+/// The number of digits in an id's core.
+pub(super) const CORE: usize = 9;
 /// How an escape starts, and how many hex digits follow.
 const ESCAPES: [(&str, usize); 3] = [("%", 2), ("%25", 2), ("\\u", 4)];
 const MAX_PLACES: usize = 20;

@@ -172,7 +172,7 @@ impl Invent for Inventor<'_> {
     fn result(&mut self, call: &str, arguments: &Value) -> Value {
         let (noun, text) = (names::noun_in(call), arguments.to_string());
         if let Some(result) = self.result {
-            return template::fill(result, &noun, &fields_of(arguments, &noun), self);
+            return template::fill(result, &noun, &fields_of(arguments, &noun), "", self);
         }
         if self.write.is_none() {
             return self.look_up(call, &text);

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use memchr::memmem;
 use serde_json::{Map, Value};
 
-use super::{Site, names};
+use super::{Site, ids::CORE, names};
 use crate::{
     model::pattern::is_uuid,
     redact::{is_id, words},
@@ -39,7 +39,7 @@ impl Shape {
             _ if rest.contains(char::is_lowercase) => "x",
             _ => "X",
         };
-        Self::Text(prefix.to_owned() + &filler.repeat(rest.len().min(MAX_ID_LENGTH).saturating_sub(9)))
+        Self::Text(prefix.to_owned() + &filler.repeat(rest.len().min(MAX_ID_LENGTH).saturating_sub(CORE)))
     }
 
     pub fn around(&self, core: &str) -> Value {

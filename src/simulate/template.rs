@@ -17,7 +17,7 @@ pub(super) fn answer(template: &Value, request: &Request, inventor: &mut Invento
     let route = names::route_of(&request.action);
     let noun = names::noun_in(&route);
     let (_, written) = rest::unwrapped(rest::body_of(request), &noun);
-    Answer::json(StatusCode::OK, &fill_at(template, &noun, &written, &route, inventor))
+    Answer::json(StatusCode::OK, &fill(template, &noun, &written, &route, inventor))
 }
 
 /// Gives an answer the rule's status and headers.
@@ -38,11 +38,13 @@ pub(super) fn amend(answer: &mut Answer, rule: &AnswerRule, request: &Request, i
 }
 
 /// The template with one new id in it. `written` is what a read of that id then gives too.
-pub(super) fn fill(template: &Value, noun: &str, written: &Object, inventor: &mut Inventor) -> Value {
-    fill_at(template, noun, written, "", inventor)
-}
-
-fn fill_at(template: &Value, noun: &str, written: &Object, route: &str, inventor: &mut Inventor) -> Value {
+pub(super) fn fill(
+    template: &Value,
+    noun: &str,
+    written: &Object,
+    route: &str,
+    inventor: &mut Inventor,
+) -> Value {
     if !template.to_string().contains(AnswerRule::ID) {
         return template.clone();
     }

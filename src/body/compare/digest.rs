@@ -1,21 +1,12 @@
 //! What is kept of a document in order to tell later whether it has changed.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    hash::{DefaultHasher, Hash, Hasher},
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Read, Syntax, form, json};
+use super::{Read, Syntax, document::hash, form, json};
 
 /// For the hash of each field's name, one of its values. Of a page only the forms count, less their tokens.
 #[derive(PartialEq)]
 pub struct Digest(BTreeMap<u64, u64>);
-
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
 
 impl Digest {
     pub fn of(read: &Read) -> Self {

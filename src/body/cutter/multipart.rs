@@ -259,7 +259,7 @@ struct Part {
     file: Option<Vec<u8>>,
     content_type: Option<Vec<u8>>,
     /// The part has a header or parameter that is repeated, or that a field can't represent.
-    more: bool,
+    has_extras: bool,
 }
 
 impl Part {
@@ -267,18 +267,18 @@ impl Part {
         let mut part = Self::default();
         for line in head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii) {
             if let Some(content_type) = strip_prefix(line, "content-type:") {
-                part.more |= part.content_type.replace(content_type.trim_ascii().to_vec()).is_some();
+                part.has_extras |= part.content_type.replace(content_type.trim_ascii().to_vec()).is_some();
             } else if let Some(disposition) = strip_prefix(line, "content-disposition:") {
-                part.more |= strip_prefix(disposition.trim_ascii(), "form-data").is_none();
+                part.has_extras |= strip_prefix(disposition.trim_ascii(), "form-data").is_none();
                 for (name, value) in parameters(disposition) {
-                    part.more |= match name.as_slice() {
+                    part.has_extras |= match name.as_slice() {
                         b"name" => part.name.replace(value).is_some(),
                         b"filename" => part.file.replace(value).is_some(),
                         _ => true,
                     };
                 }
             } else {
-                part.more |= !line.is_empty();
+                part.has_extras |= !line.is_empty();
             }
         }
         part
@@ -287,12 +287,12 @@ impl Part {
     /// Whether an origin could find a method override in headers that are not all understood here.
     fn may_hide_its_name(&self, head: &[u8]) -> bool {
         let head = String::from_utf8_lossy(head).to_ascii_lowercase().replace("filename*", "");
-        self.more && ["method", "name*", "=?", "\\"].iter().any(|sign| head.contains(sign))
+        self.has_extras && ["method", "name*", "=?", "\\"].iter().any(|sign| head.contains(sign))
     }
 
     /// Whether a field says all that the part's headers do.
     fn is_exact(&self) -> bool {
-        !self.more && self.name.is_some() && (self.file.is_some() || self.content_type.is_none())
+        !self.has_extras && self.name.is_some() && (self.file.is_some() || self.content_type.is_none())
     }
 }
 

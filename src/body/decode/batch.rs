@@ -8,7 +8,10 @@ use super::{
     output::{Output, child},
 };
 use crate::{
-    body::{cutter::Cutter, strict::split_header},
+    body::{
+        cutter::Cutter,
+        strict::{parameter, split_header},
+    },
     model::Encoding,
 };
 
@@ -18,7 +21,7 @@ const UNLISTED: [&str; 3] = ["accept", "content-length", "content-type"];
 /// `None` unless its first part is a request, or a batch in its turn.
 pub(super) fn read(content_type: &str, bytes: &[u8], name: &str, output: &mut Output) -> Option<Encoding> {
     let (_, parameters) = split_header(content_type)?;
-    let delimiter = format!("\n--{}", parameters.iter().find(|(name, _)| name == "boundary")?.1);
+    let delimiter = format!("\n--{}", parameter(&parameters, "boundary")?);
     let bytes = [b"\n", bytes].concat();
     let (parts, is_closed) = split(&bytes, delimiter.as_bytes());
     let first = Message::of(parts.first()?)?;

@@ -127,10 +127,7 @@ fn parse(content_type: &str, bytes: &[u8]) -> Option<Parsed> {
         return Some(plain(Fields::new()));
     }
     let (media_type, parameters) = split_header(content_type)?;
-    let parameter =
-        |wanted: &str| parameters.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value);
-
-    if bytes.len() > LIMIT || !parameter("charset").is_none_or(is_utf8) {
+    if bytes.len() > LIMIT || !parameter(&parameters, "charset").is_none_or(is_utf8) {
         return None;
     }
     match media_type.as_str() {
@@ -142,7 +139,7 @@ fn parse(content_type: &str, bytes: &[u8]) -> Option<Parsed> {
         }
         "application/x-www-form-urlencoded" => Some(plain(form(bytes))),
         "application/graphql" => Some(plain(vec![("query".into(), str::from_utf8(bytes).ok()?.into())])),
-        "multipart/form-data" => multipart::parse(bytes, parameter("boundary")?),
+        "multipart/form-data" => multipart::parse(bytes, parameter(&parameters, "boundary")?),
         _ => {
             let json = json::parse(bytes)?;
             Some(Parsed { fields: json::flatten(&json)?, json: Some(json), files: Vec::new() })
@@ -195,6 +192,11 @@ pub fn split_header(header: &str) -> Option<(String, Vec<(String, &str)>)> {
         rest = tail;
     }
     (!media_type.contains(',')).then(|| (media_type.trim().to_ascii_lowercase(), parameters))
+}
+
+/// The value of one of the parameters that [`split_header`] found.
+pub fn parameter<'a>(parameters: &[(String, &'a str)], wanted: &str) -> Option<&'a str> {
+    parameters.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value)
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::{Fields, Parsed, split_header};
+use super::{Fields, Parsed, parameter, split_header};
 
 /// A file's value is its name.
 pub(super) fn parse(bytes: &[u8], boundary: &str) -> Option<Parsed> {
@@ -33,13 +33,11 @@ fn field(part: &[u8]) -> Option<(String, String, bool)> {
         }
     }
     let (_, parameters) = disposition.filter(|(kind, _)| kind == "form-data")?;
-    let parameter =
-        |wanted: &str| parameters.iter().find(|(name, _)| name == wanted).map(|(_, value)| *value);
     // Some origins take a part with an empty file name for a plain value.
-    let file = parameter("filename").filter(|name| !name.is_empty());
+    let file = parameter(&parameters, "filename").filter(|name| !name.is_empty());
     let value = match file {
         Some(name) => name,
         None => str::from_utf8(&content[4..]).ok()?,
     };
-    Some((parameter("name")?.to_owned(), value.to_owned(), file.is_some()))
+    Some((parameter(&parameters, "name")?.to_owned(), value.to_owned(), file.is_some()))
 }

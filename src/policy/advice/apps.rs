@@ -12,17 +12,21 @@ pub struct App {
     /// The name of its preset. No `reads` rule there may rely on a `writes` rule, since it is copied alone.
     pub preset: &'static str,
     pub title: &'static str,
-    is_its: fn(&Description) -> bool,
+    recognises: fn(&Description) -> bool,
 }
 
 const APPS: [App; 12] = [
-    App { preset: "adminer", title: "Adminer", is_its: |it| has_header(it, "cookie", "adminer_sid") },
-    App { preset: "dash", title: "Dash", is_its: |it| it.path().ends_with("/_dash-update-component") },
-    App { preset: "django-admin", title: "the Django admin", is_its: |it| has_field(it, "_selected_action") },
+    App { preset: "adminer", title: "Adminer", recognises: |it| has_header(it, "cookie", "adminer_sid") },
+    App { preset: "dash", title: "Dash", recognises: |it| it.path().ends_with("/_dash-update-component") },
+    App {
+        preset: "django-admin",
+        title: "the Django admin",
+        recognises: |it| has_field(it, "_selected_action"),
+    },
     App {
         preset: "jupyterlab",
         title: "JupyterLab",
-        is_its: |it| {
+        recognises: |it| {
             it.path().contains("/lab/api/")
                 || has_header(it, "referer", "/lab") && it.path().contains("/api/contents/")
         },
@@ -30,7 +34,7 @@ const APPS: [App; 12] = [
     App {
         preset: "mediawiki",
         title: "MediaWiki",
-        is_its: |it| {
+        recognises: |it| {
             has_field(it, "wpEditToken")
                 || (it.path().ends_with("/api.php") && has_field(it, "formatversion"))
         },
@@ -38,33 +42,33 @@ const APPS: [App; 12] = [
     App {
         preset: "mlflow",
         title: "MLflow",
-        is_its: |it| it.path().contains("api/") && it.path().contains(".0/mlflow/"),
+        recognises: |it| it.path().contains("api/") && it.path().contains(".0/mlflow/"),
     },
-    App { preset: "nicegui", title: "NiceGUI", is_its: |it| it.path().contains("/_nicegui_ws/") },
+    App { preset: "nicegui", title: "NiceGUI", recognises: |it| it.path().contains("/_nicegui_ws/") },
     App {
         preset: "node-red",
         title: "Node-RED",
-        is_its: |it| has_header(it, "node-red-api-version", "") || it.path() == "/comms",
+        recognises: |it| has_header(it, "node-red-api-version", "") || it.path() == "/comms",
     },
     App {
         preset: "temporal",
         title: "Temporal's web UI",
-        is_its: |it| it.path().contains("/api/v1/namespaces/") && it.path().contains("/workflows/"),
+        recognises: |it| it.path().contains("/api/v1/namespaces/") && it.path().contains("/workflows/"),
     },
     App {
         preset: "tiddlywiki",
         title: "TiddlyWiki",
-        is_its: |it| has_header(it, "x-requested-with", "TiddlyWiki"),
+        recognises: |it| has_header(it, "x-requested-with", "TiddlyWiki"),
     },
     App {
         preset: "wagtail",
         title: "Wagtail",
-        is_its: |it| it.path().contains("/editing-sessions/") || has_field(it, "comments-TOTAL_FORMS"),
+        recognises: |it| it.path().contains("/editing-sessions/") || has_field(it, "comments-TOTAL_FORMS"),
     },
     App {
         preset: "wordpress",
         title: "WordPress",
-        is_its: |it| {
+        recognises: |it| {
             ["/wp-admin/", "/wp-json/", "/wp-login.php"].iter().any(|part| it.path().contains(part))
                 || has_header(it, "x-wp-nonce", "")
         },
@@ -81,7 +85,7 @@ fn has_field(request: &Description, name: &str) -> bool {
 
 impl App {
     pub fn of(write: &Write) -> Option<&'static Self> {
-        APPS.iter().find(|app| (app.is_its)(&write.request))
+        APPS.iter().find(|app| (app.recognises)(&write.request))
     }
 
     pub fn with_preset(name: &str) -> Option<&'static Self> {

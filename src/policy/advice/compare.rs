@@ -113,8 +113,9 @@ fn replayed(write: &Write, rules: &Rules, has_secrets: bool) -> Replayed {
         | Reason::AskRule
         | Reason::Protected
         | Reason::ApprovalRequired
-        | Reason::NobodyToAsk => Treatment::Held,
-        Reason::AskTimeout | Reason::Retried => Treatment::Held,
+        | Reason::NobodyToAsk
+        | Reason::AskTimeout
+        | Reason::Retried => Treatment::Held,
         _ if write.approver.is_some() && write.state != State::Resolved => Treatment::Held,
         _ => Treatment::new(write.state == State::Blocked, Some(write.kind)),
     };

@@ -12,7 +12,7 @@ use serde_json::{Value, json, value::RawValue};
 
 use super::{
     About, CallKey, Frame, Invent, Protocol, Reading, Refusal, Request, Success, call,
-    invent::{by_key, each, like},
+    invent::{by_key, each, in_form_of},
 };
 use crate::body::strict::{Fields, json};
 
@@ -85,7 +85,7 @@ impl Protocol for Graphql {
         let pairs = request.fields().filter(|_| request.action.has_body).unwrap_or(request.query());
         let asked = request.json().cloned().unwrap_or_else(|| in_pairs(pairs));
         let answers = each(&asked).iter().map(|entry| selection::answer(entry, invent));
-        Some(Success::json(&like(&asked, answers.collect::<Option<_>>()?)?))
+        Some(Success::json(&in_form_of(&asked, answers.collect::<Option<_>>()?)?))
     }
 
     fn acknowledge(&self, message: &str, invent: &mut dyn Invent) -> Option<Vec<String>> {

@@ -13,7 +13,7 @@ use crate::{
 
 /// Opening a socket of this name may start something, or its messages are code.
 #[rustfmt::skip]
-const RUNS: &[&str] = &[
+const RUNS_CODE: &[&str] = &[
     "attach", "channels", "console", "exec", "kernel", "kernels", "pty", "run", "shell", "ssh", "stream", "terminal",
     "terminals", "tty", "vnc",
 ];
@@ -68,7 +68,7 @@ impl Case<'_> {
         }
         let may_run = words(self.request.action.path)
             .iter()
-            .any(|word| among(RUNS, word) || vocabulary::is_verb(word) && word != "subscribe");
+            .any(|word| among(RUNS_CODE, word) || vocabulary::is_verb(word) && word != "subscribe");
         let is_foreign =
             self.request.action.header("sec-websocket-protocol").is_some_and(|name| name != "json");
         let at = |protocol| Draft::at("sockets", self.replay).with("protocol", protocol);

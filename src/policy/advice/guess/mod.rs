@@ -10,7 +10,7 @@ use super::{
     draft::{Draft, literal},
 };
 use crate::{
-    model::{Call, Channel, Hint, Kind, Write},
+    model::{Call, Channel, Hint, Kind, Trigger, Write},
     policy::{Link, Request, signs, vocabulary},
 };
 
@@ -151,6 +151,11 @@ impl Case<'_> {
 
     fn places(&self) -> Vec<String> {
         vocabulary::places(self.request.action.path)
+    }
+
+    /// Whether the page sent it by itself, with no gesture of the user's.
+    fn is_unasked(&self) -> bool {
+        matches!(self.write.source.trigger, Some(Trigger::Load | Trigger::Idle))
     }
 
     /// The name of the control that was used, or nothing.

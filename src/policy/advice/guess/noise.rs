@@ -18,7 +18,7 @@ const PAGE_STATE: &[&str] =
 impl Case<'_> {
     pub(super) fn noise(&self) -> Option<Guess> {
         let trigger = self.write.source.trigger;
-        let is_unasked = matches!(trigger, Some(Trigger::Load | Trigger::Idle));
+        let is_unasked = self.is_unasked();
         let prove = |evidence: String| self.prove(self.narrow("noise"), evidence);
         match signs::noise_word(&self.request) {
             Some((word, is_plain)) if is_plain || (word == "ping" && trigger != Some(Trigger::Gesture)) => {

@@ -2,7 +2,6 @@
 
 use super::{Case, Guess};
 use crate::{
-    model::Trigger,
     policy::{
         advice::draft::literal,
         signs::{self, Place},
@@ -111,9 +110,8 @@ impl Case<'_> {
         let places = self.places();
         let name = words(places.last()?);
         let (first, last) = (name.first()?, name.last()?);
-        let is_unasked = matches!(self.write.source.trigger, Some(Trigger::Load | Trigger::Idle));
         let shown = |word: &String| among(&["diff", "preview"], word);
-        let evidence = if among(OPENS, first) && name.len() > 1 && is_unasked {
+        let evidence = if among(OPENS, first) && name.len() > 1 && self.is_unasked() {
             format!("No gesture caused it, and its name starts with \"{first}\".")
         } else if among(FIGURES, last) && self.asks_for_a_span() && !self.has_field(DESCRIBES) {
             format!("It asks for \"{last}\" over a span of time.")
