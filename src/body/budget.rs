@@ -10,12 +10,12 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 /// A body up to this size is never counted, and is parsed on the thread that read it.
 pub const SMALL: usize = 16 << 10;
 
-/// For the bodies that are being read, and the summaries of those that stream past.
+/// The budget for the bodies that are being read, and the summaries of those that stream past.
 pub static BODIES: Budget = Budget::new(40 << 20);
-/// For the read buffers of clients' connections that have grown past [`SMALL`].
+/// The budget for the read buffers of clients' connections that have grown past [`SMALL`].
 pub static READ_BUFFERS: Budget = Budget::new(8 << 20);
 
-/// For the answers that sessions remember.
+/// The budget for the answers that sessions remember.
 pub static ANSWERS: Budget = Budget::new(32 << 20);
 
 /// Parsing a body takes many times its size, so few are parsed at once.
@@ -44,7 +44,8 @@ impl Budget {
         self.used.fetch_update(Relaxed, Relaxed, fits).ok().map(|_| Share { budget: self, bytes })
     }
 
-    /// For what can neither wait nor go to disk. Others then get nothing until enough is given back.
+    /// Takes bytes even past the limit, for data that can neither wait nor go to disk. Others then get
+    /// nothing until enough is given back.
     pub fn overdraw(&'static self, bytes: usize) -> Share {
         self.used.fetch_add(bytes, Relaxed);
         Share { budget: self, bytes }
@@ -63,7 +64,8 @@ impl Drop for Share {
     }
 }
 
-/// The right to hold what was made of one large body. Empty for a small one.
+/// One of the few slots for holding a large body in parsed form. A small body needs none, so its slot is
+/// empty.
 pub struct Slot(#[expect(dead_code, reason = "held for its drop")] Option<SemaphorePermit<'static>>);
 
 /// Runs `work` on a body of `size` bytes: here if that is small, and otherwise on another thread.

@@ -44,7 +44,8 @@ impl Buffer {
         spool: &Spool,
     ) -> Result<(), spool::Error> {
         let total = self.memory.len() + bytes.len();
-        // Behind a file only scraps are gathered, so that a waiting chunk is not copied.
+        // Once the body is on disk, only small pieces are gathered in memory, so that a large chunk is not
+        // copied.
         let mut fits = total <= if self.is_on_disk() { SMALL / 4 } else { self.counted.max(SMALL) };
         if !fits && !self.is_on_disk() && total <= 2 * LIMIT {
             // Room for all that will be read is taken at once, since a buffer that grows leaves garbage.

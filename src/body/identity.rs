@@ -1,7 +1,8 @@
 //! A write's identity, computed from the raw request before any masking.
 //!
-//! Doubt pulls its two questions in opposite ways. What may be a repeat counts as one, so `repeat`
-//! ignores more. Only the very same write may use an approval, so `exact` ignores little.
+//! An identity answers two questions, which treat doubt in opposite ways. Anything that may be a repeat must
+//! count as one, so the `repeat` hash ignores much. Only the very same write may use an approval, so the
+//! `exact` hash ignores little.
 
 use http::header;
 
@@ -158,7 +159,8 @@ fn may_change_format(action: &Action, cut: &Cut) -> bool {
         && matches!(cut.head.trim_ascii_start(), [b'[' | 0xef, ..])
 }
 
-/// The first fields without their syntax and tokens. That of a body's start is a prefix of that of the whole.
+/// The first fields, without their syntax and tokens. The result for a body that broke off is a prefix of the
+/// result for the whole body.
 fn fields_start(cut: &Cut) -> Vec<u8> {
     let is_short = |last: &&RawField| !cut.complete && last.value.len() < UNSURE_BYTES;
     let sure = cut.fields.len() - usize::from(cut.fields.last().filter(is_short).is_some());

@@ -43,12 +43,12 @@ pub fn may_be_token(name: &str, value: &str) -> bool {
     is_named && !name.contains('.') && looks_random(value) && !has_a_type_prefix(value)
 }
 
-/// Whether an earlier release let a field of this name vary, whatever its value.
+/// Whether a record from before ledger format 3 let a field of this name vary, whatever its value.
 pub fn was_token_name(name: &str) -> bool {
     holds(&squash(leaf(name)), &MARKS) || KNOWN.contains(&&*leaf(name).to_ascii_lowercase())
 }
 
-/// As in `tok_1N3T`: the id of something that the site keeps.
+/// Whether a value starts as `tok_1N3T` does, which marks the id of something that the site stores.
 fn has_a_type_prefix(value: &str) -> bool {
     value.split_once('_').is_some_and(|(prefix, _)| {
         (2..=6).contains(&prefix.len()) && prefix.bytes().all(|byte| byte.is_ascii_lowercase())
@@ -80,6 +80,7 @@ pub fn segments(name: &str) -> impl DoubleEndedIterator<Item = &str> {
     name.split(['.', '[', ']', '"']).filter(|segment| !segment.is_empty())
 }
 
+/// The last step of a nested name.
 pub fn leaf(name: &str) -> &str {
     segments(name).next_back().unwrap_or_default()
 }
@@ -88,6 +89,7 @@ pub fn holds(name: &str, fragments: &[&str]) -> bool {
     fragments.iter().any(|fragment| name.contains(fragment))
 }
 
+/// A name reduced to its letters and digits, with ASCII letters in lower case.
 pub fn squash(name: &str) -> String {
     name.chars().filter(|char| char.is_alphanumeric()).map(|char| char.to_ascii_lowercase()).collect()
 }

@@ -75,7 +75,8 @@ impl Overrides {
         self.is_unknown |= is_override_name(name);
     }
 
-    /// For a name of which only the `start` is known. That settles it once the name has ended, or has too many letters.
+    /// Notes a name of which only the `start` is known. It may be an override, unless it has already ended or
+    /// has too many letters to be one.
     pub fn add_cut_name(&mut self, start: &[u8]) {
         let has_ended = start.contains(&0) || start.iter().skip(1).any(|&byte| byte == b'[');
         let letters = start.iter().filter(|byte| byte.is_ascii_alphanumeric()).count();
@@ -126,7 +127,7 @@ pub fn effective_method(action: &Action, cut: &Cut) -> Option<String> {
     (action.channel == Channel::Http && !found.methods.is_empty()).then(|| found.methods.join(" or "))
 }
 
-/// CGI makes one name of `X-HTTP-Method` and `X_HTTP_Method`.
+/// CGI treats `X-HTTP-Method` and `X_HTTP_Method` as one name.
 pub fn is_override_header(name: &str) -> bool {
     (name.ends_with("method") || name.ends_with("override")) && is_override_name(name.as_bytes())
 }

@@ -97,7 +97,7 @@ impl SpoolFile {
         Ok(())
     }
 
-    /// Blocks.
+    /// Reads the whole file in chunks. This blocks the thread.
     pub fn each_chunk(&self, mut take: impl FnMut(&[u8])) -> io::Result<()> {
         let (mut file, mut chunk, mut left) = (&*self.file, vec![0; CHUNK], self.length);
         file.rewind()?;
@@ -149,7 +149,7 @@ impl Drop for Share {
 pub struct Shelf(tokio::sync::Mutex<Option<SpoolFile>>);
 
 impl Shelf {
-    /// Returns where the bytes stand.
+    /// Appends the bytes, and returns their range in the file.
     pub async fn put(&self, bytes: Bytes, spool: &Spool) -> Result<Range<u64>, Error> {
         let mut file = self.0.lock().await;
         let file = match &mut *file {

@@ -10,7 +10,8 @@ pub(super) fn is_from_a_new_page(write: &Write) -> bool {
     words(page).iter().any(|word| ["add", "create", "new"].contains(&word.as_str()))
 }
 
-/// The number in each URL, if such a page sent both writes and they differ only in that.
+/// The number in each write's URL, if a page for a new thing sent both and the URLs differ only in that
+/// number.
 pub(super) fn in_urls<'a>(a: &'a Write, b: &'a Write) -> Option<(&'a str, &'a str)> {
     (is_from_a_new_page(a) && a.source.url == b.source.url).then_some(())?;
     let pairs = numbers(&a.request.url, &b.request.url)?;

@@ -42,7 +42,7 @@ pub struct Actual<'a> {
 }
 
 pub(super) struct Comparison {
-    /// Each with its remedy.
+    /// Each difference in words, with advice on what to do about it.
     pub differences: Vec<(String, &'static str)>,
     pub bindings: Bindings,
 }
@@ -138,7 +138,7 @@ impl Comparer<'_> {
                     String::from_utf8_lossy(&headers::comparable(name, value.as_bytes())).into_owned();
                 match (planned.header_digests.get(name), str::from_utf8(raw)) {
                     (Some(digest), _) => is_named || *digest == self.actual.masker.header_digest(raw),
-                    // An earlier release kept no digest of a masked header.
+                    // A point with no identity is in an older format, which has no digest of a masked header.
                     (None, _) if self.point.identity.is_none() && value.contains(MASK) => {
                         planned.headers.get(name) == shown.headers.get(name)
                     }

@@ -63,7 +63,7 @@ fn originals(write: &Write) -> impl Iterator<Item = &String> {
         .chain(write.needs.iter().map(|need| &need.from))
 }
 
-/// The words that follow from a report's writes and points alone.
+/// The text of a report that follows from its writes and points alone.
 struct Wording {
     summary: String,
     rerun: Option<String>,

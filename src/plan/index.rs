@@ -1,4 +1,4 @@
-//! Finds the few points that a write could be, so that ten thousand cost no more than a hundred.
+//! Finds the few points that a write could match, so that ten thousand cost no more than a hundred.
 
 use std::{
     collections::HashMap,
@@ -19,7 +19,7 @@ const HASHED: usize = 256;
 struct Template {
     method: String,
     has_fixed_path: bool,
-    /// For each field, whether both its name and its value are.
+    /// For each field, whether both its name and its value are fixed and shown.
     query: Vec<bool>,
     fields: Vec<bool>,
 }
@@ -28,7 +28,7 @@ struct Template {
 pub(super) struct Index {
     hasher: RandomState,
     tables: HashMap<Template, HashMap<u64, Vec<usize>>>,
-    /// By whole URL, by URL without its query, and by signature.
+    /// The points under each whole URL, each URL without its query, and each signature.
     alike: HashMap<String, Vec<usize>>,
 }
 
@@ -49,7 +49,8 @@ impl Index {
                     && is_shown(&field.name)
                     && is_shown(&field.value)
             };
-            // An earlier release listed the parts of such a body differently, and it is compared whole.
+            // A point with no identity is in an older format, which lists such a body differently, so it is
+            // compared whole.
             let fields =
                 if shown.body.fields_cut && point.identity.is_none() { &[][..] } else { &shown.body.fields };
             let template = Template {
@@ -69,7 +70,7 @@ impl Index {
         index
     }
 
-    /// Every point that the write is, and maybe a few more.
+    /// Every point that the write matches, and perhaps a few more.
     pub fn candidates<'a>(
         &'a self,
         actual: &Actual,

@@ -24,7 +24,7 @@ pub struct Lesson {
     pub place: String,
     /// The fields, query names and headers in which something now varies.
     pub varies: BTreeSet<String>,
-    /// What keeps it from being learnt: differences that look like real data.
+    /// The differences that look like real data. If there are any, nothing is learnt of this point.
     pub differs: Vec<String>,
     #[serde(skip)]
     masked_names: Vec<String>,
@@ -33,7 +33,7 @@ pub struct Lesson {
     /// The numbers that the site handed out in each rehearsal.
     #[serde(skip)]
     allocated: Vec<(String, String)>,
-    /// The names that vary by those alone. A rule for them would let any number pass.
+    /// The names that differ only by such numbers. They get no rule, which would let any number pass.
     #[serde(skip)]
     numbered: BTreeSet<String>,
 }

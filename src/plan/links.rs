@@ -10,7 +10,7 @@ use crate::{
     simulate::{Context, RealId},
 };
 
-/// For each point that gave ids which a later one holds: those ids.
+/// For each point, the made-up ids from its answer that a later point holds.
 pub(super) fn sources<'a>(points: impl Iterator<Item = &'a Write> + Clone) -> HashMap<String, Vec<MadeUpId>> {
     let needed: HashSet<_> = points.clone().flat_map(|point| &point.needs).map(|need| &need.id).collect();
     let given = |point: &Write| {
@@ -44,8 +44,9 @@ impl<'a> Links<'a> {
         })
     }
 
-    /// `None` if the field holds no made-up id. A client that passes an id on keeps its type, which
-    /// may not be that of the made-up one, so either will do: `is_literal` is that of the actual field.
+    /// The planned field with real ids in it, or `None` if it holds no made-up id. A real id may be a number
+    /// where the made-up one was a string, or the reverse, so the result takes its type from `is_literal`,
+    /// which describes the field that was actually sent.
     pub fn field(self, planned: &Field, is_literal: bool) -> Option<Field> {
         let [name, value] = [&planned.name, &planned.value].map(|text| self.text(text, Context::Plain));
         let is_the_id = self.needs.iter().any(|need| need.id == planned.value);
@@ -58,7 +59,8 @@ impl<'a> Links<'a> {
     }
 }
 
-/// The writes of another rehearsal with the made-up ids of `points`, so that those are no difference.
+/// Gives the writes of another rehearsal the made-up ids of `points`, so that ids do not count as
+/// differences.
 pub(super) fn with_ids_of(points: &[Write], other: &[Write]) -> Vec<Write> {
     let mut by_signature = HashMap::<_, std::collections::VecDeque<_>>::new();
     points

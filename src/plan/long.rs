@@ -32,8 +32,8 @@ pub(super) fn is_long(field: &Field) -> bool {
     field.cut && !field.masked && field.file.is_none()
 }
 
-/// The fields of a point's body, and those of a write as they were sent and as they are shown. A pair
-/// of long values is whole if both have the digests that they must.
+/// The fields of a point's body, and those of a write as they were sent and as they are shown. A pair of long
+/// values is made whole only if both recovered values match their digests.
 pub(super) fn paired(point: &Description, actual: &Actual) -> (Vec<Field>, Vec<RawField>, Vec<Field>) {
     let write = &actual.write.request;
     let (mut planned, mut raw, mut shown) =

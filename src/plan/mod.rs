@@ -49,7 +49,7 @@ pub fn points(report: &Report) -> Vec<Write> {
 
 fn is_a_point(write: &Write) -> bool {
     use Reason::*;
-    // The repeat of a point that has been used must not become a new one.
+    // A repeat of a point that has been used must not become a new point.
     let is_a_repeat = write.point().is_some()
         || write.retry_of.is_some()
         || matches!(write.reason, Retried | DuplicateOfUnknown);
@@ -78,7 +78,7 @@ pub struct Plan {
     index: Index,
     /// The ids of the spent points that the ledger does not have as used. None may be offered to it.
     withheld: BTreeSet<String>,
-    /// By point, the ids that later points need.
+    /// For each point, the made-up ids from its answer that later points need.
     sources: HashMap<String, Vec<MadeUpId>>,
     progress: Mutex<Progress>,
 }
@@ -86,11 +86,11 @@ pub struct Plan {
 struct Progress {
     is_used: Vec<bool>,
     bindings: Bindings,
-    /// By made-up id.
+    /// The real id for each made-up id, once the site has given it.
     real: HashMap<String, RealId>,
 }
 
-/// The points that a write is, each with the ids that it would bind.
+/// The points that a write matches, each with the ids that it would bind.
 #[derive(Default)]
 pub struct Matches(Vec<(usize, Bindings)>);
 
@@ -113,8 +113,9 @@ impl Plan {
         self.points.get(number).unwrap_or_else(|| &self.spent[number - self.points.len()])
     }
 
-    /// Finds up to `wanted` unused points that a write is, and says how it stands to the plan. As many
-    /// are wanted as there are writes under way, since each of those may take one first.
+    /// Finds up to `wanted` unused points that a write matches, and says how it differs from the plan if
+    /// there are none. `wanted` is the number of writes under way, since each of those may take a point
+    /// first.
     pub fn compare(&self, actual: &Actual, wanted: usize) -> (Matches, Planned) {
         let progress = self.progress.lock();
         let compare =

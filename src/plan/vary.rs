@@ -61,7 +61,8 @@ impl<'a> Variation<'a> {
     }
 
     pub fn is_named(&self, name: &str) -> bool {
-        // An earlier release listed names by a looser guess, which let real data vary.
+        // A point with no identity is in an older format, whose looser list of names would let real data
+        // vary.
         let is_disowned = || {
             let shown = &self.point.request;
             let is_still_guessed = |field: &Field| {
@@ -155,7 +156,8 @@ impl<'a> Matcher<'a> {
         planned == actual
     }
 
-    /// For the value of a name that may vary. A document or a path keeps all but its generated parts.
+    /// Matches the value of a name that may vary. In a document or a path, only the generated parts may
+    /// differ.
     pub fn named_text(&mut self, planned: &str, actual: &str) -> bool {
         match Pattern::of(planned) {
             Pattern::Text | Pattern::Token(_) if is_a_document(planned) => differing_parts(planned, actual)

@@ -1,4 +1,4 @@
-//! The order of precedence.
+//! Decides one request under one mode. [`Layer::decide`] is the order of precedence among the kinds of rule.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use crate::{
 #[derive(Clone, Debug, PartialEq)]
 pub struct Decision {
     pub verdict: Verdict,
-    /// `None` for what is no write: a read, or the browser's own call.
+    /// `None` if the request is not a write, but a read or the browser's own call.
     pub kind: Option<Kind>,
     pub reason: Reason,
     pub rule: Option<Arc<str>>,
@@ -165,7 +165,8 @@ impl<'a> Layer<'a> {
         }
     }
 
-    /// Whether a GET carries a call that writes or, at that protocol's endpoint, one that could.
+    /// Whether a GET carries a call that writes. At a protocol's known endpoint, an unreadable call counts
+    /// too.
     fn hides_a_call(&self) -> bool {
         self.request.telling_readings().any(|(protocol, reading)| match reading {
             Reading::Unclear { .. } | Reading::HashOnly(_) if self.is_endpoint_of(protocol) => true,
@@ -186,7 +187,8 @@ impl<'a> Layer<'a> {
             })
     }
 
-    /// If all writes share the sign-in's URL, a `sign_in` rule may allow only a single call.
+    /// Whether this `sign_in` rule lets no other call through. Where all writes share the sign-in's URL, as
+    /// in GraphQL, the rule may allow only a single call.
     fn opens_one_call(&self, rule: &Rule) -> bool {
         let (matcher, path) = (&rule.matcher, self.request.action.path.to_ascii_lowercase());
         let telling = self.request.readings().filter(|(protocol, _)| protocol.about().tells_effects);

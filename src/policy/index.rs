@@ -15,7 +15,7 @@ pub struct Index {
     unfiled: Vec<usize>,
 }
 
-/// Whether it is a host's name, and its text.
+/// A word under which a rule can be filed. The flag is true for a host's name, and false for a path segment.
 type Word<'a> = (bool, &'a str);
 
 fn words(rule: &Rule) -> impl Iterator<Item = Word<'_>> {

@@ -1,4 +1,4 @@
-//! A policy's `[judge]`.
+//! A policy's `[judge]` table, which names the model that clears writes in mode `auto`.
 
 use std::{num::NonZeroUsize, time::Duration};
 
@@ -35,11 +35,11 @@ pub struct Model {
 
 #[derive(Clone)]
 pub struct Config {
-    /// The one that serves: the decision model, or else the fallback.
+    /// The model that is called: the main one if it is named, or else the fallback.
     pub model: Option<Model>,
     /// Where the models are listed, even before one is chosen.
     pub catalogue: Option<Model>,
-    /// Those of both models.
+    /// The variables that hold the API keys of the main model and the fallback.
     pub key_variables: Vec<String>,
     pub calibration: Option<String>,
     pub timeout: Duration,

@@ -16,7 +16,7 @@ use crate::{
     redact::words,
 };
 
-/// A GET with none of these in its URL is not looked into: parts of the names of tokens, then
+/// Parts of the names of tokens. A GET is looked into only if its URL holds one of these, or a word of
 /// [`DESTRUCTIVE`].
 const TOKEN_MARKS: &[&str] =
     &["crumb", "csrf", "forgery", "hash", "key", "nonce", "secur", "sesc", "task=", "tok", "xsrf"];
@@ -46,16 +46,16 @@ const ASSETS: &[&str] = &[
 #[derive(Clone, Debug, PartialEq)]
 pub enum Link {
     Plain,
-    /// It has a token or a word of change, but not both.
+    /// The link has a token or a word that asks for a change, but not enough to count as a write.
     Doubtful(Option<Sign>),
     Writes(Sign),
 }
 
-/// A word of change, and where it stands.
+/// A word that asks for a change, and where it stands in the URL.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sign {
     pub word: String,
-    /// The name in the query that has it, in itself or in its value. `None` for the path.
+    /// The query parameter whose name or value holds the word. `None` if the path holds it.
     pub name: Option<String>,
 }
 
@@ -96,7 +96,7 @@ impl Link {
         }
     }
 
-    /// Why it is not plain, in words.
+    /// Why the link is not a plain read, in words for a person.
     pub fn cause(&self) -> Option<String> {
         match self {
             Self::Plain => None,
@@ -109,7 +109,8 @@ impl Link {
     }
 }
 
-/// It runs for each read, so it is one pass over the URL. An escaped letter could hide a mark.
+/// Whether the URL is worth looking into. This runs for every read, so it makes a single pass. An escaped
+/// letter counts as a mark, since it could hide one.
 fn is_marked(action: &Action) -> bool {
     static MARKS: LazyLock<AhoCorasick> = LazyLock::new(|| {
         let marks = TOKEN_MARKS.iter().chain(DESTRUCTIVE).chain(&["%4", "%5", "%6", "%7"]);

@@ -1,4 +1,4 @@
-//! Rules that load, and can never match.
+//! Finds the rules that load without an error, but can never match.
 
 use serde::Serialize;
 
@@ -13,14 +13,14 @@ pub struct DeadRule<'a> {
 }
 
 impl Policy {
-    /// Of the file's own rules: a preset names hosts that a policy need not allow.
+    /// Only the file's own rules are checked, since a preset names hosts that a policy need not allow.
     pub fn dead_rules(&self) -> Vec<DeadRule<'_>> {
         let own = self.rules.iter().filter(|rule| !rule.label.starts_with("preset "));
         let why = |rule| contradiction(rule).map(str::to_owned).or_else(|| self.obstacle(rule));
         own.filter_map(|rule| Some(DeadRule { rule: &rule.label, why: why(rule)? })).collect()
     }
 
-    /// What else in the policy decides first.
+    /// Describes the other part of the policy that always decides before this rule, if there is one.
     fn obstacle(&self, rule: &Rule) -> Option<String> {
         let hosts = self.allowed_hosts.as_ref().zip(rule.matcher.host.as_ref());
         if hosts.is_some_and(|(allowed, host)| !allowed.iter().any(|one| one.overlaps(host))) {
@@ -38,7 +38,7 @@ impl Policy {
 
 fn contradiction(rule: &Rule) -> Option<&'static str> {
     let matcher = &rule.matcher;
-    // The others match where they might, and so put up with more.
+    // Rules that tighten also apply to a possible match, so fewer things can make them dead.
     let needs_certainty =
         !matches!(rule.section, Section::Writes | Section::Deny | Section::Ask | Section::Protected);
     let is_excluded = |name: &String| {
@@ -84,7 +84,7 @@ fn contradiction(rule: &Rule) -> Option<&'static str> {
     causes.into_iter().find_map(|(applies, cause)| applies.then_some(cause))
 }
 
-/// Whether `wide` has only a place and methods, and those include all of `narrow`.
+/// Whether `wide` has no conditions but a host, a path and methods, and matches all that `narrow` does.
 fn covers(wide: &Matcher, narrow: &Matcher) -> bool {
     let is_bare = !wide.looks_into_messages()
         && wide.without.is_empty()

@@ -17,7 +17,8 @@ use crate::{
     protocol::{CallKey, Effect, ProtocolId},
 };
 
-/// A rule that tightens applies from `Maybe` up, and one that loosens only at `Yes`.
+/// How well a request matches. A rule that tightens applies from `Maybe` up, and one that loosens only at
+/// `Yes`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Match {
     No,
@@ -35,7 +36,7 @@ impl Match {
         }
     }
 
-    /// `Yes` if all are, and `No` if none may be, or there is none.
+    /// `Yes` if every item is `Yes`. `No` if every item is `No`, or there are none. Otherwise `Maybe`.
     pub(super) fn all(each: impl Iterator<Item = Self>) -> Self {
         each.reduce(|all, one| if all == one { all } else { Self::Maybe }).unwrap_or(Self::No)
     }
@@ -52,7 +53,7 @@ pub struct Matcher {
     pub path: Option<PathPattern>,
     pub methods: Vec<String>,
     pub query: BTreeMap<String, Values>,
-    /// By names in lower case.
+    /// The names are in lower case.
     pub headers: BTreeMap<String, Values>,
     pub fields: BTreeMap<String, Values>,
     pub without: Vec<String>,
@@ -60,7 +61,7 @@ pub struct Matcher {
     pub sql: Option<String>,
     /// Whether any sign of a change in the request raises doubt.
     pub is_cautious: bool,
-    /// Of a `noise` rule, which can't send anything, and so takes a request at its word.
+    /// True on a `noise` rule. Such a rule can't send anything, so it takes a request at its word.
     pub is_for_noise: bool,
     /// A value that the request must carry.
     pub secret: Option<Secret>,
@@ -105,6 +106,7 @@ impl Matcher {
         !self.fields.is_empty() || !self.without.is_empty() || self.secret.is_some() || self.sql.is_some()
     }
 
+    /// The conditions on where a request goes: its host and path, or its tool.
     pub fn place(&self, request: &Request) -> Match {
         if let Some(tool) = request.tool {
             return self.tool(tool);
@@ -169,7 +171,7 @@ impl Matcher {
         each.min().unwrap_or(Match::Yes)
     }
 
-    /// CGI makes one name of `X-Action` and `X_Action`, so the other spelling raises doubt.
+    /// CGI treats `X-Action` and `X_Action` as one name, so the other spelling raises doubt.
     fn headers(&self, request: &Request) -> Match {
         let all = request.action.headers;
         let each = self.headers.iter().map(|(name, values)| {

@@ -53,7 +53,7 @@ use crate::{body::decode::Schemas, model::HostPattern, protocol::SocketKind};
 /// One policy file, checked and compiled.
 #[derive(Default)]
 pub struct Policy {
-    /// The names of its file and its calibration's.
+    /// The file names of the policy and of its calibration.
     files: Vec<String>,
     judge: Option<judge::Config>,
     /// The text of the calibration file that `[judge]` names. The caller loads it along with the policy.
@@ -84,7 +84,7 @@ struct Rule {
     /// Where it stands, as `FILE:LINE`.
     label: Arc<str>,
     matcher: Matcher,
-    /// Of a `sockets` rule.
+    /// Only a `sockets` rule has this.
     socket: Option<SocketKind>,
     /// The `values` of a `signatures` rule, or the `names` of a `vary` rule.
     values: Vec<String>,
@@ -94,7 +94,7 @@ struct Rule {
     retries_errors: bool,
     /// True in the preset `analytics`, whose reads go to no site of the user's.
     is_open_to_agents: bool,
-    /// Of an `answers` rule.
+    /// Only an `answers` rule has this.
     answer: Option<AnswerRule>,
 }
 
@@ -180,7 +180,7 @@ impl Policy {
         self.loosening(|_| true)
     }
 
-    /// Those of them that an agent may not use.
+    /// The loosening rules that an agent may not use.
     pub fn rules_for_approvers(&self) -> Vec<&str> {
         self.loosening(|rule| !rule.is_open_to_agents)
     }

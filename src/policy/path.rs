@@ -114,8 +114,8 @@ fn has_in_order(text: &str, pieces: &[String]) -> bool {
 }
 
 impl PathPattern {
-    /// Origins differ on whether `%2F` parts a path. So for a certain match the pattern spells it,
-    /// or fits both ways.
+    /// Origins differ on whether `%2F` separates segments. So a match is certain only if the pattern spells
+    /// out the `%2F`, or fits both ways.
     pub fn matches(&self, path: &Readings) -> Match {
         self.matches_if(path, |segments| {
             let has_slash = segments.iter().any(|segment| segment.contains('/'));
@@ -154,8 +154,8 @@ impl PathPattern {
         Readings::of(&format!("/{}", Vec::from_iter(segments).join("/"))).only.is_some()
     }
 
-    /// A path that this matches, with the segments that vary named as the pattern names them.
-    /// `None` if the pattern names none.
+    /// Rewrites a matching path so that its variable segments have the pattern's names for them. `None` if
+    /// the pattern has no such segments.
     pub fn template(&self, path: &str) -> Option<String> {
         let written: Vec<_> = self.text.split('/').filter(|segment| !segment.is_empty()).collect();
         let segments: Vec<_> = path.split('/').filter(|segment| !segment.is_empty()).collect();

@@ -53,7 +53,7 @@ pub(super) struct PermitTable {
 
 pub(super) struct Permit {
     label: Arc<str>,
-    /// Of the tool and its fields.
+    /// The conditions on the tool's name and on its arguments.
     matcher: Matcher,
     callers: Option<Callers>,
     paths: BTreeMap<String, Folders>,
@@ -64,9 +64,9 @@ pub(super) struct Permit {
 
 /// A call that its permits cover.
 pub struct Permitted {
-    /// With each path resolved.
+    /// The call's arguments, with the links in each path resolved.
     pub arguments: Arguments,
-    /// Those paths.
+    /// The resolved paths among the arguments.
     pub resources: Vec<PathBuf>,
 }
 
@@ -169,7 +169,7 @@ impl Permit {
     }
 }
 
-/// Some servers take `Path` for `path`, so an argument may have one spelling alone.
+/// The argument of this name. Some servers take `Path` for `path`, so a second spelling is an error.
 fn unambiguous<'a>(arguments: &'a Arguments, name: &str) -> Result<&'a Value, String> {
     if arguments.keys().any(|other| other != name && fold(other) == fold(name)) {
         return Err(format!("`{name}` is given in another spelling"));
@@ -185,7 +185,7 @@ fn is_at_most(number: &serde_json::Number, most: &serde_json::Number) -> bool {
 #[serde(try_from = "toml::Value")]
 struct Folders {
     written: Vec<PathBuf>,
-    /// Fixed at first use, so that a link put there later moves nothing.
+    /// Resolved once, at first use, so that a symbolic link made later can't move the folder.
     resolved: OnceLock<Result<Vec<PathBuf>, String>>,
 }
 

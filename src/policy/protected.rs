@@ -51,7 +51,7 @@ pub struct OwnFiles {
     pub names: Vec<String>,
 }
 
-/// The case that protects a write, if one does.
+/// The name of the built-in case that keeps this write from the judge, if one applies.
 pub fn case(request: &Request, own: &OwnFiles) -> Option<&'static str> {
     // In a body with no fields, each word counts as a field's name, and the whole text as a value.
     let raw =

@@ -6,7 +6,7 @@ use crate::body::strict::fold;
 
 /// The ways in which origins might split one path into segments.
 pub struct Readings {
-    /// The reading that all origins share, if there is one. Some also part its segments at `%2F`.
+    /// The reading that all origins share, if there is one. Some origins also split its segments at `%2F`.
     pub(super) only: Option<Vec<String>>,
     /// Every reading, with letter case folded.
     pub(super) all: Vec<Vec<String>>,

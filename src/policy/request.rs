@@ -24,7 +24,7 @@ pub struct Request<'a> {
     pub is_beacon: bool,
     /// What a scan found in a body that is too large to be sealed.
     pub scanned: Option<Overrides>,
-    /// Those of its session's credentials, by variable.
+    /// The placeholders of the session's credentials, by the names of their variables.
     pub placeholders: Option<Arc<BTreeMap<String, String>>>,
     path: OnceLock<Readings>,
     overrides: OnceLock<Overrides>,
@@ -78,7 +78,7 @@ impl<'a> Request<'a> {
         self.link.get_or_init(|| Link::of(self))
     }
 
-    /// Visits every segment of every reading of the path. Most paths need not be read for that.
+    /// Visits every segment of every reading of the path. Most paths are plain enough to be split directly.
     pub(super) fn each_segment(&self, visit: impl FnMut(&str)) {
         let path = self.action.path;
         if path.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'/' | b'-' | b'_' | b'.')) {
@@ -126,7 +126,7 @@ impl<'a> Request<'a> {
         self.overrides(|_| false).changes(self.action.method)
     }
 
-    /// A GET, HEAD or OPTIONS that is nothing more.
+    /// Whether it is a GET, HEAD or OPTIONS with no body and no method override.
     pub(super) fn is_plain_read(&self) -> bool {
         self.action.has_safe_method() && !self.action.has_body && !self.is_overridden()
     }

@@ -1,4 +1,4 @@
-//! A session's mode and policy above the host's, and the questions that the gate asks of them.
+//! A session's mode and policy, layered on the host's, and the questions that the gate asks of them.
 
 use std::{net::IpAddr, path::Path, sync::Arc};
 
@@ -14,11 +14,12 @@ use crate::{
     redact::{Background, Masker, Shape},
 };
 
-/// All that decides a session's requests: its mode and policy, above the host's.
+/// Everything that decides a session's requests. The host's mode is the floor: no session may be looser.
 pub struct Rules {
     floor: Mode,
     mode: Mode,
-    /// The host's policy, then the session's, the rules that it has learnt, and each that an approver has saved.
+    /// In order: the host's policy, the session's own, the rules that the session has learnt, and then one
+    /// policy for each rule that an approver has saved.
     pub(super) policies: Vec<Arc<Policy>>,
     digest: String,
     own_files: OwnFiles,
@@ -62,13 +63,13 @@ impl Rules {
         self.policies.iter().flat_map(|policy| policy.presets.clone()).collect()
     }
 
-    /// With the gate's home, which mode `auto` protects.
+    /// Tells the rules where the gate's home is, since mode `auto` protects it.
     pub fn at_home(mut self, home: &Path) -> Self {
         self.own_files.home = Some(home.to_string_lossy().into_owned());
         self
     }
 
-    /// The same session's rules under another policy of the host. `None` if they have that one.
+    /// The same session's rules under another policy of the host. `None` if that policy is already in use.
     pub fn under(&self, host: &Arc<Policy>) -> Option<Self> {
         (!Arc::ptr_eq(host, &self.policies[0])).then(|| {
             let policies = [std::slice::from_ref(host), &self.policies[1..]].concat();
@@ -96,12 +97,12 @@ impl Rules {
         self.policies.iter().flat_map(of).collect()
     }
 
-    /// The host's, and then the session's own.
+    /// The host's policy, and then the session's own.
     pub fn host_and_own(&self) -> [&Arc<Policy>; 2] {
         [&self.policies[0], &self.policies[1]]
     }
 
-    /// Names this version of the two policies.
+    /// A hash of the text of all the policies and calibrations in use.
     pub fn digest(&self) -> &str {
         &self.digest
     }
@@ -157,7 +158,7 @@ impl Rules {
         self.decide(&unread, Holder::Guard) != self.decide(&with_no_override, Holder::Guard)
     }
 
-    /// Whether a duplicate of this tool call is to get its result.
+    /// Whether a duplicate of this tool call gets the first call's result instead of running again.
     pub fn replays(&self, request: &Request) -> bool {
         self.layer(request).loosening(Section::Writes).all(|rule| rule.replays)
     }
@@ -220,7 +221,7 @@ impl Rules {
         self.masker_with(key, &[])
     }
 
-    /// It masks these `secrets` too.
+    /// A masker that also masks these `secrets`.
     pub fn masker_with(&self, key: &[u8; 32], secrets: &[String]) -> Masker {
         let names: Vec<_> = self.policies.iter().flat_map(|policy| &policy.secret_fields).cloned().collect();
         let values: Vec<_> =

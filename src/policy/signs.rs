@@ -48,7 +48,8 @@ impl Selector<'_> {
 
 pub const DASH_TRIGGERS: &str = "changedPropIds[";
 
-/// Only a name at the top level counts, or at the top of a batch's entry.
+/// Whether a field's value says what the request does. Only a name at the top level counts, or at the top of
+/// a batch's entry.
 pub fn is_selector(name: &str) -> bool {
     let top = name.strip_prefix('[').and_then(|entry| entry.split_once("].")).map_or(name, |(_, top)| top);
     let words = words(top);
@@ -118,7 +119,8 @@ pub fn sql_fields<'a>(request: &'a Request) -> impl Iterator<Item = Pair<'a>> {
         .filter(move |(name, value)| sql::starts_a_statement(value) && (is_named(name) || *name == "q"))
 }
 
-/// Whether a rule with `cautious` may apply. A rule that `checks_sql` has a field of its own for that.
+/// Whether the request shows no sign of a change, so that a rule with `cautious` may apply. If the rule
+/// `checks_sql` in a field of its own, other SQL is not looked at here.
 pub fn shows_no_change(request: &Request, checks_sql: bool) -> bool {
     let Some(fields) = request.fields() else {
         // A body with no fields may be SQL as it stands.
@@ -144,7 +146,8 @@ pub fn shows_no_change(request: &Request, checks_sql: bool) -> bool {
         && !names_a_change(request)
 }
 
-/// By a selector or a call. `action=submit` beside a preview button only names the form.
+/// Whether a selector or a call asks for a change. `action=submit` beside a preview button only names the
+/// form.
 fn names_a_change(request: &Request) -> bool {
     let opens = |name: &str| {
         words(name).first().is_some_and(|first| is_opener(first))
@@ -171,7 +174,8 @@ pub fn is_named_as_background(request: &Request) -> bool {
     noise_word(request).is_some_and(is_certain)
 }
 
-/// As [`vocabulary::noise_in`], of its selector if it has one, or else its path.
+/// What [`vocabulary::noise_in`] finds in the request's selectors, or else in its path. `None` if the request
+/// also asks for a change.
 pub fn noise_word(request: &Request) -> Option<(String, bool)> {
     let places = vocabulary::places(request.action.path);
     let named = |selector: &Selector| vocabulary::noise_in(&[selector.action().to_owned()]);

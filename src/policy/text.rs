@@ -32,7 +32,7 @@ pub struct Text {
 }
 
 impl Text {
-    /// Takes any line end.
+    /// Turns each kind of line ending into a line feed.
     pub fn new(name: &str, text: &str) -> Self {
         Self { name: name.to_owned(), text: text.replace("\r\n", "\n").replace('\r', "\n") }
     }
@@ -69,7 +69,7 @@ impl Text {
     }
 }
 
-/// Says what is wrong with the text `found` in a policy writer's terms.
+/// Says what is wrong with the text `found`, in the terms of someone who writes a policy.
 fn advice(expected: Expected, found: &str, line: &str) -> Option<String> {
     match expected {
         Expected::Key { unknown, known } => {

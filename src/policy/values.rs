@@ -27,7 +27,8 @@ impl TryFrom<toml::Value> for Values {
 }
 
 impl Values {
-    /// A pattern such as `SELECT *` is meant for a query, so it is certain only of SQL that only reads.
+    /// A pattern such as `SELECT *` is meant to allow queries, so it matches SQL for certain only if that SQL
+    /// only reads.
     pub fn fit(&self, value: &str) -> Match {
         let is_meant = |glob: &Glob| {
             !sql::is_query_pattern(glob.pattern()) || !sql::may_be_sql(value) || sql::only_reads(value)
@@ -71,8 +72,8 @@ pub fn lacks(name: &str, fields: &[Pair], elsewhere: &[Pair]) -> Match {
     here.min(Match::of(true, is_regular && related(array, elsewhere).next().is_none()))
 }
 
-/// The fields of each element of an array, named from there on. Also whether nothing else may be filed
-/// under the array's name.
+/// The fields of each element of an array, with their names relative to the element. The flag is false if
+/// some other field could also be filed under the array's name.
 fn elements<'a>(array: &str, fields: &[Pair<'a>]) -> (Vec<Vec<Pair<'a>>>, bool) {
     let (mut elements, mut is_regular) = (BTreeMap::<_, Vec<_>>::new(), true);
     for &(name, value) in related(array, fields) {

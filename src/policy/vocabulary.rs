@@ -1,4 +1,5 @@
-//! What a name says of a request. By itself that only tightens a verdict, or picks a rule to propose.
+//! What the words in a name say about a request. A name alone can only tighten a verdict, or pick a rule to
+//! propose.
 
 use percent_encoding::percent_decode_str;
 
@@ -21,7 +22,7 @@ const VERBS_OR_NOUNS: &[&str] = &[
     "flag", "follow", "import", "install", "invite", "like", "lock", "mark", "merge", "patch", "pin", "pop",
     "refund", "set", "spam", "star", "transfer", "trash", "update", "upgrade", "upload", "vote", "watch",
 ];
-/// Those that are known in a word that is written as one, such as `deletecomment` or `bulkdelete`.
+/// Verbs that are also recognised inside a compound, such as `deletecomment` or `bulkdelete`.
 #[rustfmt::skip]
 const STEMS: &[&str] = &[
     "approve", "create", "delete", "destroy", "disable", "enable", "markpatrol", "publish", "remove", "spam", "trash",
@@ -29,22 +30,22 @@ const STEMS: &[&str] = &[
 ];
 /// Words that may only open a form.
 const OPENERS: &[&str] = &["edit", "execute", "new", "post", "run", "submit"];
-/// Of a path or a call, the first word: `getUser`.
+/// Words that mark a read when they start the name of a path or a call, as in `getUser`.
 #[rustfmt::skip]
 const GETTERS: &[&str] = &[
     "autocomplete", "by", "count", "describe", "fetch", "find", "get", "list", "lookup", "preview", "query",
     "retrieve", "search",
 ];
-/// The last word: `/runs/search`, `quickSearch`.
+/// Words that mark a read when they end a name, as in `/runs/search` or `quickSearch`.
 #[rustfmt::skip]
 const READS: &[&str] = &[
     "autocomplete", "bsearch", "diff", "get", "lookup", "markdown", "markup", "mget", "msearch", "paginate",
     "preview", "search", "suggest", "typeahead",
 ];
-/// A whole name that reads, unless it is that of a thing which the request creates.
+/// Words that mark a read when they are the whole name, unless the request creates a thing of that name.
 const READS_OR_NOUNS: &[&str] =
     &["aggregate", "compare", "count", "facets", "filter", "find", "list", "query"];
-/// After such a word, these name a thing that is kept: `search-history`, `list-item`.
+/// After a word that reads, these name a thing that the site stores: `search-history`, `list-item`.
 #[rustfmt::skip]
 const KEPT: &[&str] = &[
     "alert", "config", "entry", "history", "index", "item", "key", "link", "lock", "log", "member", "next",
@@ -54,7 +55,8 @@ const KEPT: &[&str] = &[
 const NOISE: &[&str] = &[
     "analytics", "beacon", "heartbeat", "keepalive", "pageview", "rum", "stashedit", "telemetry", "vitals",
 ];
-/// These are noise below a word of that list, or where no gesture caused them. `/payments/7/collect` is not.
+/// These mark noise only in a path below a word of [`NOISE`], or if no gesture caused the request.
+/// `/payments/7/collect` is real work.
 #[rustfmt::skip]
 const NOISE_UNASKED: &[&str] = &[
     "activity", "collect", "event", "layout", "log", "metric", "ping", "preference", "presence", "recent", "seen",
@@ -66,7 +68,7 @@ pub fn among(list: &[&str], word: &str) -> bool {
     list.contains(&word)
 }
 
-/// Also in the plural.
+/// Like [`among`], but a plural matches its singular.
 fn among_nouns(list: &[&str], word: &str) -> bool {
     among(list, word) || word.strip_suffix('s').is_some_and(|one| among(list, one))
 }
@@ -103,14 +105,15 @@ pub fn change_in(name: &str) -> Option<String> {
     words.into_iter().find(|word| if gets && !is_joined { is_verb(word) } else { is_change(word) })
 }
 
-/// What a name that reads says of itself.
+/// The word that marks a name as a read.
 pub struct ReadWord {
     pub word: String,
     /// Whether it could as well name a thing that is created, as `filter` can.
     pub may_be_a_noun: bool,
 }
 
-/// For `getUser`, `users.list`, `eth_getBalance` or `search-datasets`; not `getOrCreate` or `wish-list`.
+/// Finds the word that marks a read in `getUser`, `users.list`, `eth_getBalance` or `search-datasets`. There
+/// is none in `getOrCreate` or `wish-list`.
 pub fn read_in(name: &str) -> Option<ReadWord> {
     let (outer, own) = name.rsplit_once(['.', '/', ':']).unwrap_or(("", name));
     let words = words(own.trim_start_matches("eth_"));
@@ -142,7 +145,8 @@ pub fn is_read_label(word: &str) -> bool {
     among(READS, word) || among(&["compare", "export", "filter", "find"], word)
 }
 
-/// The word, and whether it is noise whatever caused it. `names` are the parts of a path, or one call.
+/// The word that marks noise, and whether it does so even if a gesture caused the request. `names` are the
+/// segments of a path, or the name of one call.
 pub fn noise_in(names: &[String]) -> Option<(String, bool)> {
     let plain = |name: &String| {
         let words = words(name);

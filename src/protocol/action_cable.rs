@@ -59,7 +59,8 @@ struct Command {
     data: Option<String>,
 }
 
-/// An action with both taken out of their strings, so that their fields can be shown, masked and matched.
+/// An action with its identifier and data parsed out of their strings, so that their fields can be shown,
+/// masked and matched.
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct Shown<'a> {

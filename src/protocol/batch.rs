@@ -61,10 +61,10 @@ pub fn read(outer: &Request, inner: Option<Vec<Inner>>) -> Reading {
     Reading::Clear(Calls::new(names, if is_read { Effect::Read } else { Effect::Write }))
 }
 
-/// A part of a multipart batch. It gets one answer.
+/// One part of a multipart batch. The server gives one answer for each part.
 pub struct Part<'a> {
     pub id: Option<String>,
-    /// One, or those of a change set.
+    /// A single request, or all the requests of a change set.
     requests: Vec<Inner<'a>>,
 }
 

@@ -15,8 +15,8 @@ pub enum Call {
     Named {
         name: String,
         effect: Effect,
-        /// The call as JSON, less the number under which it is answered. That is new each time, and
-        /// would keep a repeat from being known as one.
+        /// The call as JSON, without the id under which it is answered. That id is new each time, so it would
+        /// hide a repeat.
         shown: String,
     },
 }
@@ -33,7 +33,7 @@ pub fn parse<'a, T: Deserialize<'a>>(text: &'a str, is_shaped: fn(&Value) -> boo
     serde_json::from_str(text).ok()
 }
 
-/// `None` if there are no calls, too many, or one that is not understood.
+/// Joins a message's calls into one frame. `None` if there are none, too many, or one is not understood.
 pub fn frame(calls: impl Iterator<Item = Option<Call>>) -> Option<Frame<'static>> {
     let calls: Vec<_> = calls.take(MAX_CALLS + 1).collect::<Option<_>>()?;
     if !(1..=MAX_CALLS).contains(&calls.len()) {
@@ -66,7 +66,7 @@ pub fn unframe(payload: &str) -> Option<Vec<&str>> {
         .then_some(parts)
 }
 
-/// A polling request, which carries what a socket would.
+/// Reads a polling request, which carries the same frame that a socket would.
 pub fn polled(frame: Option<Frame>) -> Reading {
     match frame {
         Some(Frame::Heartbeat | Frame::Control) => Reading::control(),

@@ -1,4 +1,5 @@
-//! Dash's callbacks. The gate can't tell which of them read, but it can answer one.
+//! Dash's callbacks. The gate can't tell which of them only read, so Dash is no `Protocol` that a rule could
+//! name. The gate can still make up an answer to one.
 
 use serde_json::{Value, json};
 

@@ -72,7 +72,7 @@ impl Protocol for Ddp {
     }
 }
 
-/// Empty for a method that has no id, and so awaits nothing.
+/// The two messages that end a method call. Empty for a call with no id, which awaits no reply.
 fn method_ends(method: &Value, key: &str, outcome: Value) -> Vec<Value> {
     let ends =
         |id| [json!({"msg": "result", "id": id, key: outcome}), json!({"msg": "updated", "methods": [id]})];
@@ -109,7 +109,7 @@ struct Method<'a> {
     params: Option<&'a RawValue>,
     #[serde(skip_serializing, rename = "id")]
     _id: Option<String>,
-    /// The server makes the ids of new documents from it, so it is as new as they are.
+    /// The server derives the ids of new documents from this seed, so it is different in every call.
     #[serde(skip_serializing, rename = "randomSeed")]
     _seed: Option<Value>,
 }

@@ -17,7 +17,7 @@ pub trait Invent {
     fn prefer_text_ids(&mut self);
 }
 
-/// For when only the form of a success is wanted.
+/// Invents nothing. It serves where only the form of a success is wanted.
 pub(super) struct Blank;
 
 impl Invent for Blank {
@@ -36,12 +36,12 @@ impl Invent for Blank {
     fn prefer_text_ids(&mut self) {}
 }
 
-/// A message that may be one call, or an array of them.
+/// The calls in a message, which may be one call or an array of them.
 pub(super) fn each(json: &Value) -> &[Value] {
     json.as_array().map_or(std::slice::from_ref(json), Vec::as_slice)
 }
 
-/// The answers to the calls of `asked`, in the form in which those came.
+/// The answers as an array if `asked` was one, and otherwise the single answer.
 pub(super) fn in_form_of(asked: &Value, mut answers: Vec<Value>) -> Option<Value> {
     if asked.is_array() { Some(answers.into()) } else { answers.pop() }
 }

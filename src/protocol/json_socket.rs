@@ -102,7 +102,8 @@ fn messages(json: &Value) -> Option<Vec<&Map<String, Value>>> {
     (1..=MAX_CALLS).contains(&all.len()).then(|| all.iter().map(Value::as_object).collect())?
 }
 
-/// The values of all its selectors and its topic, since a server may go by any. `None` if it has none.
+/// The values of all the message's selectors and of its topic, since a server may dispatch on any of them.
+/// `None` if it has none.
 fn names(message: &Map<String, Value>) -> Option<Vec<String>> {
     let is_naming = |key: &str| SELECTORS.contains(&key) || key == "topic";
     let name = |value: &Value| match value {
@@ -165,7 +166,8 @@ impl Purpose {
         }
     }
 
-    /// `{"subscribe": true}` is rather a setting that is being saved, and `{"ping": "ann"}` a greeting.
+    /// Whether a control message could carry this value. `{"subscribe": true}` is more likely a setting that
+    /// is being saved, and `{"ping": "ann"}` a greeting.
     fn is_argument(self, value: &Value) -> bool {
         match (self, value) {
             (Self::Heartbeat, _) => {

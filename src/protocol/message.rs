@@ -8,7 +8,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, header};
 use super::{Calls, Invent, ProtocolId, Refusal, invent::Blank};
 use crate::body::strict::{LIMIT, SealedBody};
 
-/// How a `sockets` rule has a socket gated. Loosest first.
+/// How a `sockets` rule gates a socket, from the loosest way to the strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SocketKind {
     Unguarded,
@@ -17,7 +17,7 @@ pub enum SocketKind {
 }
 
 impl SocketKind {
-    /// Each with its name in a policy.
+    /// Every kind, with the name that a policy gives it.
     pub fn all() -> Vec<(&'static str, Self)> {
         let spoken = ProtocolId::all().filter_map(|id| Some((id.about().socket_name?, Self::Speaks(id))));
         spoken.chain([("listen", Self::Listen), ("unguarded", Self::Unguarded)]).collect()
@@ -37,7 +37,7 @@ pub enum Frame<'a> {
     Call {
         /// The part that is shown, and that rules on fields see.
         payload: Cow<'a, str>,
-        /// What else tells it from another call, in the form of a header.
+        /// Anything else that distinguishes this call, such as a namespace, in the form of a header.
         header: Option<(HeaderName, HeaderValue)>,
     },
     /// Calls that have been read already. The payload is as above.
@@ -53,7 +53,7 @@ pub struct Message {
     pub is_control: bool,
     pub is_heartbeat: bool,
     pub(super) calls: Option<Calls>,
-    /// What the body would come with if it were a request's.
+    /// Stand-in headers, so that rules can treat the message as a request's body.
     pub headers: HeaderMap,
     pub body: SealedBody,
     whole: Bytes,

@@ -1,4 +1,5 @@
-//! The protocols that ride on HTTP and WebSockets. Each is one file, which implements [`Protocol`].
+//! The protocols that ride on HTTP and WebSockets. Each implements [`Protocol`] in a module of its own, and
+//! is listed in `ALL`. "Add a protocol" in `docs/architecture.md` shows how.
 
 mod action_cable;
 mod batch;
@@ -38,8 +39,9 @@ pub use self::{
     request::Request,
 };
 
-/// Of two assumed protocols that share a policy key, the first that recognises a request has it. Of
-/// two `sockets` rules, the one with the later protocol applies, so the fallback comes first.
+/// The order matters in three ways. If two assumed protocols share a policy key, the first that recognises a
+/// request reads it. The first protocol that offers an answer to a request gives it. If two `sockets` rules
+/// match, the one with the later protocol applies, so the fallback comes first.
 const ALL: &[&dyn Protocol] = &[
     &json_socket::JsonSocket,
     &graphql::Graphql,
@@ -58,11 +60,12 @@ const ALL: &[&dyn Protocol] = &[
     &trpc::Trpc,
 ];
 
+/// Only `about` must be written. Every other method has a default that means "not of this protocol".
 pub trait Protocol: Sync {
     fn about(&self) -> &'static About;
 
-    /// The calls that a request holds. A protocol that [is assumed](About::is_assumed) is given
-    /// messages too; any other lists their calls in [`Protocol::frame`].
+    /// Finds the calls that a request holds. A protocol that [is assumed](About::is_assumed) is also given
+    /// socket messages here. Any other lists a message's calls in [`Protocol::frame`].
     fn read(&self, _request: &Request) -> Reading {
         Reading::Absent
     }
@@ -82,7 +85,8 @@ pub trait Protocol: Sync {
         None
     }
 
-    /// The message that had this [`Frame::payload`], as far as a verdict on it goes.
+    /// Rebuilds a message from the recorded payload of its [`Frame`], so that a policy can be tried on it
+    /// again. The result need only get the same verdict. `None` if the payload will do as it is.
     fn reframe(&self, _payload: &str) -> Option<String> {
         None
     }
@@ -92,7 +96,8 @@ pub trait Protocol: Sync {
         None
     }
 
-    /// What an answer to this POST must fit. `None` if the gate's usual answer does.
+    /// Keeps what is needed to refuse this POST in the protocol's own form. `None` if the request is not of
+    /// this protocol, or the gate's usual answer will do.
     fn caller(&self, _request: &Request) -> Option<Box<dyn Caller>> {
         None
     }
@@ -130,15 +135,16 @@ pub fn results(media_type: &str, answer: &[u8]) -> Value {
     own.or_else(|| serde_json::from_slice(answer).ok()).unwrap_or_default()
 }
 
+/// How a policy names a protocol, and how far its calls can be trusted to say what they do.
 pub struct About {
-    /// As `protocol` on a `reads` rule.
+    /// The value of `protocol` that names it on a `reads` rule.
     pub name: &'static str,
-    /// As `protocol` on a `sockets` rule.
+    /// The value of `protocol` that names it on a `sockets` rule. `None` if it is not spoken on sockets.
     pub socket_name: Option<&'static str>,
     /// The key by which a rule names its calls.
     pub key: CallKey,
-    /// Whether a rule that names no protocol means this one. The calls of any other make a rule
-    /// certain only if that rule, or their socket's, names the protocol: `get*` was not written for
+    /// Whether a rule that names no protocol means this one. The calls of any other protocol match for
+    /// certain only if the rule, or their socket's rule, names that protocol. Otherwise `get*` would open
     /// every URL that ends in such a word.
     pub is_assumed: bool,
     /// Whether each call says whether it reads, in a GET too. If so, reads, writes and the sign-in
@@ -149,7 +155,7 @@ pub struct About {
 }
 
 impl About {
-    /// What most protocols are: a rule names them, and then their calls under `calls`.
+    /// The defaults: a rule must name the protocol, and lists its calls under `calls`.
     const USUAL: Self = Self {
         name: "",
         socket_name: None,
@@ -160,6 +166,7 @@ impl About {
     };
 }
 
+/// The key under which a rule lists the calls that it matches.
 #[derive(Clone, Copy, PartialEq)]
 pub enum CallKey {
     Graphql,
@@ -190,22 +197,23 @@ impl Refusal<'_> {
     }
 }
 
+/// What one protocol finds in one request.
 #[derive(Debug, PartialEq)]
 pub enum Reading {
-    /// It is not of this protocol.
+    /// The request is not of this protocol.
     Absent,
-    /// It may be, and can't be read for certain.
+    /// The request may be of this protocol, but can't be read for certain.
     Unclear {
         may_write: bool,
     },
-    /// It names its calls by these hashes alone, and is otherwise a read.
+    /// The request names stored calls by these hashes and sends no text for them. Nothing else in it writes.
     HashOnly(Vec<String>),
     Clear(Calls),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Calls {
-    /// Repeats count each.
+    /// A call that is made twice is listed twice.
     pub names: Vec<String>,
     /// The strongest among the calls. A server runs all of them or picks one, so they share a verdict.
     pub effect: Effect,
@@ -217,7 +225,7 @@ pub struct Calls {
     pub hashes: Vec<String>,
 }
 
-/// Weakest first.
+/// What a call does, from the weakest effect to the strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effect {
     /// It keeps a connection going, and reaches no application code.
@@ -250,7 +258,7 @@ impl Reading {
         if let Self::Clear(calls) = self { Some(calls) } else { None }
     }
 
-    /// The names of its calls. `None` if they can't be told.
+    /// The names of the calls. `None` if they can't be read for certain.
     pub fn names(&self) -> Option<&[String]> {
         if *self == Self::Absent { Some(&[]) } else { self.calls().map(|calls| &calls.names[..]) }
     }
@@ -273,7 +281,8 @@ impl ProtocolId {
         (0..ALL.len()).map(Self)
     }
 
-    /// Those that [tell effects](About::tells_effects). Each read asks for them, so they are listed once.
+    /// The protocols that [tell effects](About::tells_effects). Every read asks for them, so the list is
+    /// cached.
     fn telling() -> &'static [Self] {
         static TELLING: LazyLock<Vec<ProtocolId>> =
             LazyLock::new(|| ProtocolId::all().filter(|id| id.about().tells_effects).collect());

@@ -36,7 +36,7 @@ impl Protocol for Phoenix {
         reply_to(message, json!({"status": "error", "response": {"reason": refusal.sentence}}))
     }
 
-    /// LiveView takes a response for a change to its page.
+    /// LiveView would apply a response to its page as a change, so it gets an empty one.
     fn acknowledge(&self, message: &str, invent: &mut dyn Invent) -> Option<Vec<String>> {
         let Push { topic, event, payload, .. } = Push::parse(message)?;
         let is_a_call = !topic.starts_with("lv:") && !event.starts_with("phx_");
@@ -65,7 +65,7 @@ fn reply_to(message: &str, payload: Value) -> Option<Vec<String>> {
     Some(vec![reply.to_string()])
 }
 
-/// In version 2 an array in this order, and in version 1 an object.
+/// A message. Version 2 sends it as an array in this order, and version 1 as an object.
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 struct Push<'a> {

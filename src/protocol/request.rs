@@ -23,7 +23,8 @@ impl<'a> Request<'a> {
         Self { action, body, message, query: OnceLock::new(), readings: OnceLock::new() }
     }
 
-    /// Some origins also part a query at `;`, so the pairs of both readings count.
+    /// The query's pairs. Some origins also split a query at `;`, so the pairs that they would find are
+    /// added.
     pub fn query(&self) -> &Fields {
         self.query.get_or_init(|| {
             let query = self.action.query.unwrap_or_default();
@@ -86,13 +87,15 @@ impl<'a> Request<'a> {
         ProtocolId::all().map(|protocol| (protocol, self.reading(protocol)))
     }
 
-    /// The readings in the protocols that say of each call whether it writes, where one may be here.
+    /// The readings in the protocols whose calls say whether they write. A protocol that can't be in this
+    /// request is skipped unparsed.
     pub fn telling_readings(&self) -> impl Iterator<Item = (ProtocolId, &Reading)> {
         let may_be_here = |id: &&ProtocolId| self.action.has_body || id.may_be_in_query(self);
         ProtocolId::telling().iter().filter(may_be_here).map(|&protocol| (protocol, self.reading(protocol)))
     }
 
-    /// The calls that a rule means under `key` if it names no protocol. `None` if they can't be told.
+    /// The names of the calls that a rule's `key` is matched against if the rule names no protocol. `None` if
+    /// they can't be read for certain.
     pub fn names(&self, key: CallKey) -> Option<&[String]> {
         let is_meant =
             |id: &ProtocolId| id.about().key == key && (id.about().is_assumed || self.message.is_some());
@@ -100,7 +103,7 @@ impl<'a> Request<'a> {
         readings.find(|reading| **reading != Reading::Absent).map_or(Some(&[]), Reading::names)
     }
 
-    /// The readings that such a rule may mean too. They are reason enough to tighten, but not to loosen.
+    /// The readings in the other protocols with this key. They can make a rule tighten, but never loosen.
     pub fn unassumed_readings(&self, key: CallKey) -> impl Iterator<Item = &Reading> {
         let others = ProtocolId::all().filter(move |id| id.about().key == key && !id.about().is_assumed);
         others.map(|id| self.reading(id))
@@ -116,7 +119,7 @@ impl<'a> Request<'a> {
         self.message.filter(|message| message.protocol.is_some_and(|id| id.about().name == name))
     }
 
-    /// What an answer must fit, if the request is of a protocol that has answers of its own.
+    /// What is needed to refuse the request in its own protocol, if that has a form for errors.
     pub fn caller(&self) -> Option<Box<dyn Caller>> {
         self.is_post().then(|| ProtocolId::all().find_map(|protocol| protocol.caller(self)))?
     }
@@ -145,7 +148,7 @@ impl<'a> Request<'a> {
         self.action.header(name).filter(|_| self.action.headers.get_all(name).iter().count() == 1)
     }
 
-    /// In lower case. Empty if there is none, or it can be read in two ways.
+    /// The body's media type in lower case. Empty if there is none, or the header is ambiguous.
     pub(super) fn media_type(&self) -> String {
         self.only_header("content-type").and_then(strict::split_header).unwrap_or_default().0
     }
@@ -164,7 +167,7 @@ impl<'a> Request<'a> {
         self.action.path.rsplit('/')
     }
 
-    /// Whether every server parts the path alike before its last segment.
+    /// Whether every server would split the path in the same way, up to its last segment.
     pub(super) fn has_plain_folders(&self) -> bool {
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
         self.segments().skip(1).all(|folder| !folder.ends_with('.') && folder.bytes().all(is_plain))

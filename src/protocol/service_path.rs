@@ -10,7 +10,7 @@ pub fn read(request: &Request, is_recognised: bool) -> Reading {
     if is_recognised { Reading::named(method(request).map(|name| vec![name])) } else { Reading::Absent }
 }
 
-/// As `package.Service/Method`.
+/// The method that the path names, as `package.Service/Method`.
 pub fn method(request: &Request) -> Option<String> {
     let is_name = |name: &str| {
         name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
@@ -22,7 +22,7 @@ pub fn method(request: &Request) -> Option<String> {
         .then(|| format!("{service}/{method}"))
 }
 
-/// The number and the name of the error's code. It is never `unavailable`, at which clients try again.
+/// The number and name of the error's code. It is never `unavailable`, since clients retry on that.
 pub fn code(refusal: &Refusal) -> (u8, &'static str) {
     if refusal.is_forbidden() { (7, "permission_denied") } else { (2, "unknown") }
 }

@@ -110,7 +110,7 @@ struct Record<'a> {
     stream_ids: Option<Vec<String>>,
     #[serde(skip_serializing)]
     invocation_id: Option<String>,
-    /// Of the handshake.
+    /// Only the handshake has this.
     #[serde(skip_serializing)]
     protocol: Option<String>,
     #[serde(skip_serializing, rename = "version")]

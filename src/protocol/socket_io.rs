@@ -140,7 +140,7 @@ pub fn packet(text: &str) -> Packet<'_> {
     }
 }
 
-/// The packets of a polling POST: parted by U+001E, or in revision 3 each led by its length.
+/// The packets of a polling POST. U+001E separates them, or in revision 3 each follows its length.
 pub fn payload(text: &str) -> Vec<Packet<'_>> {
     let (mut packets, mut rest) = (Vec::new(), text);
     while let Some((length, tail)) =

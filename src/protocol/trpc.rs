@@ -74,7 +74,7 @@ impl Protocol for Trpc {
         if !is_streamed(request) {
             return Some(Success::json(&data.iter().map(|data| json!({"result": {"data": data}})).collect()));
         }
-        // A stream may give all its values in its first line. There the transformer has the whole line.
+        // A stream may give all its values in its first line. The transformer then wraps that whole line.
         let whole = |(at, data): (usize, &Value)| {
             (at.to_string(), json!([[{"result": {"data": transformed(data).unwrap_or(data)}}]]))
         };
@@ -147,7 +147,8 @@ fn is_batch(request: &Request) -> bool {
     request.parameter("batch") == Some("1")
 }
 
-/// Some servers part all of the path at its commas, so one in an earlier segment may name another call.
+/// The procedures that the last segment names. Some servers split the whole path at its commas, so a comma in
+/// an earlier segment could name another call, and gives `None`.
 fn procedures(request: &Request) -> Option<Vec<String>> {
     let last = percent_decode_str(request.segments().next()?).decode_utf8().ok()?;
     let is_plain = |name: &str| {

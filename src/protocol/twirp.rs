@@ -35,7 +35,7 @@ impl Protocol for Twirp {
 }
 
 impl Caller for Twirp {
-    /// Twirp's own client takes an error with any other key for that of a proxy, and hides its text.
+    /// If an error has any other key, Twirp's own client takes it for a proxy's and hides its text.
     fn refusal(&self, refusal: &Refusal) -> Answer {
         let error = serde_json::json!({"code": service_path::code(refusal).1, "msg": refusal.sentence});
         Answer::bytes(refusal.status, "application/json", error.to_string())

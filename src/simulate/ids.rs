@@ -1,7 +1,7 @@
 //! Made-up ids: making them, finding them in a request, and putting the real ones in their place.
 //!
-//! Each has a core of nine digits: a 9, four that are the session's own, and a count. So it fits a
-//! 32-bit number, one search finds it in any encoding of text, and other data hardly holds it.
+//! Each id has a core of nine digits: a 9, four digits that are the session's own, and a count. So it fits a
+//! 32-bit number, one search finds it in any encoding of text, and other data is unlikely to hold it.
 
 use std::{
     borrow::Cow,
@@ -89,7 +89,7 @@ impl Ids {
         self.count.load(Acquire) == 0
     }
 
-    /// `None` once there are too many.
+    /// Makes a new id for the answer to this write. `None` once there are too many.
     pub(super) fn issue(&self, shape: &Shape, write: &str) -> Option<Value> {
         let mut issued = self.issued.write();
         let id =

@@ -29,7 +29,7 @@ pub(super) struct Inventor<'a> {
     /// What a rule gives as the result of each call.
     pub result: Option<&'a Value>,
     prefers_text: bool,
-    /// `None` once an id was wanted, and there was none left.
+    /// The ids made up for this answer. It becomes `None` if one was needed and none was left.
     issued: Option<Vec<Value>>,
     /// False once a read has asked for what was not written.
     pub knows_all: bool,
@@ -54,7 +54,7 @@ impl<'a> Inventor<'a> {
         self.issued.iter().flatten().next().cloned().unwrap_or_else(|| self.id(noun))
     }
 
-    /// Noise is never sent, so an id in its answer could never become real.
+    /// The write, unless it is noise. Noise is never sent, so an id in its answer could never become real.
     fn work(&self) -> Option<&'a Write> {
         self.write.filter(|write| write.kind == Kind::Work)
     }
@@ -84,7 +84,8 @@ impl<'a> Inventor<'a> {
         self.simulation.ids.found_in(text.as_bytes())
     }
 
-    /// A new thing with these fields. `place` may hold the ids of what it belongs to. Also returns its id.
+    /// Records a new thing with these fields, and returns it with its id. `place` may hold the ids of the
+    /// things that it belongs to.
     pub fn create(&mut self, noun: &str, mut object: Object, place: &str) -> (Object, Value) {
         let (sample, parents) =
             (self.sample(noun), self.ids_in(&format!("{place} {}", Value::from(object.clone()))));
@@ -152,7 +153,7 @@ impl<'a> Inventor<'a> {
         children.into_iter().filter_map(|child| child.object()).map(Value::Object).collect()
     }
 
-    /// What a read of `name` gives, whose `text` holds made-up ids.
+    /// The result of the call or route `name`, given the made-up ids in `text`.
     pub fn look_up(&mut self, name: &str, text: &str) -> Value {
         let (ids, noun) = (self.ids_in(text), names::noun_in(name));
         self.knows_all &= ids.len() == 1;

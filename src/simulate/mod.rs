@@ -34,8 +34,8 @@ use crate::{
 
 /// What a site has shown to this session.
 pub trait Site {
-    /// The text of each remembered answer that `is_wanted`, the latest first. That is given the path and
-    /// query that were read, or nothing for the answer to a POST, and whether the answer is JSON.
+    /// The text of each remembered answer that `is_wanted`, the latest first. `is_wanted` gets the path and
+    /// query that were read, which are empty for the answer to a POST, and whether the answer is JSON.
     fn answers(&self, is_wanted: &dyn Fn(&str, bool) -> bool) -> Box<dyn Iterator<Item = Vec<u8>>>;
 }
 
@@ -50,7 +50,8 @@ pub struct Answer {
     pub replies: Vec<String>,
     /// Whether a rule gave it, so that a navigation gets it too.
     pub is_by_rule: bool,
-    /// Whether the request is of a protocol whose clients can't read it.
+    /// Whether the request speaks a protocol that this plain answer does not, so that its client can't read
+    /// it.
     pub is_foreign: bool,
 }
 
@@ -65,7 +66,7 @@ pub struct Simulation {
 }
 
 impl Simulation {
-    /// Also returns the ids in the answer. `None` if no more ids can be made up.
+    /// Makes up the answer to a write, and lists the made-up ids in it. `None` if no more ids can be made up.
     pub fn answer_write(
         &self,
         request: &Request,
@@ -98,7 +99,8 @@ impl Simulation {
         Some((answer, made_up))
     }
 
-    /// For a read that holds a made-up id. Also says whether what was written accounts for all of it.
+    /// Makes up the answer to a read that holds a made-up id. The flag says whether what was written accounts
+    /// for all of that answer.
     pub fn answer_read(&self, request: &Request, site: &dyn Site) -> (Answer, bool) {
         let mut inventor = Inventor::for_read(self, site);
         let answer =
@@ -109,7 +111,7 @@ impl Simulation {
         (answer, inventor.knows_all && !is_a_page && !is_a_subscription)
     }
 
-    /// Whether a read that goes to the site may have shown an earlier write, had that been sent.
+    /// Whether the site's answer to this read might be different if an earlier write had been sent.
     pub fn misses_a_write(&self, read: &Action) -> bool {
         self.written.bears_on(read)
     }

@@ -51,7 +51,8 @@ pub(super) fn singular(word: &str) -> String {
     }
 }
 
-/// The path that names the resource. A site with one script for all takes it in the query.
+/// The path that names the resource. A site that serves everything from one script takes that path in the
+/// query.
 pub(super) fn route(path: &str, query: Option<&str>) -> String {
     let is_a_script = path == "/" || path.ends_with(".php");
     let pairs = form_urlencoded::parse(query.filter(|_| is_a_script).unwrap_or_default().as_bytes());

@@ -30,7 +30,7 @@ pub struct Heard {
     page: Option<Vec<u8>>,
 }
 
-/// What of a write may come back in its answer, and is then no sign of failure.
+/// The parts of a write that its answer may echo, and that are then no sign of failure.
 #[derive(Default)]
 pub struct Sent {
     pub json: Value,
@@ -161,7 +161,8 @@ fn message_in(error: &Value, depth: usize) -> Option<String> {
     }
 }
 
-/// A form that failed comes back with a message, and a session that has ended with the sign-in.
+/// Finds a failure in a page. A form that failed comes back with a message, and a session that has ended gets
+/// the sign-in page.
 fn error_on(page: &[u8], sent_a_password: bool) -> Option<Failed> {
     let (mut marked, mut passwords) = (None, 0);
     for token in Tokenizer::new(page).flatten() {

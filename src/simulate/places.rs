@@ -13,7 +13,8 @@ const ID: &str = "{id}";
 const MAX_PLACES: usize = 4;
 const MAX_ID_LENGTH: usize = 256;
 
-/// Leaves out an id that the answer does not hold. A whole value comes before part of one.
+/// Finds where each id stands in a made-up answer, and leaves out those that are not in it. A place that
+/// holds only the id comes before one where it is part of a longer value.
 pub(super) fn of(ids: &[Value], results: &Value, headers: &HeaderMap) -> Vec<MadeUpId> {
     if ids.is_empty() {
         return Vec::new();

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 
-/// Past this, a record keeps nothing but its place.
+/// Once the records hold this many bytes, a further one is kept without its fields.
 const MAX_BYTES: usize = 8 << 20;
 const MAX_RECORDS: usize = 20_000;
 
-/// Each is under its made-up id or, if the site has it already, under its route.
+/// Each record is kept under its made-up id or, if the site already has the thing, under its route.
 #[derive(Default)]
 pub(super) struct Records {
     by_key: HashMap<String, Record>,
@@ -31,7 +31,7 @@ impl Records {
         self.by_key.get(key)
     }
 
-    /// `None` deletes it. `parents` are the made-up ids that it refers to.
+    /// Stores a record, or deletes it if `object` is `None`. `parents` are the made-up ids that it refers to.
     pub fn put(&mut self, key: &str, noun: &str, object: Option<&Map<String, Value>>, parents: &[String]) {
         let is_new = !self.by_key.contains_key(key);
         if is_new && (self.by_key.len() >= MAX_RECORDS || key.len() + noun.len() > 512) {

@@ -20,7 +20,7 @@ const ENVELOPES: [&str; 3] = ["data", "result", "item"];
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Shape {
     Number,
-    /// With the text before the core.
+    /// A string, with this text before the core.
     Text(String),
 }
 

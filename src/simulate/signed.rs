@@ -1,4 +1,4 @@
-//! Whether a request proves its own content, so that a changed id would break it.
+//! Finds a signature over a request's content, which putting in a real id would break.
 
 use crate::{
     body::{

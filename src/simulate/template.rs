@@ -37,7 +37,8 @@ pub(super) fn amend(answer: &mut Answer, rule: &AnswerRule, request: &Request, i
     }
 }
 
-/// The template with one new id in it. `written` is what a read of that id then gives too.
+/// Fills the template with one new id. A later read of that id also gives the fields in `written`. `route`
+/// may hold the ids of the things that it belongs to.
 pub(super) fn fill(
     template: &Value,
     noun: &str,

@@ -1,5 +1,5 @@
-//! Walks two documents side by side. Each field of either is unchanged or in a difference, but for an
-//! empty list or object whose other side has content.
+//! Walks two documents side by side. Each field of either counts as unchanged or appears in a difference. The
+//! one exception is an empty list or object whose counterpart has content.
 
 use std::collections::HashMap;
 

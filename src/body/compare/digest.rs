@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Read, Syntax, document::hash, form, json};
 
-/// For the hash of each field's name, one of its values. Of a page only the forms count, less their tokens.
+/// Maps the hash of each field's name to a hash of its values. In an HTML page only the forms count, without
+/// their anti-forgery tokens.
 #[derive(PartialEq)]
 pub struct Digest(BTreeMap<u64, u64>);
 
@@ -24,8 +25,8 @@ impl Digest {
         Self(digest)
     }
 
-    /// Whether a field has changed that is the same in two later readings. Any other, such as a clock or
-    /// a random key, is new whenever the document is served.
+    /// Whether some field has changed, and has the same new value in two later reads. A field that differs
+    /// between those two, such as a clock or a random key, is new whenever the document is served.
     pub fn differs_steadily(&self, later: &Self, again: &Self) -> bool {
         let names: BTreeSet<_> = self.0.keys().chain(later.0.keys()).collect();
         names

@@ -73,7 +73,7 @@ impl Document {
         })
     }
 
-    /// The outermost object with this id, unless it has an equal beside it.
+    /// The outermost object with this id. `None` if another at the same depth has it too.
     pub fn only_object_with(&self, id: Id) -> Option<&Node> {
         let mut level = vec![&self.root];
         for _ in 0..=MAX_ENVELOPES {
@@ -131,7 +131,8 @@ impl Node {
     }
 }
 
-/// A hash of each field of an answer, by which a write that is unlike it is passed over unparsed.
+/// A hash of each field of an answer. With it, an answer that is unlike a write is skipped without being
+/// parsed.
 #[derive(Default)]
 pub struct Fingerprint(Box<[u32]>);
 
@@ -143,7 +144,7 @@ impl Fingerprint {
         Self(hashes.into())
     }
 
-    /// That of a write, if it has fields enough to be known by them.
+    /// The fingerprint of a write, if it has enough fields to be recognised by them.
     pub fn of_write(cut: &Cut) -> Option<Self> {
         (cut.fields.len() >= MIN_FIELDS).then(|| Self::of(cut.fields.iter()))
     }
@@ -158,7 +159,7 @@ impl Fingerprint {
     }
 }
 
-/// Of the last step of its name that is no index, and the start of its value.
+/// Hashes the last step of the field's name that is not an index, and the start of its value.
 fn hash_field(field: &RawField) -> u32 {
     let name = String::from_utf8_lossy(&field.name);
     let name = name.trim_end_matches(|it: char| it.is_ascii_digit() || "[]".contains(it));

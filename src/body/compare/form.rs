@@ -61,7 +61,7 @@ fn document(fields: Vec<RawField>) -> Document {
     Document { root: Node::Map(members.collect()), fields }
 }
 
-/// No form at all, if the page has too many controls.
+/// The forms in a page. There are none if the page has too many controls.
 pub(super) fn in_page(html: &str) -> Vec<Form> {
     let mut emitter = DefaultEmitter::default();
     emitter.naively_switch_states(true);
@@ -82,7 +82,7 @@ pub(super) fn in_page(html: &str) -> Vec<Form> {
 
 #[derive(Default)]
 struct Page {
-    /// The action of each.
+    /// The `action` of each form.
     forms: Vec<String>,
     form_ids: HashMap<String, usize>,
     open_form: Option<usize>,

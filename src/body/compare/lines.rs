@@ -8,12 +8,12 @@ use super::align::gaps;
 const CONTEXT: usize = 40;
 
 pub struct Line {
-    /// If so it is of the new text, and otherwise of the old.
+    /// True for a line of the new text, and false for one of the old.
     pub is_added: bool,
     pub number: usize,
     /// Where it stands in its text, without its line feed.
     pub whole: Range<usize>,
-    /// All of it but a long start or end that the line in its place has too.
+    /// The part to show. It leaves out a long start or end that the old and new lines share.
     pub shown: Range<usize>,
 }
 

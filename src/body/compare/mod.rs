@@ -68,7 +68,7 @@ impl fmt::Debug for Comparison {
 }
 
 impl Syntax {
-    /// That of an answer which a write with this body may save again.
+    /// The syntax of the answer that a write with this body may be saving back.
     pub fn saved_by(cut: &Cut) -> Option<Self> {
         match cut.format {
             _ if !cut.complete || cut.is_partly_packed() || cut.size == 0 => None,
@@ -126,7 +126,7 @@ impl Save<'_> {
             (false, Some(_)) if self.is_put || id.is_some_and(|id| id.is_key()) => {
                 new >= MIN_FIELDS && found.unchanged * 2 >= new
             }
-            // The copy of a thing has all but its id.
+            // A copy of a thing has all the same fields but its id, and does not save the original.
             (false, _) if before.id_of(root) != id || id.is_some() => false,
             (false, _) => found.unchanged >= MIN_EQUAL && found.unchanged * 4 >= old.max(new) * 3,
         };

@@ -31,7 +31,8 @@ pub struct Part {
     pub contents: Contents,
 }
 
-/// One part for a body in a format that the cutter can't read, or else one for each value that holds fields.
+/// Gives one part for a whole body in a format that the cutter can't read. Otherwise it gives one part for
+/// each value that has fields inside it.
 pub fn decode(action: &Action, cut: &Cut, schemas: &Schemas) -> Vec<Part> {
     let mut output = Output::default();
     let is_read = cut.format == Format::Form || (cut.format == Format::Json && !cut.fields_cut);

@@ -26,13 +26,14 @@ pub(super) fn read(name: &str, bytes: &[u8], schema: Option<&MessageDescriptor>,
     match schema.map(|schema| DynamicMessage::decode(schema.clone(), &bytes[..length])) {
         None => numbered(name, fields, output),
         Some(Ok(message)) => named(name, &message, output),
-        // By its number, a field that the schema names as a secret would not be masked.
+        // The fields are not shown by number instead, since one that the schema names as a secret would go
+        // unmasked.
         Some(Err(_)) => output.contents.is_cut = true,
     }
 }
 
-/// Short text often parses as a message by chance. A message whose first field is the first and is a
-/// string starts with a line feed, and may otherwise be all text.
+/// Short text often parses as a message by chance, so text does not count. The exception is text that starts
+/// with a line feed, which is also the tag of a string in field 1.
 pub(super) fn looks_like_a_message(bytes: &[u8]) -> bool {
     !bytes.is_empty() && (bytes[0] == b'\n' || !is_text(bytes)) && split(bytes).1 == bytes.len()
 }

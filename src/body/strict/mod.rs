@@ -23,7 +23,7 @@ pub type Fields = Vec<(String, String)>;
 /// The complete bytes of a body: the only thing that a rule about a body may look at.
 #[derive(Clone)]
 pub struct SealedBody {
-    /// Decoded, if they came compressed.
+    /// The bytes, decompressed if they came compressed.
     bytes: Bytes,
     /// `None` if the headers leave doubt about how to read the bytes.
     content_type: Option<String>,

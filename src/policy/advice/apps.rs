@@ -1,4 +1,4 @@
-//! Knows an app by a write, and finds the rule of its preset that would cover that write.
+//! Recognises an app by one of its writes, and finds the rule in its preset that would cover that write.
 
 use std::sync::{Arc, OnceLock};
 
@@ -92,7 +92,7 @@ impl App {
         APPS.iter().find(|app| app.preset == name)
     }
 
-    /// Those of its preset.
+    /// The rules of the app's preset, compiled on first use.
     pub fn rules(&self) -> Option<&'static Rules> {
         static COMPILED: [OnceLock<Option<Rules>>; APPS.len()] = [const { OnceLock::new() }; APPS.len()];
         let compile = || {

@@ -70,7 +70,7 @@ pub struct Comparison {
     pub writes: usize,
     pub doubtful_reads: usize,
     pub changed: Vec<Replayed>,
-    /// Those that seem unchanged, and could not be replayed whole.
+    /// The writes whose treatment seems unchanged, but which could not be replayed in full.
     pub unsure: Vec<Replayed>,
 }
 

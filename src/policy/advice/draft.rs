@@ -45,13 +45,14 @@ impl Draft {
         self
     }
 
-    /// Needs a value that fits `pattern` under this name.
+    /// Adds the condition that this name has a value that fits `pattern`.
     pub fn needing(mut self, place: Place, name: &str, pattern: &str) -> Self {
         self.tables[place as usize].insert(name.into(), pattern.into());
         self
     }
 
-    /// Needs each selector to have its value. One that holds a secret or free text need only be there.
+    /// Adds the condition that each selector has the same value again. A selector that holds a secret or free
+    /// text need only be present.
     pub fn pinning(self, selectors: &[Selector]) -> Self {
         selectors.iter().fold(self, |draft, Selector { place, name, value }| {
             let name = if name.starts_with(DASH_TRIGGERS) { "changedPropIds[*]" } else { name };
@@ -73,7 +74,7 @@ impl Draft {
         if self.is_cautious { self.with("cautious", true).head } else { self.head }
     }
 
-    /// `None` unless the rule loads, and then lets the request pass or makes it noise.
+    /// The rule's text, if the rule loads and then lets the request pass or makes it noise.
     pub fn proved(self, request: &Replay) -> Option<String> {
         let rule = self.into_text();
         let mut text = Text { name: "draft".into(), text: rule.clone() };

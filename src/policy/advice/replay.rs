@@ -22,7 +22,7 @@ pub struct Replay {
     query: Option<String>,
     headers: HeaderMap,
     has_body: bool,
-    /// `None` if it is not known whole.
+    /// `None` if the record does not hold the whole body.
     body: Option<SealedBody>,
     tool: Option<String>,
     pub(super) is_beacon: bool,

@@ -15,7 +15,7 @@ use crate::{
 
 const MAX_EXAMPLES: usize = 5;
 
-/// It displays as a policy file.
+/// Its `Display` form is a valid policy file.
 #[derive(Default, Serialize)]
 pub struct Suggestions {
     pub rules: Vec<Suggestion>,
@@ -67,13 +67,14 @@ pub fn suggest(writes: impl Iterator<Item = Write>, reads: &[DoubtfulRead]) -> S
     all
 }
 
-/// Such a tool gets a rule in any mode, unless a rule or a person has spoken against the call.
+/// Whether the write calls a tool that its server marks as read-only. Such a tool gets a rule in any mode,
+/// unless a rule or a person has refused the call.
 fn says_it_reads(write: &Write) -> bool {
     let is_opposed = write.rule.is_some() || write.state == State::Denied || write.reason == Reason::NoPermit;
     write.call.as_ref().is_some_and(|call| call.read_only_hint) && !is_opposed
 }
 
-/// A token alone is weak evidence.
+/// The `writes` rule for a doubtful read, and whether the evidence is strong. A token alone is weak evidence.
 fn for_read(read: &DoubtfulRead) -> Option<(Hint, bool)> {
     let replay = Replay::of_read(read).ok()?;
     let request = replay.request();

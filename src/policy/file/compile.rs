@@ -77,7 +77,7 @@ impl Compiler<'_> {
             let span = entry.span();
             self.judge(entry.into_inner().check().map_err(|cause| self.text.error(span, cause))?);
         }
-        // After the file's own rules, which are then the ones that are named.
+        // Presets come last, so that a verdict names the file's own rule where both match.
         for name in &file.presets {
             let preset = name.get_ref().trim().to_lowercase();
             let text =
@@ -119,7 +119,7 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    /// A key that is not set is no mistake in the policy: the writes then ask.
+    /// An API key that is not set is no mistake in the policy: a person is then asked about each write.
     fn judge(&mut self, config: judge::Config) {
         for name in &config.key_variables {
             let key = (self.env)(name).map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
@@ -199,12 +199,12 @@ impl Compiler<'_> {
         Ok(protocol)
     }
 
-    /// A page can read the label in a refusal, so it leaves out the folders.
+    /// A rule's `FILE:LINE`. A page can read this in a refusal, so it leaves out the file's folders.
     fn label(&self, span: &Range<usize>) -> Arc<str> {
         format!("{}:{}", file_name(&self.text.name), self.text.line(span.start)).into()
     }
 
-    /// Finds the keys that this kind of rule lacks, or can't have.
+    /// Fails if the rule lacks a key that its kind needs, or has one that its kind can't have.
     fn check_keys(&self, section: Section, span: &Range<usize>, entry: &RuleTable) -> Result<(), Error> {
         let name = section.name();
         // In the order of `SPECIAL_KEYS`.

@@ -105,7 +105,8 @@ impl Protocol for Graphql {
         by_key(reply, "id").into_iter().filter_map(result).collect()
     }
 
-    /// Apollo's clients send the document's text at these words, with no other key beside them.
+    /// Apollo's clients send the document's text when they get exactly this error, with no other key beside
+    /// it.
     fn request_for_text(&self) -> Option<Value> {
         Some(
             json!({"errors": [{"message": "PersistedQueryNotFound", "extensions": {"code": "PERSISTED_QUERY_NOT_FOUND"}}]}),

@@ -93,7 +93,7 @@ impl Reader {
         }
     }
 
-    /// A query string, a form, or the parts of an upload.
+    /// Reads a query string, a form, or the parts of an upload.
     fn pairs(&mut self, fields: &Fields) {
         let mut entry = Map::new();
         for (name, text) in fields {
@@ -121,7 +121,7 @@ impl Reader {
         self.is_unclear |= json.is_array() && known != entries.len() && (known > 0 || self.documents > 0);
     }
 
-    /// Whether it is an operation at all.
+    /// Reads one entry of a batch, and returns whether it is an operation at all.
     fn entry(&mut self, entry: &Map<String, Value>) -> bool {
         let get = |wanted: &str| {
             entry.iter().find(|(key, value)| fold(key) == wanted && !value.is_null()).map(|(_, value)| value)
@@ -151,7 +151,7 @@ impl Reader {
         is_operation
     }
 
-    /// Returns the names of its operations.
+    /// Reads one GraphQL document, and returns the names of its operations.
     fn document(&mut self, text: &str) -> Vec<String> {
         self.documents += 1;
         let bare = without_descriptions(text);
@@ -235,7 +235,7 @@ fn sha256(text: &str) -> String {
     hex::encode(digest(&SHA256, text.as_bytes()))
 }
 
-/// `query` for `query[0]` too.
+/// A name without its index: `query` for `query[0]`.
 fn key_of(name: &str) -> &str {
     name.split('[').next().unwrap_or_default()
 }

@@ -16,7 +16,8 @@ const MAX_SELECTIONS: usize = 10_000;
 const MAX_DEPTH: usize = 32;
 const ENTRY_KEYS: [&str; 5] = ["query", "variables", "operationName", "extensions", "id"];
 
-/// The answer to one entry of a request. `None` for a subscription, and for what only holds a document as data.
+/// The answer to one entry of a request. `None` for a subscription, and for an entry that only carries a
+/// document as data.
 pub fn answer(entry: &Value, invent: &mut dyn Invent) -> Option<Value> {
     let text = without_descriptions(entry["query"].as_str()?);
     let tree = Parser::new(&text).recursion_limit(MAX_NESTING).parse();
@@ -79,7 +80,7 @@ impl Filler<'_> {
         }
     }
 
-    /// `known` is what has been written of the thing.
+    /// Fills in the selections on one object. `known` holds the fields that have been written to it.
     fn object(&mut self, sets: &[SelectionSet], noun: &str, known: &Value, depth: usize) -> Value {
         if let Some(items) = known.as_array() {
             let noun = noun.strip_suffix('s').unwrap_or(noun);
@@ -131,7 +132,8 @@ impl Filler<'_> {
         self.fields(sets).0.iter().any(|field| matches!(&*field.name, "edges" | "nodes" | "pageInfo"))
     }
 
-    /// Also the type that the first fragment is on. Fragments on an error's type are left out.
+    /// The selected fields, and the type that the first fragment is on. Fragments on error types are left
+    /// out.
     fn fields(&mut self, sets: &[SelectionSet]) -> (Vec<Field>, Option<String>) {
         let (mut fields, mut type_name) = (Vec::<Field>::new(), None);
         let mut pending: Vec<_> = sets.iter().rev().map(SelectionSet::selections).collect();

@@ -11,7 +11,7 @@ use crate::{
     redact::words,
 };
 
-/// Opening a socket of this name may start something, or its messages are code.
+/// A socket with one of these words in its path may start something as it opens, or carry code to run.
 #[rustfmt::skip]
 const RUNS_CODE: &[&str] = &[
     "attach", "channels", "console", "exec", "kernel", "kernels", "pty", "run", "shell", "ssh", "stream", "terminal",
@@ -19,7 +19,8 @@ const RUNS_CODE: &[&str] = &[
 ];
 
 impl Case<'_> {
-    /// `Some` where one URL carries many actions, so that the path is no evidence.
+    /// `Some` if the request is of a protocol in which one URL carries many actions. The path is then no
+    /// evidence, so the inner value is final even if it is `None`.
     pub(super) fn by_protocol(&self) -> Option<Option<Guess>> {
         for (protocol, reading) in self.request.readings() {
             let about = protocol.about();

@@ -1,4 +1,5 @@
-//! What a request probably is, if it is no real write, and the narrow rule that would say so.
+//! Guesses whether a recorded write is really a read, a sign-in, noise or a socket, and drafts the narrow
+//! rule that would say so.
 
 mod calls;
 mod noise;
@@ -35,9 +36,9 @@ impl RuleKind {
 
 #[derive(Clone)]
 pub struct Guess {
-    /// Why, in whole sentences.
+    /// The reasons for the guess, in whole sentences.
     pub evidence: String,
-    /// As TOML. It has been tried on the request.
+    /// The rule as TOML. It has been tried on the request.
     pub rule: String,
     /// Whether the evidence leaves little doubt.
     pub is_confident: bool,
@@ -61,7 +62,8 @@ impl Guess {
             _ => None,
         };
         let by_app = apps::guess(write, &replay);
-        // What an app's preset knows to be noise is not let through for its name.
+        // If an app's preset knows a request to be noise, a name that sounds like a read does not let it
+        // through.
         let is_first = |guess: &Self| {
             let is_noise = by_app.as_ref().is_some_and(|known| known.kind() == RuleKind::Noise);
             guess.is_confident && !(is_noise && guess.kind() == RuleKind::Reads)
@@ -69,7 +71,8 @@ impl Guess {
         general.clone().filter(is_first).or(by_app).or(general)
     }
 
-    /// The rule for a write that a person calls a read, or noise: the gate's own guess if that agrees.
+    /// The rule for a write that a person says is a read, or noise. The gate's own guess is used if it
+    /// agrees.
     pub fn as_said(write: &Write, kind: RuleKind) -> Option<Self> {
         Self::of(write).filter(|guess| guess.kind() == kind).or_else(|| {
             let replay = Replay::of(write).ok().filter(|_| write.rule.is_none())?;

@@ -12,7 +12,7 @@ use crate::{
 };
 
 const SAFE_METHODS: &[&str] = &["PROPFIND", "QUERY", "REPORT", "SEARCH"];
-/// A place of this name runs the SQL that it is given. Any other may store it.
+/// An endpoint with one of these names runs the SQL that it is given. Any other may store it.
 const RUNS_SQL: &[&str] = &["dataset", "exec", "execute", "query", "run", "sql", "statement"];
 /// A query of this name picks a page that only hands out data.
 const HANDS_OUT: &[&str] = &["download", "dump", "export", "preview"];
@@ -21,9 +21,9 @@ const DESCRIBES: &[&str] = &["description", "label", "name", "title"];
 /// Fields of a request for part of a list.
 const PAGES: &[&str] = &["cursor", "limit", "max", "offset", "order", "page", "size", "sort"];
 
-/// Of a name, first words that read, unless someone asked to load or show a thing from now on.
+/// First words of a name that mark a read, unless a person asked to load or show a thing from now on.
 const OPENS: &[&str] = &["load", "show"];
-/// Of a name, last words that stand for figures over time.
+/// Last words of a name that stand for figures over time.
 const FIGURES: &[&str] = &["histogram", "history", "stats", "timeseries", "totals"];
 /// Words in the fields that ask for a span of time.
 const SPANS: &[&str] = &["after", "before", "end", "interval", "since", "start", "until"];
@@ -34,7 +34,7 @@ impl Case<'_> {
         self.prove(self.narrow("reads"), "This method only reads, by its specification.")
     }
 
-    /// Each rule is `cautious`, so it is not proved on a request with any sign of a change.
+    /// Each rule drafted here is `cautious`, so it is discarded if the request shows any sign of a change.
     pub(super) fn read(&self) -> Option<Guess> {
         (self.request.action.method == "POST").then_some(())?;
         let guess = self
@@ -43,7 +43,8 @@ impl Case<'_> {
             .or_else(|| self.by_name())
             .or_else(|| self.by_name_and_circumstance())
             .or_else(|| self.by_export());
-        // A form is sent by the control that was used. A script may read after any.
+        // The control that submits a form says what the form does. A script may read after any control is
+        // used.
         guess.filter(|_| !(self.is_a_form() && self.control_changes()))
     }
 
@@ -105,7 +106,7 @@ impl Case<'_> {
         Some(guess.doubted_if(may_be_a_noun && self.may_create()))
     }
 
-    /// A word that is too weak by itself, with a second sign.
+    /// Guesses from a word that is too weak by itself, if a second sign supports it.
     fn by_name_and_circumstance(&self) -> Option<Guess> {
         let places = self.places();
         let name = words(places.last()?);
@@ -124,7 +125,8 @@ impl Case<'_> {
         self.prove(self.narrow("reads").cautious(), evidence).filter(|_| !speaks_of_change)
     }
 
-    /// One such field may be the time of a thing that is recorded, and two its start and its end.
+    /// Whether the fields ask for a span of time. One such field may be the time of something that is
+    /// recorded, and two may be its start and end, so more evidence is needed.
     fn asks_for_a_span(&self) -> bool {
         let names = self.request.fields().into_iter().flatten().flat_map(|(name, _)| words(name));
         let spans: std::collections::BTreeSet<_> = names.filter(|word| among(SPANS, word)).collect();
@@ -161,7 +163,7 @@ impl Case<'_> {
         self.control_changes() || (self.has_field(DESCRIBES) && !self.has_field(PAGES))
     }
 
-    /// At the top level, by its first word.
+    /// Whether a top-level field's name starts with one of these words.
     fn has_field(&self, names: &[&str]) -> bool {
         let top = self.request.fields().into_iter().flatten().filter(|(name, _)| !name.contains('.'));
         top.filter_map(|(name, _)| words(name).into_iter().next()).any(|word| among(names, &word))

@@ -49,7 +49,8 @@ impl Case<'_> {
         Some(guess.doubted_if(places.iter().any(String::is_empty)))
     }
 
-    /// By its name, or by having been typed into a password input.
+    /// The fields that hold a password, known by their names or because they were typed into a password
+    /// input.
     pub(super) fn passwords(&self) -> Vec<&Field> {
         let fields = &self.write.request.body.fields;
         let named: Vec<_> = fields.iter().filter(|field| is_password_name(&field.name)).collect();
