@@ -29,7 +29,7 @@ static WRITERS: Semaphore = Semaphore::const_new(4);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("the bodies that wait would pass the quota of {}; WRITEGATE_SPOOL_MIB sets it", format::size(*.0))]
+    #[error("the request bodies that wait on disk would exceed the quota of {}; WRITEGATE_SPOOL_MIB sets it", format::size(*.0))]
     Quota(u64),
     #[error("can't write to the spool: {0}")]
     Io(#[from] io::Error),

@@ -27,7 +27,7 @@ const SHOWN: usize = 80;
 
 const REHEARSE: &str = "If that is meant, approve this write, or rehearse again.";
 const LEARN: &str = "If it is new in each run, rehearse once more and run `writegate plan learn`, or name it in a [[vary]] rule.";
-const KEEP_FORM: &str = "It may vary, but only to a value of the same form: a time near now, or one id wherever it stands. If this is meant, approve it.";
+const KEEP_FORM: &str = "It may vary, but only to a value of the same form: a time must be near now, and an id must be the same wherever it appears. If this is meant, approve it.";
 const UNLINKED: &str = "Check that the id in this write is the right one, and approve it.";
 const SIGN_IN: &str = "Sign in as the plan's user, or rehearse again as this one.";
 
@@ -61,7 +61,7 @@ impl Comparison {
         let unmet = links.unmet().map(|need| {
             (
                 format!(
-                    "it needs the real id for {}, which the site has not given for {}",
+                    "it needs the real id for {}, which the site has not given in its answer to {}",
                     need.id, need.from
                 ),
                 UNLINKED,
@@ -74,7 +74,10 @@ impl Comparison {
             comparer.headers();
             comparer.body();
         } else {
-            comparer.found.push(("it can't be compared, because a body is not whole".into(), REHEARSE));
+            comparer.found.push((
+                "it can't be compared, because its body or the plan's is incomplete".into(),
+                REHEARSE,
+            ));
         }
         comparer.found.truncate(MAX_DIFFERENCES);
         Self { differences: comparer.found, bindings: comparer.matcher.bindings }

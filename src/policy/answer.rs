@@ -31,7 +31,7 @@ impl AnswerRule {
             let text = typed.as_str().map_or_else(|| typed.to_string(), |text| text.trim().into());
             let status = text.parse::<StatusCode>().ok().filter(|it| it.is_success() || it.is_redirection());
             status.ok_or_else(|| {
-                format!("a made-up answer is a success, so its `status` is 200 to 399, not {typed}")
+                format!("a made-up answer is a success, so its `status` must be from 200 to 399, not {typed}")
             })
         };
         let texts = headers.values().cloned().chain(json.iter().filter_map(first_with_braces));

@@ -37,7 +37,7 @@ impl TryFrom<toml::Value> for Glob {
             }
             other => {
                 return Err(format!(
-                    "a value is matched by a string or a number, not by this {}",
+                    "a pattern must be a string, a number or a boolean, not this {}",
                     other.type_str()
                 ));
             }

@@ -99,7 +99,7 @@ impl JudgeTable {
                 .collect(),
             calibration,
             timeout: Duration::from_secs_f64(
-                seconds.ok_or("`timeout` is in seconds, above 0 and up to 600")?,
+                seconds.ok_or("`timeout` must be a number of seconds, above 0 and at most 600")?,
             ),
             concurrency: concurrency.map_or(4, NonZeroUsize::get).min(MAX_AT_ONCE),
             max_input: max_input.map_or(8000, NonZeroUsize::get),
@@ -130,7 +130,7 @@ impl Source {
         };
         let url = Url::parse(url.trim()).ok().filter(is_plain);
         let url =
-            url.ok_or("a judge's `url` is a whole one with no password, such as \"http://127.0.0.1:11434\"")?;
+            url.ok_or("a judge's `url` must be a full http or https URL with no user name or password, such as \"http://127.0.0.1:11434\"")?;
         Ok(Some(Model { format, url, name, key_env }))
     }
 }

@@ -32,7 +32,11 @@ impl Policy {
             _ => false,
         };
         let first = self.rules.iter().find(beats)?;
-        Some(format!("the {} rule at {} takes all that it matches", first.section.name(), first.label))
+        Some(format!(
+            "the {} rule at {} decides every request that it matches",
+            first.section.name(),
+            first.label
+        ))
     }
 }
 
@@ -60,7 +64,10 @@ fn contradiction(rule: &Rule) -> Option<&'static str> {
             needs_certainty && !matcher.tools.is_empty() && matcher.is_about_http(),
             "a tool call has no host, path, method, query or header",
         ),
-        (rule.section == Section::Sockets && !matcher.tools.is_empty(), "a tool call is no socket"),
+        (
+            rule.section == Section::Sockets && !matcher.tools.is_empty(),
+            "a sockets rule can't match a tool call",
+        ),
         (
             needs_certainty && matcher.path.as_ref().is_some_and(|path| !path.can_be_certain()),
             "servers read its path in different ways, so no request matches it for certain",
@@ -73,12 +80,12 @@ fn contradiction(rule: &Rule) -> Option<&'static str> {
         ),
         (
             foreign_calls.is_some_and(|names| !names.is_empty()),
-            "its protocol does not name its calls by that key",
+            "GraphQL's calls go under `graphql`, and those of any other protocol under `calls`",
         ),
         (
             !matcher.content_types.is_empty()
                 && matcher.content_types.iter().all(|glob| is_no_type(glob.pattern())),
-            "a content_type is a media type with no parameter, such as \"application/json\"",
+            "`content_type` must be a media type with no parameter, such as \"application/json\"",
         ),
     ];
     causes.into_iter().find_map(|(applies, cause)| applies.then_some(cause))

@@ -74,7 +74,7 @@ impl Part {
         if segment == "**" {
             return Ok(Self::Any);
         } else if segment == "." || segment == ".." {
-            return Err(format!("a path has no {segment:?} segment"));
+            return Err(format!("a path can't have a {segment:?} segment"));
         } else if segment.contains("**") {
             return Err(format!(
                 "{segment:?}: \"**\" stands for whole segments; write \"*\" for part of one"
@@ -82,7 +82,7 @@ impl Part {
         } else if segment.strip_prefix("*.").is_some_and(is_extension) {
             return Ok(Self::Extension(segment[1..].into()));
         }
-        let unpaired = || format!("{segment:?}: braces come in pairs, as in \"{{name}}\"");
+        let unpaired = || format!("{segment:?}: braces must come in pairs, as in \"{{name}}\"");
         let (mut exact, mut rest) = (Vec::new(), segment);
         while let Some(at) = rest.find(['*', '{', '}']) {
             exact.push(decode(&rest[..at]));
@@ -205,15 +205,16 @@ impl TryFrom<String> for PathPattern {
         let text = typed.trim();
         if text.contains("://") {
             return Err(
-                "a path has no scheme or host: give the host as `host`, and start the path with \"/\"".into(),
+                "a path can't have a scheme or a host: give the host as `host`, and start the path with \"/\"".into(),
             );
         }
         if !text.starts_with('/') {
-            return Err(format!("a path starts with \"/\": write {:?}", format!("/{text}")));
+            return Err(format!("a path must start with \"/\": write {:?}", format!("/{text}")));
         }
         if text.contains(['?', '#']) {
             return Err(
-                "a path has no \"?\" or \"#\": match a query with `query = { name = \"value\" }`".into()
+                "a path can't contain \"?\" or \"#\": match a query with `query = { name = \"value\" }`"
+                    .into(),
             );
         }
         let parts =

@@ -90,7 +90,9 @@ impl Rules {
                 let covered = permit.cover(caller, tool, &permitted.arguments, now, resolve);
                 covered.map_err(|cause| causes.push(format!("{}: {cause}", permit.label))).ok()
             });
-            let none = || if causes.is_empty() { "none names this tool".into() } else { causes.join("; ") };
+            let none = || {
+                if causes.is_empty() { "there is no permit for this tool".into() } else { causes.join("; ") }
+            };
             let Permitted { arguments, resources } = found.ok_or_else(none)?;
             permitted.arguments = arguments;
             permitted.resources.extend(resources);
@@ -160,7 +162,9 @@ impl Permit {
         }
         let call = ToolCall::new("", tool, Some(&permitted.arguments));
         match self.max_bytes {
-            Some(most) if call.bytes().len() > most => Err(format!("the arguments may have {most} bytes")),
+            Some(most) if call.bytes().len() > most => {
+                Err(format!("the arguments are larger than its limit of {most} bytes"))
+            }
             _ if self.matcher.matches(&call.request()) != Match::Yes => {
                 Err("the arguments do not fit its `fields` or `without`".into())
             }
@@ -172,7 +176,7 @@ impl Permit {
 /// The argument of this name. Some servers take `Path` for `path`, so a second spelling is an error.
 fn unambiguous<'a>(arguments: &'a Arguments, name: &str) -> Result<&'a Value, String> {
     if arguments.keys().any(|other| other != name && fold(other) == fold(name)) {
-        return Err(format!("`{name}` is given in another spelling"));
+        return Err(format!("`{name}` is given with different letter case, which is ambiguous"));
     }
     arguments.get(name).ok_or_else(|| format!("`{name}` is missing"))
 }
@@ -257,6 +261,8 @@ impl TryFrom<toml::Value> for Expiry {
                 if let Some(toml::value::Offset::Custom { minutes }) = given.offset { minutes } else { 0 };
             Some(as_if_utc.checked_sub(time::Duration::minutes(east.into()))?.into())
         };
-        read().map(Self).ok_or_else(|| format!("{value} is not a moment, such as 2030-01-01T00:00:00Z"))
+        read()
+            .map(Self)
+            .ok_or_else(|| format!("{value} is not a date and time: write one such as 2030-01-01T00:00:00Z"))
     }
 }

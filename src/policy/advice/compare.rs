@@ -140,13 +140,13 @@ fn replayed(write: &Write, rules: &Rules, has_secrets: bool) -> Replayed {
     {
         replay.is_beacon = true;
         decision = replay.decide(rules, holder);
-        doubt = Some("it is taken for a beacon, though noise_hosts may have made it noise");
+        doubt = Some("it is assumed to be a beacon, though it may have been noise because of noise_hosts");
     }
     let after = Treatment::of(&decision);
     if !replay.is_whole() && (write.channel == Channel::Message || rules.wants_body(&replay.request())) {
-        doubt = Some("a rule looks into its body, which the report does not hold whole");
+        doubt = Some("a rule looks into its body, and the report does not hold all of that");
     } else if has_secrets && after == Treatment::SignIn && before != after {
-        doubt = Some("any masked value is taken for the rule's secret");
+        doubt = Some("any masked value is assumed to be the rule's secret");
     } else if write.request.path_digest.is_some() {
         doubt = Some("part of its path is masked");
     }

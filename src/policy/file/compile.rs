@@ -104,8 +104,10 @@ impl Compiler<'_> {
             if let Some(other) =
                 same.find(|other| (&other.origin, other.is_totp) != (&rule.origin, rule.is_totp))
             {
-                let cause =
-                    format!("{} has another `file`, `command` or `totp` at {}", rule.env, other.label);
+                let cause = format!(
+                    "the credential {} is also defined at {}, with a different `file`, `command` or `totp`",
+                    rule.env, other.label
+                );
                 return Err(self.text.error(span, cause));
             }
             self.policy.credentials.push(rule.into());
@@ -191,8 +193,8 @@ impl Compiler<'_> {
         let protocol = self.choice("protocol", name, &known)?;
         if protocol.about().needs_names && entry.calls.0.is_empty() {
             let cause = format!(
-                "{} does not say which methods only read, so name them: calls = [\"get*\"]",
-                protocol.about().name.to_uppercase()
+                "the protocol {} does not say which calls only read, so list them in the rule, as in calls = [\"get*\"]",
+                protocol.about().name
             );
             return Err(self.text.error(span.clone(), cause));
         }
@@ -226,7 +228,7 @@ impl Compiler<'_> {
                 let places: Vec<_> = sections.iter().map(|section| section.name()).collect();
                 return Err(self.text.error(
                     found,
-                    format!("`{key}` belongs on a {} rule, not on a {name} rule", places.join(" or ")),
+                    format!("`{key}` belongs on {} rules, not on {name} rules", places.join(" or ")),
                 ));
             }
         }
@@ -241,7 +243,7 @@ impl Compiler<'_> {
                 && entry.tool.0.is_empty()
                 && self.preset.is_none() =>
             {
-                format!("a {name} rule lets requests pass, so it needs a `host`")
+                format!("this {name} rule lets requests pass, so it needs a `host`")
             }
             Section::Vary if entry.names.as_ref().is_none_or(|names| names.get_ref().is_empty()) => {
                 "a vary rule needs `names`, such as names = [\"modified\"]".into()
@@ -255,7 +257,7 @@ impl Compiler<'_> {
             Section::Sockets
                 if is_about_a_body || !entry.method.0.is_empty() || !entry.headers.is_empty() =>
             {
-                "a sockets rule matches by host, path and query alone".into()
+                "a sockets rule can match only by `host`, `path` and `query`".into()
             }
             _ => return Ok(()),
         };
@@ -277,7 +279,10 @@ impl Compiler<'_> {
                 let known: Vec<_> = choices.iter().map(|(known, _)| *known).collect();
                 self.text.error(
                     typed.span(),
-                    format!("{name:?} is no {what} here; choose from {}", known.join(", ")),
+                    format!(
+                        "{name:?} is not a {what} that can be used here; choose from {}",
+                        known.join(", ")
+                    ),
                 )
             })
     }

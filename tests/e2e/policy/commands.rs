@@ -117,7 +117,7 @@ async fn test_needs_no_secret_and_names_what_it_could_not_replay() {
     let same = home.run(&["policy", "test", "same.toml", "report.json"]).await;
     let empty = home.run(&["policy", "test", "empty.toml", "report.json"]).await;
 
-    says(&same.exits(0).stdout, "does not hold whole");
+    says(&same.exits(0).stdout, "does not hold all of that");
     says(&empty.exits(1).stdout, "sent as a sign-in → blocked");
 }
 

@@ -94,7 +94,10 @@ impl Case<'_> {
                 .filter(|field| !field.masked && !field.value.is_empty() && !signs::is_selector(&field.name));
             draft = others.take(3).fold(draft, |draft, field| draft.needing(Place::Body, &field.name, "*"));
         }
-        let guess = self.prove(draft, "This looks like a sign-in: it has one password, and is named so.")?;
+        let guess = self.prove(
+            draft,
+            "This looks like a sign-in: it has one password, and its URL, fields or button say so.",
+        )?;
         Some(guess.doubted_if(fields.len() > MAX_FIELDS))
     }
 }
