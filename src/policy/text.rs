@@ -9,8 +9,15 @@ use serde::{Deserialize, Serialize};
 use self::expected::Expected;
 
 /// The keys that stand above the first rule.
-const TOP_LEVEL_KEYS: [&str; 5] =
-    ["allowed_hosts", "local_network_access", "noise_hosts", "secret_fields", "use"];
+const TOP_LEVEL_KEYS: [&str; 7] = [
+    "allowed_hosts",
+    "hold_cookies",
+    "local_network_access",
+    "noise_hosts",
+    "protobuf",
+    "secret_fields",
+    "use",
+];
 
 #[derive(Debug, thiserror::Error)]
 #[error("{file}:{line}: {cause}")]

@@ -25,6 +25,8 @@ async fn a_bad_policy_is_named_by_file_line_and_cause_before_anything_starts() {
         ("[[noise]]\nvalues = ['action']", 1..=2, "values"),
         ("\nuse = ['grapql']", 2..=2, "graphql"),
         ("[[deny]]\npath = '/a'\nuse = ['graphql']", 3..=3, "move it above"),
+        ("[[deny]]\npath = '/a'\nhold_cookies = ['shop.test']", 3..=3, "move it above"),
+        ("[[deny]]\npath = '/a'\nprotobuf = ['api.proto']", 3..=3, "move it above"),
         ("[[deny]]\nhost = 'https://shop.test/admin'", 2..=2, "write \"shop.test\""),
         ("[[deny]]\npath = “/admin”", 2..=2, "curly quotes"),
         ("```toml\n[[deny]]\npath = '/admin'\n```", 1..=1, "code fence"),
