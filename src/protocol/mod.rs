@@ -22,6 +22,8 @@ mod request;
 mod service_path;
 mod signalr;
 mod socket_io;
+#[cfg(test)]
+mod tests;
 mod trpc;
 mod twirp;
 
