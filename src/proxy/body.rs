@@ -35,6 +35,13 @@ pub async fn drain(mut body: Incoming) {
     while let Ok(Some(Ok(_))) = tokio::time::timeout(STALL, body.frame()).await {}
 }
 
+/// Drains a body in a task of its own, for a caller that can't wait. Outside a runtime, the body is dropped.
+pub fn drain_in_background(body: Incoming) {
+    if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        runtime.spawn(drain(body));
+    }
+}
+
 /// A request's body on its way to the origin: what has been read already, then the rest.
 #[derive(Default)]
 pub struct Upload {
@@ -148,8 +155,8 @@ impl Drop for Upload {
     fn drop(&mut self) {
         self.let_go(self.rest.is_none());
         // The origin has answered early, or failed. The rest of the client's body must still be drained.
-        if let Some((rest, runtime)) = self.rest.take().zip(tokio::runtime::Handle::try_current().ok()) {
-            runtime.spawn(drain(rest));
+        if let Some(rest) = self.rest.take() {
+            drain_in_background(rest);
         }
     }
 }

@@ -18,6 +18,9 @@ pub const END_HEADERS: u8 = 4;
 const PADDED: u8 = 8;
 const PRIORITY: u8 = 32;
 
+/// The top bit of a stream's id or a window's increment is reserved.
+const LOW_31_BITS: u32 = u32::MAX >> 1;
+
 pub struct Head {
     pub length: usize,
     pub kind: u8,
@@ -27,9 +30,13 @@ pub struct Head {
 
 impl Head {
     pub fn read(bytes: &[u8]) -> Option<Self> {
-        let [high, middle, low, kind, flags, stream @ ..] = *bytes.first_chunk::<HEAD_BYTES>()?;
+        bytes.first_chunk().map(Self::of)
+    }
+
+    pub fn of(bytes: &[u8; HEAD_BYTES]) -> Self {
+        let [high, middle, low, kind, flags, stream @ ..] = *bytes;
         let length = u32::from_be_bytes([0, high, middle, low]) as usize;
-        Some(Self { length, kind, flags, stream: number(&stream)? })
+        Self { length, kind, flags, stream: u32::from_be_bytes(stream) & LOW_31_BITS }
     }
 
     /// The frame's payload, if all of it is in `frame`.
@@ -53,9 +60,9 @@ impl Head {
     }
 }
 
-/// The number of 31 bits at the start.
+/// Reads the 31-bit number that the bytes start with.
 pub fn number(bytes: &[u8]) -> Option<u32> {
-    Some(u32::from_be_bytes(*bytes.first_chunk()?) & (u32::MAX >> 1))
+    Some(u32::from_be_bytes(*bytes.first_chunk()?) & LOW_31_BITS)
 }
 
 pub fn settings(payload: &[u8]) -> impl Iterator<Item = (u16, u32)> {

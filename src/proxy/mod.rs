@@ -20,13 +20,10 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
 
 #[cfg(fuzzing)]
-pub use self::server::accept::plain_connect;
-#[cfg(fuzzing)]
-pub use self::server::sniff::Rewind;
-#[cfg(fuzzing)]
-pub use self::server::sniff::Sniffed;
-#[cfg(fuzzing)]
-pub use self::server::sniff::classify;
+pub use self::server::{
+    accept::plain_connect,
+    sniff::{Rewind, Sniffed, classify},
+};
 pub use self::server::{canary::Canaries, workers::Workers};
 use self::{
     ca::Leaves,

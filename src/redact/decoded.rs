@@ -12,7 +12,7 @@ use super::{
     MASK, Masker,
     fields::{self, Named},
     layers::layers,
-    names::words,
+    names::{is_blank, words},
     secrets::{Learner, Secrets},
     values::Values,
 };
@@ -155,9 +155,8 @@ fn named<'a>(masker: &Masker, fields: &'a [RawField], secret: &[bool]) -> Vec<Na
 }
 
 fn says_something(field: &RawField) -> bool {
-    let is_blank = field.kind == Kind::Literal
-        && matches!(&field.value[..], b"true" | b"false" | b"null" | b"[]" | b"{}");
-    !is_blank && !field.value.trim_ascii().is_empty()
+    let is_blank_literal = field.kind == Kind::Literal && is_blank(&field.value);
+    !is_blank_literal && !field.value.trim_ascii().is_empty()
 }
 
 /// Whether a method's name says that it is given a secret, which a number for a name would not show.

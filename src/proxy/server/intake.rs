@@ -22,7 +22,7 @@ use crate::{
     model::Reason,
     proxy::{
         Proxy,
-        body::{STALL, Upload, drain},
+        body::{STALL, Upload, drain_in_background},
     },
 };
 
@@ -242,10 +242,8 @@ impl Intake {
 
 impl Drop for Intake {
     fn drop(&mut self) {
-        if let (Rest::Unread(rest), Ok(runtime)) =
-            (std::mem::replace(&mut self.rest, Rest::BrokeOff), tokio::runtime::Handle::try_current())
-        {
-            runtime.spawn(drain(rest));
+        if let Rest::Unread(rest) = std::mem::replace(&mut self.rest, Rest::BrokeOff) {
+            drain_in_background(rest);
         }
     }
 }

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, ReadBuf};
 
 use crate::proxy::{
-    frame::{CONTINUATION, END_HEADERS, HEADERS, PREFACE_BYTES, RST_STREAM},
+    frame::{CONTINUATION, END_HEADERS, HEAD_BYTES, HEADERS, Head, PREFACE_BYTES, RST_STREAM},
     headers::H2_FRAME,
     shape::Preface,
 };
@@ -96,7 +96,7 @@ impl Streams {
 
 /// Follows the frames of a connection by their headers alone.
 pub struct FrameScanner {
-    header: [u8; 9],
+    header: [u8; HEAD_BYTES],
     filled: usize,
     /// What is left of the current frame's payload.
     skip: usize,
@@ -110,8 +110,8 @@ pub struct FrameScanner {
 impl Default for FrameScanner {
     fn default() -> Self {
         Self {
-            header: [0; 9],
-            filled: 9,
+            header: [0; HEAD_BYTES],
+            filled: HEAD_BYTES,
             skip: PREFACE_BYTES,
             last_stream: 0,
             requests: 0,
@@ -123,24 +123,24 @@ impl Default for FrameScanner {
 impl FrameScanner {
     pub fn feed(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() {
-            let used = bytes.len().min(if self.filled < 9 { 9 - self.filled } else { self.skip });
-            if self.filled < 9 {
+            let used =
+                bytes.len().min(if self.filled < HEAD_BYTES { HEAD_BYTES - self.filled } else { self.skip });
+            if self.filled < HEAD_BYTES {
                 self.header[self.filled..][..used].copy_from_slice(&bytes[..used]);
                 self.filled += used;
-                self.skip = u32::from_be_bytes([0, self.header[0], self.header[1], self.header[2]]) as usize;
+                self.skip = Head::of(&self.header).length;
             } else {
                 self.skip -= used;
             }
             bytes = &bytes[used..];
-            if self.filled == 9 && self.skip == 0 {
+            if self.filled == HEAD_BYTES && self.skip == 0 {
                 self.end_frame();
             }
         }
     }
 
     fn end_frame(&mut self) {
-        let [_, _, _, kind, flags, stream @ ..] = self.header;
-        let stream = u32::from_be_bytes(stream) & (u32::MAX >> 1);
+        let Head { kind, flags, stream, .. } = Head::of(&self.header);
         if matches!(kind, HEADERS | CONTINUATION) && flags & END_HEADERS != 0 && stream > self.last_stream {
             (self.last_stream, self.requests) = (stream, self.requests + 1);
         } else if kind == RST_STREAM {

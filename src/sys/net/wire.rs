@@ -109,6 +109,23 @@ impl<T: AsyncRead + Unpin> AsyncRead for ReadAhead<T> {
     }
 }
 
+/// Passes reads on to the field `inner`.
+macro_rules! reads_through {
+    ($name:ident) => {
+        impl<T: tokio::io::AsyncRead + Unpin> tokio::io::AsyncRead for $name<T> {
+            fn poll_read(
+                mut self: Pin<&mut Self>,
+                cx: &mut Context<'_>,
+                buf: &mut tokio::io::ReadBuf<'_>,
+            ) -> Poll<io::Result<()>> {
+                Pin::new(&mut self.inner).poll_read(cx, buf)
+            }
+        }
+    };
+}
+#[cfg(feature = "boringssl")]
+pub(crate) use reads_through;
+
 /// Passes writes on to the field `inner`.
 macro_rules! writes_through {
     ($name:ident) => {
@@ -253,15 +270,7 @@ impl<T: AsyncWrite + Unpin> AsyncWrite for Cork<T> {
     }
 }
 
-impl<T: AsyncRead + Unpin> AsyncRead for Cork<T> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.inner).poll_read(cx, buf)
-    }
-}
+reads_through!(Cork);
 
 #[cfg(test)]
 mod tests {

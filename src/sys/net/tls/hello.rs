@@ -20,8 +20,8 @@ pub mod extension {
 }
 use extension::*;
 
-const HANDSHAKE: u8 = 22;
-const CLIENT_HELLO: u8 = 1;
+pub(super) const HANDSHAKE: u8 = 22;
+pub(super) const CLIENT_HELLO: u8 = 1;
 
 /// Two are equal if they offer the same. The order of their extensions does not count, since Chromium shuffles it.
 #[derive(Clone, Debug)]
@@ -42,7 +42,7 @@ impl Hello {
     pub fn read(mut records: &[u8]) -> Result<Option<Self>, Incomplete> {
         let mut message = Vec::new();
         loop {
-            let Some([HANDSHAKE, _, _]) = take(&mut records, 3).ok_or(Incomplete).map(Some)? else {
+            let [HANDSHAKE, _, _] = take(&mut records, 3).ok_or(Incomplete)? else {
                 return Ok(None);
             };
             message.extend(vector(&mut records, 2).ok_or(Incomplete)?);

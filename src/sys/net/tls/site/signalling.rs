@@ -13,17 +13,15 @@ use std::{
 use foreign_types::ForeignTypeRef;
 use rama_boring::ssl::SslRef;
 use rama_boring_sys as ffi;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::AsyncWrite;
 
 use super::{Tls, mirror::RENEGOTIATION_INFO};
 use crate::sys::net::{
     dial::Io,
-    tls::hello::{Hello, extension::PADDING, vector},
+    tls::hello::{CLIENT_HELLO, HANDSHAKE, Hello, extension::PADDING, vector},
 };
 
 const SIGNALLING_SUITE: u16 = 0x00ff;
-const HANDSHAKE: u8 = 22;
-const CLIENT_HELLO: u8 = 1;
 /// The length of the extension in a first handshake.
 const LENGTH: usize = 5;
 
@@ -125,12 +123,4 @@ impl<T: AsyncWrite + Unpin> AsyncWrite for Hellos<T> {
     }
 }
 
-impl<T: AsyncRead + Unpin> AsyncRead for Hellos<T> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.inner).poll_read(cx, buf)
-    }
-}
+crate::sys::net::wire::reads_through!(Hellos);

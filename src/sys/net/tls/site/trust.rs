@@ -174,7 +174,6 @@ impl Roots {
 }
 
 fn explain(error: X509VerifyError, chain: &[X509Certificate]) -> Distrust {
-    let cause = error.error_string();
     match error {
         _ if chain.iter().any(|it| !it.validity().is_valid()) => {
             Distrust::new("it or an issuer has expired, or is not valid yet", OUT_OF_DATE)
@@ -192,7 +191,7 @@ fn explain(error: X509VerifyError, chain: &[X509Certificate]) -> Distrust {
         X509VerifyError::SELF_SIGNED_CERT_IN_CHAIN | X509VerifyError::CERT_SIGNATURE_FAILURE => {
             Distrust::new("its issuer is unknown", UNKNOWN_ISSUER)
         }
-        _ => Distrust::new(cause, UNFIT),
+        _ => Distrust::new(error.error_string(), UNFIT),
     }
 }
 
