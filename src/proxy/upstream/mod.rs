@@ -3,6 +3,7 @@
 mod connection;
 pub mod connector;
 mod cookies;
+mod edits;
 mod h1;
 pub mod h2;
 pub mod idle;
