@@ -65,7 +65,7 @@ impl<'a> Swap<'a> {
         let strays = |uri: &Uri, headers: &HeaderMap| {
             let values = headers
                 .values()
-                .flat_map(|it| [it.as_bytes().to_vec(), basic(it.as_bytes()).unwrap_or_default()]);
+                .flat_map(|it| [it.as_bytes().to_vec(), basic_credential(it.as_bytes()).unwrap_or_default()]);
             self.placeholders_in(&Vec::from_iter(values.chain([uri.to_string().into()])).join(&b'\n'))
         };
         if strays(uri, headers).is_empty() {
@@ -109,7 +109,8 @@ impl<'a> Swap<'a> {
         for (secret, rule) in &self.rules {
             for (_, line) in headers.iter_mut().filter(|(name, _)| rule.header.as_ref() == Some(name)) {
                 let holds = |text: &&str| text.contains(&secret.placeholder);
-                let (Ok(text), pair) = (str::from_utf8(line.as_bytes()), basic(line.as_bytes())) else {
+                let (Ok(text), pair) = (str::from_utf8(line.as_bytes()), basic_credential(line.as_bytes()))
+                else {
                     continue;
                 };
                 let real = match pair.as_deref().and_then(|pair| str::from_utf8(pair).ok()).filter(holds) {
@@ -215,7 +216,7 @@ fn replace_first(text: &[u8], old: &str, new: &str) -> Option<Vec<u8>> {
 }
 
 /// The `user:password` of a Basic credential.
-fn basic(value: &[u8]) -> Option<Vec<u8>> {
+fn basic_credential(value: &[u8]) -> Option<Vec<u8>> {
     let (scheme, rest) = value.split_at_checked(6)?;
     scheme.eq_ignore_ascii_case(b"basic ").then(|| BASE64_STANDARD.decode(rest.trim_ascii()).ok())?
 }

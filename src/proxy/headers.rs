@@ -150,7 +150,7 @@ pub fn for_parent(head: &mut Parts, target: &Target, credentials: Option<&Header
 }
 
 /// hyper sends on HTTP/1.1 only the trailers that the head declares.
-pub fn declare(head: &mut Parts, trailers: &HeaderMap) {
+pub fn declare_trailers(head: &mut Parts, trailers: &HeaderMap) {
     for name in trailers.keys() {
         if !tokens(&head.headers, header::TRAILER).any(|known| known.eq_ignore_ascii_case(name.as_str())) {
             head.headers.append(header::TRAILER, name.clone().into());
@@ -159,7 +159,7 @@ pub fn declare(head: &mut Parts, trailers: &HeaderMap) {
 }
 
 /// hyper takes a GET of undeclared length to have no body, and would leave it out.
-pub fn frame(head: &mut Parts, body: &impl http_body::Body) {
+pub fn chunk_if_unsized(head: &mut Parts, body: &impl http_body::Body) {
     if head.version == Version::HTTP_11 && body.size_hint().exact().is_none() && !body.is_end_stream() {
         take(&mut head.headers, &header::CONTENT_LENGTH);
         head.headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));

@@ -139,7 +139,7 @@ fn classify(masker: &Masker, contents: &Contents, source: &[u8]) -> Vec<bool> {
         paired.extend(found.into_iter().map(|at| layer.bytes[at].trim_ascii().to_vec()));
     }
     secret.iter_mut().zip(&all).for_each(|(secret, field)| {
-        *secret |= says_something(field) && paired.contains(field.value.trim_ascii());
+        *secret |= has_content(field) && paired.contains(field.value.trim_ascii());
     });
     let of_wrappers = secret.split_off(contents.fields.len());
     for ((_, held), _) in contents.wrappers.iter().zip(of_wrappers).filter(|(_, is_secret)| *is_secret) {
@@ -154,7 +154,7 @@ fn named<'a>(masker: &Masker, fields: &'a [RawField], secret: &[bool]) -> Vec<Na
     named
 }
 
-fn says_something(field: &RawField) -> bool {
+fn has_content(field: &RawField) -> bool {
     let is_blank_literal = field.kind == Kind::Literal && is_blank(&field.value);
     !is_blank_literal && !field.value.trim_ascii().is_empty()
 }
@@ -178,7 +178,7 @@ fn shows_a_secret(secrets: &Secrets<'_>, contents: &Contents, secret: &[bool], s
     let mut values: Vec<&[u8]> = Vec::new();
     for (field, &is_secret) in contents.fields.iter().zip(secret) {
         if is_secret {
-            values.extend(says_something(field).then_some(&field.value[..]));
+            values.extend(has_content(field).then_some(&field.value[..]));
         } else {
             values.extend(secrets.find(&field.value).into_iter().map(|at| &field.value[at]));
         }

@@ -89,7 +89,7 @@ impl Scan<'_> {
             }
             b'/' if before == b'/' && next == name.end => self.segment(&word, next + 1),
             b':' if word.starts_with('$') && self.depth > 0 && !quoted => {
-                secret().then(|| self.default(next))?
+                secret().then(|| self.variable_default(next))?
             }
             b':' | b'=' if self.text[next..].starts_with(b"://") || before == b'<' => None,
             b':' if !quoted && secret() && !self.names.is_listed(&word) && !is_phrase(&word) => {
@@ -212,7 +212,7 @@ impl Scan<'_> {
     }
 
     /// A GraphQL variable's declaration holds a value only as a default: `$pin: String = "…"`.
-    fn default(&self, colon: usize) -> Option<Range<usize>> {
+    fn variable_default(&self, colon: usize) -> Option<Range<usize>> {
         let in_type = |&byte: &u8| byte != b'$' && is_name(byte) || b"! ".contains(&byte);
         let end = colon + 1 + self.ahead(colon + 1).iter().take_while(|byte| in_type(byte)).count();
         match self.byte(end) {

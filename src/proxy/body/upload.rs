@@ -74,7 +74,7 @@ impl Upload {
         self.ahead.back()?.trailers_ref()
     }
 
-    fn let_go(&mut self, complete: bool) {
+    fn release_tap(&mut self, complete: bool) {
         if let Some(tap) = self.tap.take() {
             let _ = tap.done.send(tap.cutter.map(|cutter| cutter.0.finish(complete)));
         }
@@ -88,7 +88,7 @@ impl Body for Upload {
     fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Next {
         let this = &mut *self;
         if this.tap.as_mut().is_some_and(|tap| tap.revoked.as_mut().poll(cx).is_ready()) {
-            this.let_go(false);
+            this.release_tap(false);
             return Poll::Ready(Some(Err("the gate broke the upload off".into())));
         }
         if let Some(spooled) = this.spooled.as_mut().filter(|spooled| spooled.left() > 0) {
@@ -108,7 +108,7 @@ impl Body for Upload {
         match &next {
             Some(Ok(frame)) if frame.is_data() && !rest.is_end_stream() => {}
             // The error goes on to hyper, so that an aborted upload aborts upstream too.
-            Some(Err(_)) => this.let_go(false),
+            Some(Err(_)) => this.release_tap(false),
             _ => this.rest = None,
         }
         Poll::Ready(next.map(|frame| frame.map_err(Into::into)))
@@ -129,7 +129,7 @@ impl Body for Upload {
 
 impl Drop for Upload {
     fn drop(&mut self) {
-        self.let_go(self.rest.is_none());
+        self.release_tap(self.rest.is_none());
         // The origin has answered early, or failed. The rest of the client's body must still be drained.
         if let Some(rest) = self.rest.take() {
             drain_in_background(rest);

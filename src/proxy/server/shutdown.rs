@@ -15,11 +15,11 @@ const ROUND: Duration = Duration::from_secs(300);
 /// Drives a connection to its end, or gives `None` once it is idle. It looks only at whether the
 /// task is woken, so a request pays nothing for it.
 pub async fn unless_idle<F: Future + Unpin>(mut connection: F) -> Option<F::Output> {
-    let (mut round, mut has_stirred) = (pin!(sleep(ROUND)), false);
+    let (mut round, mut was_woken) = (pin!(sleep(ROUND)), false);
     poll_fn(|cx| {
         if round.as_mut().poll(cx).is_pending() {
-            has_stirred = true;
-        } else if std::mem::take(&mut has_stirred) {
+            was_woken = true;
+        } else if std::mem::take(&mut was_woken) {
             round.as_mut().reset(Instant::now() + ROUND);
             let _ = round.as_mut().poll(cx);
         } else {

@@ -67,16 +67,16 @@ impl OriginConnection {
         };
         connector.check_local_network(target, space, &head).map_err(Miss::Unsent)?;
         connector.hide_made_up_ids(&mut head.headers);
-        let (read, asked) = (connector.read_by(&head), connector.cookie_context(&head));
+        let (document, request_headers) = (connector.document_path(&head), connector.cookie_context(&head));
         connector.put_credentials_in(target, &mut head);
         let may_switch = head.headers.contains_key(UPGRADE);
         headers::for_origin(&mut head, target, is_h2);
-        headers::frame(&mut head, &body);
+        headers::chunk_if_unsized(&mut head, &body);
         let mut is_to_parent = false;
         let sent = match sender {
             Sender::H1(mut h1) => {
                 if let Some(trailers) = body.trailers() {
-                    headers::declare(&mut head, trailers);
+                    headers::declare_trailers(&mut head, trailers);
                 }
                 if let Form::Parent(credentials) = &h1.form {
                     headers::for_parent(&mut head, target, credentials.as_ref());
@@ -103,12 +103,12 @@ impl OriginConnection {
             return Err(Miss::Lost(format!("the parent proxy refused: {}", parent::UNAUTHORIZED)));
         }
         let mut response = connector.take_credentials_out(target, response);
-        if let Some(asked) = asked {
-            connector.cookies.note(target, &asked, response.headers());
+        if let Some(request_headers) = request_headers {
+            connector.cookies.note(target, &request_headers, response.headers());
         }
         connector.public_sites.note_answer(target, response.headers());
         headers::for_client(&mut response);
-        let recorder = connector.recorder(target, read, &response);
+        let recorder = connector.recorder(target, document, &response);
         Ok(response.map(|body| match recorder {
             Some(recorder) => Reply::Recorded(Box::new((body, recorder))),
             None => body,

@@ -57,7 +57,7 @@ impl Connector {
     }
 
     /// What a request reads, if the session would remember its answer as a document.
-    pub fn read_by(&self, head: &Parts) -> Option<PathAndQuery> {
+    pub fn document_path(&self, head: &Parts) -> Option<PathAndQuery> {
         let is_wanted = self.gate.session.answers.is_some() && head.method == Method::GET;
         head.uri.path_and_query().filter(|_| is_wanted).cloned()
     }

@@ -74,10 +74,10 @@ impl Origin {
         body: Upload,
         is_a_read: bool,
     ) -> Result<Response<Reply>, Failure> {
-        let mut within = if is_a_read && body.is_in_memory() { IDLE } else { JUST_USED };
+        let mut max_idle = if is_a_read && body.is_in_memory() { IDLE } else { JUST_USED };
         for _ in 1..MAX_TRIES {
             let Some(copy) = body.copy() else { break };
-            let connection = self.connect(&head, within).await?;
+            let connection = self.connect(&head, max_idle).await?;
             let may_be_stale = is_a_read && !connection.is_fresh;
             let is_h1 = matches!(connection.sender, Sender::H1(_));
             match connection.send_once(head.clone(), copy).await {
@@ -90,10 +90,10 @@ impl Origin {
             }
             // The other idle connections are as old. An h2 one that has failed is in no pool.
             if is_h1 {
-                within = Duration::ZERO;
+                max_idle = Duration::ZERO;
             }
         }
-        Ok(Box::pin(async { self.connect(&head, within).await?.send_once(head, body).await }).await?)
+        Ok(Box::pin(async { self.connect(&head, max_idle).await?.send_once(head, body).await }).await?)
     }
 
     pub(super) async fn connect_for_write(
@@ -129,8 +129,8 @@ impl Origin {
         }
     }
 
-    /// A connection that has been used `within` this time, or a new one.
-    async fn connect(self: &Arc<Self>, head: &Parts, within: Duration) -> Result<OriginConnection, Miss> {
+    /// A connection that has been used `max_idle` this time, or a new one.
+    async fn connect(self: &Arc<Self>, head: &Parts, max_idle: Duration) -> Result<OriginConnection, Miss> {
         let offer = self.offer(head);
         let by_h2 = (offer == Offer::H1 && !self.is_private)
             .then(|| self.site.for_socket(head, &self.shape))
@@ -140,9 +140,9 @@ impl Origin {
             Some(turns) => Box::pin(turns.take()).await,
             None => None,
         };
-        let (sender, is_fresh) = match origin.pooled(offer, within) {
+        let (sender, is_fresh) = match origin.pooled(offer, max_idle) {
             Some(sender) => (sender, false),
-            None => Box::pin(origin.new_connection(offer, within)).await.map_err(Miss::Unsent)?,
+            None => Box::pin(origin.new_connection(offer, max_idle)).await.map_err(Miss::Unsent)?,
         };
         Ok(OriginConnection { origin: origin.clone(), sender, is_fresh, turn })
     }
@@ -151,18 +151,18 @@ impl Origin {
     async fn new_connection(
         self: &Arc<Self>,
         offer: Offer,
-        within: Duration,
+        max_idle: Duration,
     ) -> Result<(Sender, bool), dial::Error> {
         if let Some(h1) = self.pinned(offer).await {
             return Ok((Sender::H1(h1), false));
         }
         // Requests do not queue for long behind a dial that hangs.
-        let _turn = tokio::time::timeout(QUEUE, self.dials.acquire()).await;
-        if let Some(sender) = self.pooled(offer, within) {
+        let _permit = tokio::time::timeout(QUEUE, self.dials.acquire()).await;
+        if let Some(sender) = self.pooled(offer, max_idle) {
             return Ok((sender, false));
         }
         let hello = self.shape.hello.as_deref();
-        match self.site.take_spare(hello, within).filter(|_| offer == Offer::Either) {
+        match self.site.take_spare(hello, max_idle).filter(|_| offer == Offer::Either) {
             Some(spare) => Ok((self.open(spare, offer).await?, false)),
             None => {
                 Ok((self.open(self.connector.dial(&self.target, offer, hello).await?, offer).await?, true))
@@ -175,11 +175,11 @@ impl Origin {
         if !self.is_private {
             return None;
         }
-        let (mut h1, _) = self.idle.lock().h1.pop_if(|(h1, _)| carries(h1, offer))?;
+        let (mut h1, _) = self.idle.lock().h1.pop_if(|(h1, _)| can_carry(h1, offer))?;
         tokio::time::timeout(QUEUE, h1.ready()).await.ok()?.then_some(h1)
     }
 
-    fn pooled(&self, offer: Offer, within: Duration) -> Option<Sender> {
+    fn pooled(&self, offer: Offer, max_idle: Duration) -> Option<Sender> {
         let (mut idle, now) = (self.idle.lock(), Instant::now());
         let wants_h2 = match offer {
             Offer::H1 => false,
@@ -188,14 +188,14 @@ impl Origin {
             Offer::H2 => true,
         };
         if wants_h2 {
-            let (h2, used) = idle.h2.as_mut().filter(|(h2, used)| h2.is_ready() && now - *used < within)?;
+            let (h2, used) = idle.h2.as_mut().filter(|(h2, used)| h2.is_ready() && now - *used < max_idle)?;
             *used = now;
             return Some(Sender::H2(h2.clone()));
         }
         let at = idle
             .h1
             .iter()
-            .rposition(|(h1, used)| h1.is_ready() && carries(h1, offer) && now - *used < within)?;
+            .rposition(|(h1, used)| h1.is_ready() && can_carry(h1, offer) && now - *used < max_idle)?;
         Some(Sender::H1(idle.h1.remove(at).0))
     }
 
@@ -230,6 +230,6 @@ impl Origin {
 }
 
 /// A parent proxy would not pass an upgrade on.
-fn carries(h1: &H1, offer: Offer) -> bool {
+fn can_carry(h1: &H1, offer: Offer) -> bool {
     offer != Offer::H1 || matches!(h1.form, Form::Origin)
 }

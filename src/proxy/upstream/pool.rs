@@ -59,7 +59,7 @@ impl Pool {
     /// `Some` if a client that offers both versions of HTTP is to get HTTP/1, as it would from the site.
     pub async fn seat_for_h1(&self, target: &Target, hello: &Arc<Hello>) -> Option<Seat> {
         let site = (hello.offers(b"h2") && hello.offers(b"http/1.1")).then(|| self.site(target))?;
-        site.ask(&self.connector, hello).await;
+        site.probe(&self.connector, hello).await;
         site.seat(self.connector.gate.may_hold())
     }
 

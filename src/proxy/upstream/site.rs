@@ -37,7 +37,7 @@ pub struct Site {
     is_known: AtomicBool,
     chose_h1: AtomicBool,
     requires_h1: AtomicBool,
-    asking: Arc<tokio::sync::Mutex<()>>,
+    probing: Arc<tokio::sync::Mutex<()>>,
     spare: Mutex<Option<(Stream, Arc<Hello>, Instant)>>,
     /// The pool that opened the latest h2 connection.
     h2: Mutex<Weak<Origin>>,
@@ -67,8 +67,8 @@ impl Turns {
 
 impl Site {
     pub fn new(target: Target) -> Self {
-        let ([is_known, chose_h1, requires_h1], (asking, spare, h2, seat)) = Default::default();
-        Self { target, is_known, chose_h1, requires_h1, asking, spare, h2, seat }
+        let ([is_known, chose_h1, requires_h1], (probing, spare, h2, seat)) = Default::default();
+        Self { target, is_known, chose_h1, requires_h1, probing, spare, h2, seat }
     }
 
     pub fn speaks_h1(&self) -> bool {
@@ -95,28 +95,28 @@ impl Site {
 
     /// Finds out what the site speaks, unless that is known, by a connection that its first request then gets. A site
     /// that is down or slow stays unknown, and its client goes on without it.
-    pub(super) async fn ask(self: &Arc<Self>, connector: &Arc<Connector>, hello: &Arc<Hello>) {
+    pub(super) async fn probe(self: &Arc<Self>, connector: &Arc<Connector>, hello: &Arc<Hello>) {
         if self.is_known.load(Relaxed) || !connector.may_ask(&self.target) {
             return;
         }
-        if let Ok(asking) = self.asking.clone().try_lock_owned() {
+        if let Ok(probing) = self.probing.clone().try_lock_owned() {
             let (site, dialler, hello) = (self.clone(), connector.clone(), hello.clone());
             connector.drive(async move {
                 let stream = dialler.dial(&site.target, Offer::Either, Some(&hello)).await.ok()?;
                 site.note_choice(stream.is_h2);
                 *site.spare.lock() = Some((stream, hello, Instant::now()));
-                drop(asking);
+                drop(probing);
                 tokio::time::sleep(SPARE).await;
                 site.spare.lock().take().map(drop)
             });
         }
-        let _ = timeout(PATIENCE, self.asking.lock()).await;
+        let _ = timeout(PATIENCE, self.probing.lock()).await;
     }
 
     /// One that does not fit is closed, since a server with one thread serves no other connection meanwhile.
-    pub(super) fn take_spare(&self, hello: Option<&Hello>, within: Duration) -> Option<Stream> {
+    pub(super) fn take_spare(&self, hello: Option<&Hello>, max_idle: Duration) -> Option<Stream> {
         let (stream, own, made) = self.spare.lock().take()?;
-        (Some(&*own) == hello && made.elapsed() < within).then_some(stream)
+        (Some(&*own) == hello && made.elapsed() < max_idle).then_some(stream)
     }
 
     /// `Some` if a client is to be offered only HTTP/1. Where writes may be held, its last connection still gets h2:

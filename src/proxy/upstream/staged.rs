@@ -34,7 +34,7 @@ impl StagedRequest {
         let proxy = exchange.proxy.clone();
         let put = |bytes| proxy.shelf.put(bytes, &proxy.shared.spool);
         // The head's parts are slices of the connection's whole buffer, which they would keep alive.
-        let head = put(spelled(&exchange.head)).await.map_err(Objection::of_spool)?;
+        let head = put(encode_head(&exchange.head)).await.map_err(Objection::of_spool)?;
         let (mut bare, ()) = http::Request::new(()).into_parts();
         (bare.method, bare.version) = (exchange.head.method.clone(), exchange.head.version);
         let (mut body, buffer) = (None, exchange.intake.buffer());
@@ -57,7 +57,7 @@ impl StagedRequest {
         async move {
             let bytes = proxy.shelf.get(place).await.map_err(Objection::of_spool)?;
             (head.uri, head.headers) =
-                parsed(&bytes).ok_or_else(|| Objection::of_spool("its head can't be read back"))?;
+                decode_head(&bytes).ok_or_else(|| Objection::of_spool("its head can't be read back"))?;
             proxy.pool.cookies().renew(&origin.target, &mut head, known);
             Ok(head)
         }
@@ -141,7 +141,7 @@ fn context_of(exchange: &Exchange, body: &[u8]) -> Context {
 }
 
 /// The URL, and then a line for each header. Neither can hold a line end.
-fn spelled(head: &Parts) -> Bytes {
+fn encode_head(head: &Parts) -> Bytes {
     let mut bytes = head.uri.to_string().into_bytes();
     for (name, value) in &head.headers {
         bytes.extend([&b"\n"[..], name.as_ref(), b":", value.as_bytes()].concat());
@@ -149,7 +149,7 @@ fn spelled(head: &Parts) -> Bytes {
     bytes.into()
 }
 
-fn parsed(bytes: &[u8]) -> Option<(http::Uri, HeaderMap)> {
+fn decode_head(bytes: &[u8]) -> Option<(http::Uri, HeaderMap)> {
     let mut lines = bytes.split(|&byte| byte == b'\n');
     let header = |line: &[u8]| {
         let (name, value) = line.split_at(memchr::memchr(b':', line)?);

@@ -16,11 +16,11 @@ use crate::{
 /// What must be remembered of the request.
 pub struct Unanswered {
     format: ResponseFormat,
-    fails_as_the_network: bool,
+    needs_network_error: bool,
     /// Its body is streamed from an h2 client, so only that client could send it again.
     is_left_to_client: bool,
     /// False for the favicon, which the browser asks for by itself.
-    is_missed: bool,
+    is_worth_a_note: bool,
 }
 
 impl Unanswered {
@@ -28,10 +28,10 @@ impl Unanswered {
         let action = exchange.action();
         Self {
             format: ResponseFormat::of(&action),
-            fails_as_the_network: is_a_read
+            needs_network_error: is_a_read
                 && (network_error::is_for_a_page(&action) || network_error::may_be_an_upgrade(&action)),
             is_left_to_client: exchange.head.version == Version::HTTP_2 && !exchange.intake.is_whole(),
-            is_missed: action.path != "/favicon.ico",
+            is_worth_a_note: action.path != "/favicon.ico",
         }
     }
 
@@ -43,10 +43,10 @@ impl Unanswered {
             }
             // The gate's own rule is explained; only the one that it keeps for the browser fails as there.
             Failure::Unsent(Error::Refused(refusal)) if *refusal != Refusal::LocalNetwork => return response,
-            Failure::Unsent(error) if error.reason() == Reason::OriginUnreachable && self.is_missed => {
+            Failure::Unsent(error) if error.reason() == Reason::OriginUnreachable && self.is_worth_a_note => {
                 session.note_gap(&report::unreachable(&target.to_string()));
                 // The browser's own error does not tell the remedy.
-                if self.fails_as_the_network
+                if self.needs_network_error
                     && matches!(error, Error::Certificate(_) | Error::ClientCertificate(..))
                 {
                     session.note_gap(&format!("{target}: {error}"));
@@ -54,6 +54,6 @@ impl Unanswered {
             }
             _ => {}
         }
-        if self.fails_as_the_network { network_error::instead_of(response) } else { response }
+        if self.needs_network_error { network_error::instead_of(response) } else { response }
     }
 }

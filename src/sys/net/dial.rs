@@ -31,7 +31,7 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// How long one address has to itself before the next is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
 /// Behind a parent proxy, this machine may have no working DNS.
-const GLANCE: Duration = Duration::from_secs(1);
+const DNS_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -202,10 +202,10 @@ impl Dialer {
             loop {
                 let attempt = async {
                     if let Some(parent) = self.parent.as_ref().filter(|parent| parent.serves(target)) {
-                        check(&guesses(target).await)?;
+                        check(&possible_addresses(target).await)?;
                         // The parent must not be shown a site's certificate.
                         let own = self.own_client(None);
-                        let stream = Box::pin(through(parent, &own, target, offer, tls, hello)).await?;
+                        let stream = Box::pin(dial_through(parent, &own, target, offer, tls, hello)).await?;
                         return Ok(Stream { space: Space::of_host(&target.host), ..stream });
                     }
                     let addresses = resolve(&target.host, target.port).await?;
@@ -228,13 +228,13 @@ impl Dialer {
 }
 
 /// Where a parent proxy may take `target` to be. It has its own DNS, so any name may mean this machine.
-async fn guesses(target: &Target) -> Vec<SocketAddr> {
-    let found = timeout(GLANCE, resolve(&target.host, target.port)).await;
+async fn possible_addresses(target: &Target) -> Vec<SocketAddr> {
+    let found = timeout(DNS_PATIENCE, resolve(&target.host, target.port)).await;
     let here = matches!(target.host, Host::Name(_)).then(|| (Ipv4Addr::LOCALHOST, target.port).into());
     found.into_iter().flatten().flatten().chain(here).collect()
 }
 
-async fn through(
+async fn dial_through(
     parent: &Parent,
     parent_tls: &TlsClient,
     target: &Target,

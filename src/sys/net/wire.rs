@@ -206,19 +206,19 @@ writes_through!(Gather);
 pub struct Cork<T> {
     pub inner: T,
     held: Held,
-    has_grown: bool,
-    puts_off: bool,
+    skips_next_flush: bool,
+    defers_flushes: bool,
 }
 
 impl<T: AsyncWrite + Unpin> Cork<T> {
     pub fn new(inner: T) -> Self {
-        Self { inner, held: Held::default(), has_grown: false, puts_off: true }
+        Self { inner, held: Held::default(), skips_next_flush: false, defers_flushes: true }
     }
 
     /// One that puts no flush off. It goes under BoringSSL, which writes each record by itself.
     #[cfg(feature = "boringssl")]
     pub fn until_flush(inner: T) -> Self {
-        Self { puts_off: false, ..Self::new(inner) }
+        Self { defers_flushes: false, ..Self::new(inner) }
     }
 
     fn poll_drain(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -247,7 +247,7 @@ impl<T: AsyncWrite + Unpin> AsyncWrite for Cork<T> {
         }
         let count = io::Write::write_vectored(&mut self.held.room(), bufs)?;
         self.held.end += count;
-        self.has_grown = self.puts_off;
+        self.skips_next_flush = self.defers_flushes;
         Poll::Ready(Ok(count))
     }
 
@@ -256,7 +256,7 @@ impl<T: AsyncWrite + Unpin> AsyncWrite for Cork<T> {
     }
 
     fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        if std::mem::take(&mut self.has_grown) {
+        if std::mem::take(&mut self.skips_next_flush) {
             cx.waker().wake_by_ref();
             return Poll::Ready(Ok(()));
         }

@@ -53,14 +53,14 @@ impl H2 {
         connector: &Connector,
     ) -> Result<Self, dial::Error> {
         let link = Arc::new(link);
-        let (mut builder, windows) = opening::like(preface);
+        let (mut builder, windows) = opening::builder_for(preface);
         builder.initial_max_send_streams(link.max_streams.load(Relaxed) as usize);
         let io = Mended::new(Cork::new(stream.io), Mender::new(link.clone()));
         let opened = builder.handshake(io).await;
         let (sender, mut connection) = opened.map_err(|error| dial::Error::Closed(causes(&error)))?;
-        let (driven, mut narrow) = (link.clone(), Some(windows));
+        let (driven, mut unwidened) = (link.clone(), Some(windows));
         connector.drive(poll_fn(move |cx| {
-            narrow.take_if(|windows| driven.carries_bulk.load(Relaxed) && windows.widen(&mut connection));
+            unwidened.take_if(|windows| driven.carries_bulk.load(Relaxed) && windows.widen(&mut connection));
             Pin::new(&mut connection).poll(cx).map(|_| driven.is_retired.store(true, Relaxed))
         }));
         Ok(Self { sender, link, streams: Arc::default(), space: stream.space })
@@ -115,10 +115,10 @@ impl H2 {
 
 /// RFC 9113 gives two proofs that a request was not processed: `REFUSED_STREAM`, and a GOAWAY that leaves its stream out.
 fn miss(error: &http2::Error, stream: u32, link: &Link) -> Miss {
-    let said = error.reason().filter(|_| error.is_remote());
-    let is_refused = error.is_reset() && said == Some(Reason::REFUSED_STREAM);
+    let remote_reason = error.reason().filter(|_| error.is_remote());
+    let is_refused = error.is_reset() && remote_reason == Some(Reason::REFUSED_STREAM);
     let (is_unprocessed, cause) = (is_refused || stream > link.last_stream.load(Relaxed), causes(error));
-    let wants_h1 = said == Some(Reason::HTTP_1_1_REQUIRED);
+    let wants_h1 = remote_reason == Some(Reason::HTTP_1_1_REQUIRED);
     if wants_h1 || !error.is_reset() {
         link.is_retired.store(true, Relaxed);
     }

@@ -38,7 +38,7 @@ impl Windows {
 }
 
 /// With no `preface`, the client speaks HTTP/1.
-pub fn like(preface: Option<&Preface>) -> (Builder, Windows) {
+pub fn builder_for(preface: Option<&Preface>) -> (Builder, Windows) {
     let mut builder = Builder::new();
     builder.max_send_buffer_size(H2_WINDOW as usize);
     let Some(preface) = preface else {

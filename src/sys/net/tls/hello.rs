@@ -69,9 +69,9 @@ impl Hello {
                     Vec::new()
                 }
                 GREASE | PADDING | SESSION_TICKET | ENCRYPTED_HELLO => Vec::new(),
-                GROUPS | SIGNATURES => spelled(numbers(vector(&mut data, 2)?)),
-                VERSIONS => spelled(numbers(vector(&mut data, 1)?)),
-                KEY_SHARE => spelled(share_groups(vector(&mut data, 2)?)),
+                GROUPS | SIGNATURES => to_bytes(numbers(vector(&mut data, 2)?)),
+                VERSIONS => to_bytes(numbers(vector(&mut data, 1)?)),
+                KEY_SHARE => to_bytes(share_groups(vector(&mut data, 2)?)),
                 _ => data.to_vec(),
             };
             extensions.push((id, kept));
@@ -111,7 +111,7 @@ impl Hash for Hello {
 fn digest(ciphers: &[u16], extensions: &[(u16, Vec<u8>)]) -> blake3::Hash {
     let mut sorted: Vec<_> = extensions.iter().filter(|(id, _)| *id != PADDING).collect();
     sorted.sort_unstable();
-    let mut all = spelled([ciphers.len() as u16].into_iter().chain(ciphers.iter().copied()));
+    let mut all = to_bytes([ciphers.len() as u16].into_iter().chain(ciphers.iter().copied()));
     for (id, data) in sorted {
         all.extend([*id, data.len() as u16].into_iter().flat_map(u16::to_be_bytes));
         all.extend(data);
@@ -149,6 +149,6 @@ fn share_groups(mut shares: &[u8]) -> impl Iterator<Item = u16> {
     })
 }
 
-fn spelled(numbers: impl Iterator<Item = u16>) -> Vec<u8> {
+fn to_bytes(numbers: impl Iterator<Item = u16>) -> Vec<u8> {
     numbers.flat_map(u16::to_be_bytes).collect()
 }

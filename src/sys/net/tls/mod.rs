@@ -89,10 +89,10 @@ fn refused_client(identity: Option<&Arc<Identity>>, cause: impl ToString) -> Err
 }
 
 /// In TLS 1.3 a site judges the client's certificate after the client has finished its handshake. A write that was
-/// sent meanwhile would have an unknown outcome, so this waits for the site's `next_word`.
+/// sent meanwhile would have an unknown outcome, so this waits for the site's `ticket_or_data`.
 async fn await_verdict(
-    next_word: impl Future<Output = Result<(), String>>,
+    ticket_or_data: impl Future<Output = Result<(), String>>,
     handshake: Duration,
 ) -> Result<(), String> {
-    tokio::time::timeout(MIN_PATIENCE.max(2 * handshake), next_word).await.unwrap_or(Ok(()))
+    tokio::time::timeout(MIN_PATIENCE.max(2 * handshake), ticket_or_data).await.unwrap_or(Ok(()))
 }

@@ -123,7 +123,7 @@ impl Client {
                 _ => Error::Tls(error.to_string()),
             })?;
         if was_asked() && stream.get_ref().1.protocol_version() == Some(ProtocolVersion::TLSv1_3) {
-            let verdict = await_verdict(next_word(&mut stream), start.elapsed()).await;
+            let verdict = await_verdict(ticket_or_data(&mut stream), start.elapsed()).await;
             verdict.map_err(|cause| refused_client(identity, cause))?;
         }
         let is_h2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
@@ -132,7 +132,7 @@ impl Client {
 }
 
 /// Waits for a ticket or for data, and consumes no data.
-async fn next_word(stream: &mut TlsStream<impl Io>) -> Result<(), String> {
+async fn ticket_or_data(stream: &mut TlsStream<impl Io>) -> Result<(), String> {
     poll_fn(|cx| match Pin::new(&mut *stream).poll_fill_buf(cx).map_ok(<[u8]>::is_empty) {
         Poll::Ready(Ok(false)) => Poll::Ready(Ok(())),
         Poll::Ready(Ok(true)) => Poll::Ready(Err("it closed the connection".to_owned())),

@@ -84,7 +84,7 @@ impl Client {
         let (seen, start) = (Arc::<Seen>::default(), Instant::now());
         let mut ssl = self.ssl(host, &seen).map_err(tls_failed)?;
         mirror::shape(&mut ssl, offer, hello).map_err(tls_failed)?;
-        let io = signalling::Hellos::of(&mut ssl, hello, stream::under(io));
+        let io = signalling::HelloPatcher::of(&mut ssl, hello, stream::under(io));
         let mut tls = match SslStreamBuilder::new(ssl, io).connect().await {
             Ok(tls) => Tls::new(tls),
             Err(error) => return Err(self.explain(&error, &seen)),
@@ -94,7 +94,7 @@ impl Client {
             return Err(Error::Tls("it chose 3DES, which browsers refuse".into()));
         }
         if seen.wants_certificate.load(Relaxed) && tls.ssl().version() == Some(SslVersion::TLS1_3) {
-            let verdict = await_verdict(tls.next_word(), start.elapsed()).await;
+            let verdict = await_verdict(tls.ticket_or_data(), start.elapsed()).await;
             verdict.map_err(|cause| refused_client(self.identity.as_ref(), cause))?;
         }
         let is_h2 = tls.ssl().selected_alpn_protocol() == Some(b"h2");

@@ -26,12 +26,12 @@ const SIGNALLING_SUITE: u16 = 0x00ff;
 const LENGTH: usize = 5;
 
 /// Changes the hellos that are written through it.
-pub struct Hellos<T> {
+pub struct HelloPatcher<T> {
     inner: T,
     is_on: bool,
 }
 
-impl<T> Hellos<T> {
+impl<T> HelloPatcher<T> {
     pub fn of(ssl: &mut SslRef, hello: Option<&Hello>, inner: T) -> Self {
         let is_on = hello.is_some_and(|hello| {
             hello.ciphers.contains(&SIGNALLING_SUITE)
@@ -46,7 +46,7 @@ impl<T> Hellos<T> {
 }
 
 /// After the handshake. The hello of a renegotiation needs the extension.
-pub fn stop<T: Io>(tls: &mut Tls<Hellos<T>>) {
+pub fn stop<T: Io>(tls: &mut Tls<HelloPatcher<T>>) {
     if std::mem::take(&mut tls.inner.get_mut().is_on) {
         watch_messages(tls.inner.ssl_mut(), false);
     }
@@ -98,7 +98,7 @@ pub fn pad_over(message: &mut [u8]) -> Option<()> {
     Some(())
 }
 
-impl<T: AsyncWrite + Unpin> AsyncWrite for Hellos<T> {
+impl<T: AsyncWrite + Unpin> AsyncWrite for HelloPatcher<T> {
     /// BoringSSL writes a whole flight at once, and what lies below has room for it.
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
         if !self.is_on {
@@ -123,4 +123,4 @@ impl<T: AsyncWrite + Unpin> AsyncWrite for Hellos<T> {
     }
 }
 
-crate::sys::net::wire::reads_through!(Hellos);
+crate::sys::net::wire::reads_through!(HelloPatcher);

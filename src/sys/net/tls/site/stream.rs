@@ -30,7 +30,7 @@ pub fn under<T: Io>(io: T) -> Under<T> {
 
 pub struct Tls<T> {
     pub inner: SslStream<T>,
-    /// A byte that [`Self::next_word`] has read.
+    /// A byte that [`Self::ticket_or_data`] has read.
     first: Option<u8>,
 }
 
@@ -44,7 +44,7 @@ impl<T: Io> Tls<T> {
     }
 
     /// Waits for a ticket or for data, and loses no data.
-    pub(super) async fn next_word(&mut self) -> Result<(), String> {
+    pub(super) async fn ticket_or_data(&mut self) -> Result<(), String> {
         let has_ticket = Arc::new(AtomicBool::new(false));
         let seen = has_ticket.clone();
         self.inner.ssl_mut().set_msg_callback(move |_, message| {
