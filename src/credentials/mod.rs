@@ -34,7 +34,7 @@ use crate::{
     sys::net::tls::Identity,
 };
 
-/// In characters. A shorter value would be found all over a site's answers.
+/// The fewest characters that a value may have. A shorter one would be found all over a site's answers.
 const MIN_LENGTH: usize = 4;
 /// Below this, a value may be found in an answer by chance.
 const SAFE_LENGTH: usize = 8;
@@ -53,7 +53,7 @@ pub struct Credentials {
 }
 
 struct Secret {
-    /// With [`Self::totp`], the seed.
+    /// The real value, or the seed if [`Self::totp`] is set.
     value: String,
     totp: Option<Totp>,
     placeholder: String,

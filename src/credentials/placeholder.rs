@@ -33,14 +33,14 @@ pub fn shaped_like(value: &str, seed: &[u8]) -> String {
     prefix.chars().chain(rest.chars().map(replace)).collect()
 }
 
-/// It does not start with a zero, so it stays the same as a number.
+/// The first digit is never zero, so the text survives being parsed as a number.
 pub fn digits(count: usize, seed: &[u8]) -> String {
     let mut pick = picker(seed);
     (0..count).map(|at| pick(&DIGITS[usize::from(at == 0)..])).collect()
 }
 
-/// Of a key's type, such as `sk_live_`, which client libraries check. The words of a passphrase are no
-/// prefix: one is kept only before a long random run.
+/// The length of the prefix that tells a key's type, such as `sk_live_`, which client libraries check. It counts
+/// only before a long random run, so that the words of a passphrase are not kept.
 fn prefix_length(value: &str) -> usize {
     let is_a_word = |part: &&str| {
         part.len() <= 7 && part.ends_with(['-', '_']) && part.bytes().all(|it| !it.is_ascii_uppercase())

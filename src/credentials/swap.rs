@@ -10,7 +10,7 @@ use memchr::memmem;
 use super::{Credentials, Needle, SAFE_LENGTH, Secret, placeholder};
 use crate::{body::strict::SealedBody, model::Target, policy::CredentialRule, sys::random};
 
-/// Of one placeholder in one body. Any later ones stay as they are.
+/// How many occurrences of one placeholder are swapped in one body. Any later ones stay as they are.
 const MAX_OCCURRENCES: usize = 16;
 
 /// The rules that apply to one request.

@@ -17,7 +17,7 @@ impl Proxy {
     }
 }
 
-/// For a body that has been decompressed.
+/// Returns a parser for a body that has been decompressed already, so it ignores `Content-Encoding`.
 fn parser(headers: &HeaderMap) -> impl Fn(Bytes) -> SealedBody + use<> {
     let types =
         headers.get_all(header::CONTENT_TYPE).iter().map(|value| (header::CONTENT_TYPE, value.clone()));

@@ -60,7 +60,7 @@ thread_local! {
     static KEPT: RefCell<Vec<(Option<HeaderName>, HeaderValue)>> = RefCell::default();
 }
 
-/// Keeps the order.
+/// Renames the headers for which `new_name` returns a name, and keeps the order.
 pub fn rename(headers: &mut HeaderMap, new_name: impl Fn(&HeaderName, &[u8]) -> Option<HeaderName>) {
     KEPT.with_borrow_mut(|kept| {
         kept.extend(headers.drain());
@@ -72,7 +72,7 @@ pub fn rename(headers: &mut HeaderMap, new_name: impl Fn(&HeaderName, &[u8]) -> 
     });
 }
 
-/// Keeps the order.
+/// Removes the headers for which `keeps` is false, and keeps the order of the rest.
 pub fn retain(headers: &mut HeaderMap, keeps: impl Fn(&HeaderName) -> bool) {
     KEPT.with_borrow_mut(|kept| {
         // A value with no name belongs to the name before it.
@@ -98,7 +98,7 @@ pub fn tokens(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &st
 pub fn for_origin(head: &mut Parts, target: &Target, h2: bool) {
     let wants_trailers = tokens(&head.headers, TE).any(|token| token.eq_ignore_ascii_case("trailers"));
     let upgrade = head.headers.get(UPGRADE).cloned().filter(|_| !h2);
-    // It is true of the gate's own connection as well.
+    // `Connection: keep-alive` may stay, since the gate keeps its own connection alive too.
     let keeps_alive = !h2 && head.headers.get_all(CONNECTION).iter().eq(["keep-alive"]);
     strip(&mut head.headers, |name| {
         (wants_trailers && name == TE)
@@ -121,7 +121,7 @@ pub fn for_origin(head: &mut Parts, target: &Target, h2: bool) {
     }
     if head.version == Version::HTTP_2 {
         join_cookies(&mut head.headers);
-        // Chromium sends it in h2 alone.
+        // Chromium sends `Priority` only in h2.
         let agent = head.headers.get(header::USER_AGENT).map(HeaderValue::as_bytes).unwrap_or_default();
         if memchr::memmem::find(agent, b"Chrome/").is_some() {
             take(&mut head.headers, &HeaderName::from_static("priority"));

@@ -53,7 +53,7 @@ pub struct Shared {
 pub struct Proxy {
     pub address: SocketAddr,
     pub canaries: Canaries,
-    /// Whose port it is, unless it is the session's own.
+    /// The worker that this port belongs to. `None` for the session's own port.
     pub worker: Option<Arc<Worker>>,
     gate: Arc<Gate>,
     shared: Arc<Shared>,

@@ -11,7 +11,7 @@ use super::values::{PIECE, SPELLED, each_piece};
 
 /// More pieces with one start would make a search slow.
 const MAX_ALIKE: u8 = 48;
-/// The bytes of the secrets whose pieces are kept.
+/// How many bytes of secrets have their pieces kept for later requests.
 const RECALLED: usize = SPELLED;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -23,7 +23,7 @@ const MAX_BYTES: usize = 16 * 1024;
 const MAX_LENGTH: usize = 2048;
 /// How long the start of a password is a secret, if it could as well be an ordinary value.
 const PASSING: Duration = Duration::from_secs(30);
-/// A shorter number, or a shorter text in base64, is taken for chance.
+/// A shorter text is not sought as a number or in base64, since it would match by chance.
 const MIN_ENCODED: usize = 4;
 
 #[derive(Default)]

@@ -7,7 +7,7 @@ use crate::{
     policy::advice::RuleKind,
 };
 
-/// Of each sort of note.
+/// How many notes of each sort are kept.
 const MAX_NOTES: usize = 10;
 /// A client that tries this often does not give up by itself.
 const LOOP: usize = 4;

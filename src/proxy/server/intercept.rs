@@ -21,7 +21,7 @@ use crate::{
 
 const HANDSHAKE: Duration = Duration::from_secs(30);
 
-/// A client that has said its hello.
+/// What is known of a client once its TLS hello has been read.
 struct Greeted {
     target: Target,
     entrance: Entrance,

@@ -1,5 +1,5 @@
-//! Where a browser must see a failed connection, and not the gate's page about it. A browser may send again what got
-//! no answer, so only a read ends so, or a request that the site has turned away unprocessed.
+//! The cases in which a browser must see a failed connection, and not the gate's page about it. A browser may resend
+//! a request that got no answer, so this is only for a read, or a request that the site turned away unprocessed.
 
 use h2::Reason;
 use http::Response;
@@ -14,7 +14,8 @@ use crate::{
 #[error("the site gave no answer")]
 pub struct NetworkError(#[source] h2::Error);
 
-/// A page takes any answer as its site's: its offline code would not run, and a probe would find a server.
+/// Whether a page's script or markup made the request. A page takes any answer for its site's, so with the gate's
+/// answer its offline code would not run, and a probe would seem to find a server.
 pub fn is_for_a_page(action: &Action) -> bool {
     action.channel == Channel::Http && action.is_from_a_browser() && !action.is_navigation()
 }

@@ -51,7 +51,7 @@ pub enum Entrance {
 #[derive(Default)]
 pub struct Opening {
     pub hello: Option<Arc<Hello>>,
-    /// Known by its first request, if it speaks h2.
+    /// Set by the time of its first request, if it speaks h2.
     pub preface: Arc<OnceLock<Arc<Preface>>>,
     /// `Some` if it was offered only HTTP/1.
     pub seat: Option<Seat>,

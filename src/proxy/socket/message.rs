@@ -35,7 +35,7 @@ pub struct SocketInfo {
     pub protocol: Option<ProtocolId>,
     pub source: Source,
     pub proxy: Arc<Proxy>,
-    /// Leads to its relay.
+    /// Hands a staged message to the socket's relay when its turn has come.
     pub due: mpsc::Sender<Due>,
     pub awaited: Awaited,
 }

@@ -1,4 +1,4 @@
-//! Sends one request on one connection, with the last changes to it and the first to its answer.
+//! Sends one request on one connection. The last edits to a request, and the first to its answer, happen here.
 
 use std::sync::Arc;
 
@@ -37,13 +37,11 @@ pub(super) enum Sender {
 pub(super) enum Miss {
     /// There is proof that the site did not process it.
     Unsent(dial::Error),
-    /// Its connection ended.
+    /// Its connection ended, and the site may have processed it.
     Cut(String),
     /// `HTTP_1_1_REQUIRED`, which by itself does not promise that nothing was done.
-    WantsH1 {
-        cause: String,
-        is_unprocessed: bool,
-    },
+    WantsH1 { cause: String, is_unprocessed: bool },
+    /// Any other failure after which the site may have processed it, such as a reset of its stream.
     Lost(String),
 }
 

@@ -12,13 +12,14 @@ const MAX_IDLE: usize = 64;
 #[derive(Default)]
 pub struct Idle {
     pub h2: Option<(H2, Instant)>,
-    /// That of the latest h2 connection, which may have closed.
+    /// What the site said on the latest h2 connection, which may have closed since.
     pub h2_link: Option<Arc<Link>>,
     /// The most recently used last.
     pub h1: Vec<(H1, Instant)>,
     pub has_spoken_h1: bool,
     /// Whether the origin chose HTTP/1 although it was offered h2.
     pub declines_h2: bool,
+    /// Whether the origin would speak only h2 although it was offered HTTP/1 first.
     pub declines_h1: bool,
 }
 

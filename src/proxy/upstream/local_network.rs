@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use crate::model::{Action, Scheme, Target};
 
-/// With more, every other site counts as public.
+/// Once this many are known, any site but the request's own counts as public.
 const MAX_SITES: usize = 10_000;
 
 /// The sites that were reached at a public address, or that asked to be treated so.
@@ -41,8 +41,8 @@ impl PublicSites {
         }
     }
 
-    /// For a request to a local address. As in Chromium, a page may open one as a whole tab, and a page whose name can't
-    /// have been pointed elsewhere may read its own site.
+    /// Returns the public page that made this request to a local address, if the request must be refused. As in
+    /// Chromium, a page may open such an address in a tab, and may read its own site unless DNS rebinding is possible.
     pub fn page_behind(&self, action: &Action) -> Option<PublicPage> {
         let is_a_tab =
             || action.is_navigation() && action.header("sec-fetch-dest").is_none_or(|it| it == "document");

@@ -36,7 +36,7 @@ const JUST_USED: Duration = Duration::from_secs(1);
 const IDLE: Duration = Duration::from_secs(60);
 /// How long a request waits for a connection that another is making or finishing with.
 const QUEUE: Duration = Duration::from_secs(2);
-/// How often a request is offered to a site at most. Chromium makes as many tries.
+/// The most times that a request is offered to a site. Chromium makes as many tries.
 pub(super) const MAX_TRIES: usize = 3;
 
 pub struct Origin {
@@ -88,7 +88,8 @@ impl Origin {
                 Err(Miss::Unsent(dial::Error::Closed(_) | dial::Error::TurnedAway(_))) => {}
                 sent => return Ok(sent?),
             }
-            // The other idle connections are as old. An h2 one that has failed is in no pool.
+            // The other idle HTTP/1 connections may be just as stale, so the next try dials. A failed h2
+            // connection has been retired already.
             if is_h1 {
                 max_idle = Duration::ZERO;
             }
@@ -129,7 +130,7 @@ impl Origin {
         }
     }
 
-    /// A connection that has been used `max_idle` this time, or a new one.
+    /// Returns a connection that has been idle for less than `max_idle`, or a new one.
     async fn connect(self: &Arc<Self>, head: &Parts, max_idle: Duration) -> Result<OriginConnection, Miss> {
         let offer = self.offer(head);
         let by_h2 = (offer == Offer::H1 && !self.is_private)
@@ -147,7 +148,7 @@ impl Origin {
         Ok(OriginConnection { origin: origin.clone(), sender, is_fresh, turn })
     }
 
-    /// Also says whether it is fresh.
+    /// Also returns whether the connection was dialled for this request.
     async fn new_connection(
         self: &Arc<Self>,
         offer: Offer,
@@ -217,7 +218,7 @@ impl Origin {
         let h1 = H1::open(stream, self.target.scheme == Scheme::Https, &self.connector).await?;
         let mut idle = self.idle.lock();
         idle.declines_h2 |= offer == Offer::Either;
-        // It takes the place of one that was too old for the request, so that a small site gets no more of them.
+        // The new connection replaces one that was too old for the request, so that they don't pile up at a small site.
         if let Some(at) = idle.h1.iter().position(|(old, used)| old.is_ready() && used.elapsed() > JUST_USED)
         {
             idle.h1.remove(at);
@@ -229,7 +230,7 @@ impl Origin {
     }
 }
 
-/// A parent proxy would not pass an upgrade on.
+/// An upgrade needs a connection that reaches the origin itself, since a parent proxy would not pass it on.
 fn can_carry(h1: &H1, offer: Offer) -> bool {
     offer != Offer::H1 || matches!(h1.form, Form::Origin)
 }

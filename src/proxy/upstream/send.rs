@@ -36,7 +36,7 @@ pub(super) const MAX_HEARD: usize = 1 << 20;
 /// How long a site has to answer a write of a job, and again to finish that answer.
 pub const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Sends what needs no record: a read, or a write in mode `off`. It is no `async fn`, whose future
+/// Sends what needs no record: a read, or a write in mode `off`. It is not an `async fn`, whose future
 /// would hold the whole exchange twice and cost each read a larger allocation.
 pub fn read(permit: ReadPermit<Exchange>) -> impl Future<Output = Response<Reply>> + Send + use<> {
     let is_a_read = permit.is_a_read();
@@ -133,7 +133,7 @@ impl Tries {
 
 struct WriteTransport {
     proxy: Arc<Proxy>,
-    /// The write's, if its retry is to be held back.
+    /// The write's id, if its retry is to be held back.
     id: Option<String>,
     /// `None` once the origin's answer has been passed on.
     reply: Option<Return>,

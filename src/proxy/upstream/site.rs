@@ -29,7 +29,7 @@ use crate::{
 pub const CONNECTIONS: usize = 6;
 /// How long a client's handshake waits for the site's.
 const PATIENCE: Duration = Duration::from_secs(2);
-/// How long the connection that found out waits for a request.
+/// How long the probe's connection is kept for the first request.
 const SPARE: Duration = Duration::from_secs(10);
 
 pub struct Site {
@@ -48,8 +48,8 @@ pub struct Site {
 #[derive(Clone, Default)]
 pub struct Seat(Arc<()>);
 
-/// Goes with the requests of a browser that speaks h2 to the gate, for a site that does not. They take turns on as many
-/// connections as the browser would have opened.
+/// An extension of the requests that a browser sends in h2 for a site that speaks only HTTP/1. They take turns on as
+/// many connections as the browser would have opened.
 #[derive(Clone)]
 pub struct Turns(Arc<Semaphore>);
 
@@ -93,8 +93,8 @@ impl Site {
         *self.h2.lock() = Arc::downgrade(origin);
     }
 
-    /// Finds out what the site speaks, unless that is known, by a connection that its first request then gets. A site
-    /// that is down or slow stays unknown, and its client goes on without it.
+    /// Dials the site to learn which HTTP it speaks, unless that is known. The first request then gets that
+    /// connection. A site that is down or slow stays unknown, and the client's handshake goes on.
     pub(super) async fn probe(self: &Arc<Self>, connector: &Arc<Connector>, hello: &Arc<Hello>) {
         if self.is_known.load(Relaxed) || !connector.may_ask(&self.target) {
             return;
@@ -113,7 +113,8 @@ impl Site {
         let _ = timeout(PATIENCE, self.probing.lock()).await;
     }
 
-    /// One that does not fit is closed, since a server with one thread serves no other connection meanwhile.
+    /// Takes the probe's connection. If it is too old or was made for another hello, it is closed: while it stays
+    /// open, a server with one thread serves no other connection.
     pub(super) fn take_spare(&self, hello: Option<&Hello>, max_idle: Duration) -> Option<Stream> {
         let (stream, own, made) = self.spare.lock().take()?;
         (Some(&*own) == hello && made.elapsed() < max_idle).then_some(stream)

@@ -19,7 +19,7 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct StagedRequest {
-    /// With no headers and no URL, and with no body unless that has a file of its own.
+    /// Its URL and headers are on the shelf. So is its body, unless that has a file of its own.
     exchange: Exchange,
     /// The places on the session's shelf.
     head: Range<u64>,

@@ -41,7 +41,8 @@ impl Unanswered {
             Failure::Unsent(Error::TurnedAway(_)) if self.is_left_to_client => {
                 return network_error::refusal_instead_of(response);
             }
-            // The gate's own rule is explained; only the one that it keeps for the browser fails as there.
+            // A refusal gets the gate's explanation. The exception is the rule on local addresses, which the gate
+            // enforces for the browser, so it fails as it would in the browser.
             Failure::Unsent(Error::Refused(refusal)) if *refusal != Refusal::LocalNetwork => return response,
             Failure::Unsent(error) if error.reason() == Reason::OriginUnreachable && self.is_worth_a_note => {
                 session.note_gap(&report::unreachable(&target.to_string()));

@@ -30,7 +30,7 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(30);
 /// How long one address has to itself before the next is tried beside it (RFC 8305).
 const HEAD_START: Duration = Duration::from_millis(250);
-/// Behind a parent proxy, this machine may have no working DNS.
+/// How long a look-up may take behind a parent proxy, where this machine may have no working DNS.
 const DNS_PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -227,7 +227,7 @@ impl Dialer {
     }
 }
 
-/// Where a parent proxy may take `target` to be. It has its own DNS, so any name may mean this machine.
+/// The addresses at which a parent proxy may find `target`. It has its own DNS, so any name may mean this machine.
 async fn possible_addresses(target: &Target) -> Vec<SocketAddr> {
     let found = timeout(DNS_PATIENCE, resolve(&target.host, target.port)).await;
     let here = matches!(target.host, Host::Name(_)).then(|| (Ipv4Addr::LOCALHOST, target.port).into());

@@ -67,7 +67,7 @@ pub struct ReadAhead<T> {
     counted: Option<Counted>,
 }
 
-/// One of [`AHEAD`].
+/// Counts one connection in [`AHEAD`] for as long as it lives.
 struct Counted;
 
 impl Counted {
@@ -167,7 +167,7 @@ writes_through!(ReadAhead);
 /// Goes over TLS, for HTTP/1: one read gives all the records that have come.
 pub struct Gather<T> {
     pub inner: T,
-    /// One that came after bytes, which are given first.
+    /// An error that followed some bytes. It is returned by the next read, so that the bytes come first.
     error: Option<io::Error>,
 }
 
@@ -215,7 +215,7 @@ impl<T: AsyncWrite + Unpin> Cork<T> {
         Self { inner, held: Held::default(), skips_next_flush: false, defers_flushes: true }
     }
 
-    /// One that puts no flush off. It goes under BoringSSL, which writes each record by itself.
+    /// A cork that carries out every flush at once. It goes under BoringSSL, which writes each record by itself.
     #[cfg(feature = "boringssl")]
     pub fn until_flush(inner: T) -> Self {
         Self { defers_flushes: false, ..Self::new(inner) }

@@ -59,7 +59,7 @@ pub fn length_of(head: &Parts) -> Option<u64> {
 /// An answer's body. As in a browser, it ends with its stream, whatever length it has declared.
 pub struct Download {
     data: RecvStream,
-    /// How much more it has declared than has come.
+    /// The declared length less the bytes that have come. It is negative if too many have come.
     missing: Option<i128>,
     link: Arc<Link>,
     _counted: Arc<()>,
@@ -102,7 +102,7 @@ impl Body for Download {
         };
         self.check_length();
         Poll::Ready(match next {
-            // A site that has answered stops the rest of the upload so.
+            // A site that has answered in full resets with `NO_ERROR` to stop the rest of the upload.
             Err(error)
                 if error.is_reset()
                     && error.reason() == Some(Reason::NO_ERROR)

@@ -36,7 +36,8 @@ use crate::{
 
 type Answered = Result<Response<RecvStream>, Miss>;
 
-/// The pool holds one. Each clone stands for an open stream, and its `streams` lives as long as that.
+/// The pool holds one of these, and each request a clone. The request keeps its clone of `streams` until its stream
+/// ends, so that `Arc` counts the open streams.
 #[derive(Clone)]
 pub struct H2 {
     sender: SendRequest<Bytes>,

@@ -37,7 +37,7 @@ impl Windows {
     }
 }
 
-/// With no `preface`, the client speaks HTTP/1.
+/// Copies the client's `preface`. A client that speaks HTTP/1 has none, and gets the gate's own settings.
 pub fn builder_for(preface: Option<&Preface>) -> (Builder, Windows) {
     let mut builder = Builder::new();
     builder.max_send_buffer_size(H2_WINDOW as usize);

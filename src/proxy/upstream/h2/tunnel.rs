@@ -28,7 +28,7 @@ use crate::{
     sys::net::dial::Io,
 };
 
-/// Goes with the answer to a handshake.
+/// Carries the open stream in the extensions of the answer to a handshake.
 #[derive(Clone)]
 struct Tunnel(Arc<Mutex<Option<Box<dyn Io>>>>);
 

@@ -16,7 +16,7 @@ pub enum Next {
 
 pub struct Line {
     pub length: usize,
-    /// As it should have been, if it was not.
+    /// The corrected line, if it needs correcting.
     pub mended: Option<Vec<u8>>,
     pub is_doubtful: bool,
     pub next: Next,

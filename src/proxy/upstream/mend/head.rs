@@ -161,7 +161,7 @@ pub fn is_sound_field(line: &[u8]) -> bool {
     })
 }
 
-/// Digits alone, within 63 bits.
+/// Parses a number that has no sign and fits in 63 bits.
 pub fn number(digits: &[u8], radix: u32) -> Option<u64> {
     let text = str::from_utf8(digits).ok().filter(|text| !text.starts_with(['+', '-']))?;
     i64::from_str_radix(text, radix).ok().map(i64::unsigned_abs)

@@ -49,7 +49,7 @@ pub struct Mender {
 
 #[derive(Clone, Copy)]
 enum State {
-    /// With how much of it has been searched for its end.
+    /// Holds how many bytes of the head have been searched for its end.
     Head(usize),
     Body(u64),
     Chunks(Next),
@@ -132,7 +132,8 @@ impl Mend for Mender {
         Ok(Step::Pass(count as usize))
     }
 
-    /// Small devices close in place of the empty line. In TLS, that could be an attacker's cut.
+    /// Some small devices close the connection instead of ending a head with an empty line. That is not accepted in
+    /// TLS, where an attacker could have cut the head short.
     fn finish(&mut self, waiting: &[u8]) -> Vec<u8> {
         let is_a_head = matches!(self.state, State::Head(1..)) && !self.is_secure && waiting.ends_with(b"\n");
         let start = head::start(waiting).ok().flatten().filter(|_| is_a_head);

@@ -30,7 +30,7 @@ const BULK_BYTES: usize = 32 << 10;
 const CONTENT_LENGTH: usize = 28;
 const TO_ITS_ALIAS: u8 = 13;
 
-/// A name and its alias, each plain and in HPACK's Huffman code. Any but the first is spelled backwards.
+/// A name and its alias, each plain and in HPACK's Huffman code. Each alias but the first is its name backwards.
 const ALIASES: [[(&str, &[u8]); 2]; 6] = [
     [
         ("content-length", b"\x21\xea\x49\x6a\x4a\xd4\x16\xa9\x93\x3f"),
@@ -49,13 +49,14 @@ const ALIASES: [[(&str, &[u8]); 2]; 6] = [
     [("te", b"\x49\x7f"), ("et", b"\x2a\x7f")],
 ];
 
-/// What the frames of a connection have told.
+/// What the gate has learnt from the frames of a connection.
 pub struct Link {
     pub max_streams: AtomicU32,
     /// The last stream that the site may have processed, by its GOAWAY.
     pub last_stream: AtomicU32,
     /// Whether it offers WebSockets by RFC 8441.
     pub takes_sockets: AtomicBool,
+    /// Whether so much data has come that the windows should be widened.
     pub carries_bulk: AtomicBool,
     has_connection_headers: AtomicBool,
     /// It is closed or going away, or it gave a doubtful answer.

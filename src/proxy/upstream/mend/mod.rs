@@ -19,7 +19,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 pub enum Step {
     Pass(usize),
     Replace(usize, Vec<u8>),
-    /// They come again, with more behind them.
+    /// More bytes are needed. These are offered again once more have come.
     Wait,
     /// Nothing more is read.
     Close,
@@ -29,7 +29,7 @@ pub trait Mend {
     /// It may also change the bytes that it passes. An error says what is wrong with the answer.
     fn step(&mut self, bytes: &mut [u8]) -> Result<Step, &'static str>;
 
-    /// What stands for the bytes that were waiting when the site closed.
+    /// Returns what to pass on in place of the bytes that were waiting when the site closed.
     fn finish(&mut self, _waiting: &[u8]) -> Vec<u8> {
         Vec::new()
     }
@@ -43,7 +43,7 @@ pub struct Mended<T, M> {
     mender: M,
     waiting: Vec<u8>,
     ready: BytesMut,
-    /// What is read after `ready`, once nothing more is read from the site.
+    /// Set once nothing more is read from the site: the end or the error that follows `ready`.
     end: Option<Result<(), &'static str>>,
     is_reset: bool,
 }

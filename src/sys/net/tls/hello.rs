@@ -1,4 +1,4 @@
-//! A client's TLS hello, less all that is new on each of its connections.
+//! A client's TLS hello, without the parts that change with each connection.
 
 use std::hash::{Hash, Hasher};
 
@@ -28,7 +28,7 @@ pub(super) const CLIENT_HELLO: u8 = 1;
 pub struct Hello {
     pub server_name: Option<String>,
     pub ciphers: Vec<u16>,
-    /// A list of numbers has [`GREASE`] in each such place, and a key share has only its group.
+    /// In a list of numbers, each random value of RFC 8701 becomes [`GREASE`]. A key share keeps only its group.
     pub extensions: Vec<(u16, Vec<u8>)>,
     digest: blake3::Hash,
 }

@@ -89,7 +89,7 @@ fn refused_client(identity: Option<&Arc<Identity>>, cause: impl ToString) -> Err
 }
 
 /// In TLS 1.3 a site judges the client's certificate after the client has finished its handshake. A write that was
-/// sent meanwhile would have an unknown outcome, so this waits for the site's `ticket_or_data`.
+/// sent meanwhile would have an unknown outcome, so this waits for the site to send a ticket or data.
 async fn await_verdict(
     ticket_or_data: impl Future<Output = Result<(), String>>,
     handshake: Duration,

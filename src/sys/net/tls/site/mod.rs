@@ -40,7 +40,7 @@ use crate::{
     },
 };
 
-/// Chromium's.
+/// The ciphers that Chromium allows.
 const CIPHERS: &str = "ALL:!aPSK:!ECDSA+SHA1:!3DES";
 
 static CONTEXT: LazyLock<Result<SslContext, ErrorStack>> =

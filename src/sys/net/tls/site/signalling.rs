@@ -45,7 +45,7 @@ impl<T> HelloPatcher<T> {
     }
 }
 
-/// After the handshake. The hello of a renegotiation needs the extension.
+/// Stops the patching after the handshake, since the hello of a renegotiation needs the extension.
 pub fn stop<T: Io>(tls: &mut Tls<HelloPatcher<T>>) {
     if std::mem::take(&mut tls.inner.get_mut().is_on) {
         watch_messages(tls.inner.ssl_mut(), false);
@@ -73,7 +73,7 @@ fn watch_messages(ssl: &mut SslRef, is_on: bool) {
     unsafe { ffi::SSL_set_msg_callback(ssl.as_ptr(), is_on.then_some(on_message as _)) }
 }
 
-/// Leaves the message's length as it is. `None` if it is no hello with that extension.
+/// Replaces `renegotiation_info` with padding of the same length. `None` if the message is not a hello that has it.
 pub fn pad_over(message: &mut [u8]) -> Option<()> {
     let mut rest = message.strip_prefix(&[CLIENT_HELLO])?.get(37..)?;
     // The session's id, the ciphers and the compression methods.
