@@ -32,7 +32,7 @@ impl Totp {
         base32.check_trailing_bits = false;
         let key =
             base32.encoding().ok().and_then(|it| it.decode(seed.as_bytes()).ok()).filter(|it| !it.is_empty());
-        let key = key.ok_or("is no TOTP seed: give it in base32, or as an otpauth:// URL")?;
+        let key = key.ok_or("is not a TOTP seed: give it in base32, or as an otpauth:// URL")?;
         let (digits, period) = (number("digits", 6, 6..=8)? as usize, number("period", 30, 1..=3600)?);
         Ok(Self { seed, key: hmac::Key::new(algorithm, &key), digits, period })
     }

@@ -29,7 +29,7 @@ impl JobBuilder {
     pub fn finish(self, session: &mut SessionRecord) -> Option<Job> {
         let Job { applied, failed, not_applied, waiting, .. } = &self.job;
         let all = applied.len() + failed.len() + not_applied.len() + waiting.len();
-        let rest = "The gate won't send the rest. Mend the cause, and do again only what was not applied.";
+        let rest = "The gate won't send the rest. Fix the cause, and repeat only what was not applied.";
         let next = match &self.stopped_by {
             _ if !waiting.is_empty() => {
                 format!("The job waits for `writegate approve --session {}`, or `deny`.", session.id)
@@ -50,7 +50,9 @@ impl JobBuilder {
             Some((_, id, why)) => format!("The job stopped at {id}: {why}. {rest}"),
             None if all == 0 => "No write was staged.".into(),
             None if applied.is_empty() => "The job was denied, and nothing of it was sent.".into(),
-            None if self.dropped > 0 => "All of the job was applied but what was dropped.".into(),
+            None if self.dropped > 0 => {
+                "All of the job was applied, except the writes that were dropped.".into()
+            }
             None => "All of the job was applied.".into(),
         };
         let (warnings, real_ids) =

@@ -24,7 +24,7 @@ pub enum Error {
     Damaged { path: PathBuf, cause: String },
     #[error("the CA has expired; `writegate ca rotate` makes a new one")]
     Expired,
-    #[error("the CA is not valid until {0}; set this machine's clock right, or run `writegate ca rotate`")]
+    #[error("the CA is not valid until {0}; correct this machine's clock, or run `writegate ca rotate`")]
     NotYetValid(time::Date),
     #[error("can't make a certificate: {0}")]
     Certificate(#[from] rcgen::Error),

@@ -69,7 +69,9 @@ impl ResponseFormat {
                 "Staged",
                 "writegate has kept this, and sends it with the rest of the job once that is approved.",
             ),
-            Some(_) => ("Not sent", "This write was simulated. The site has not got it, and won't show it."),
+            Some(_) => {
+                ("Not sent", "This write was simulated. The site did not receive it, and won't show it.")
+            }
             None => (
                 "Not on the site",
                 "This address holds an id that writegate made up, so the site has no such page.",

@@ -269,7 +269,7 @@ impl Relay {
                 None,
             )
             .await;
-        self.note_unread("they stood behind one that was too large");
+        self.note_unread("they came after a message that was too large");
     }
 
     fn note_unread(&self, why: &str) {

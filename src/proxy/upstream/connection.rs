@@ -93,7 +93,7 @@ impl OriginConnection {
         }
         let response = sent?;
         if response.status() == StatusCode::SWITCHING_PROTOCOLS && !may_switch {
-            return Err(Miss::Lost("it switched protocols unasked".into()));
+            return Err(Miss::Lost("it switched protocols although the request did not ask for that".into()));
         }
         // A browser would take a 407 as the gate's own challenge, and send again. A 407 does not
         // prove that nothing arrived, since a parent proxy may relay one from the origin.

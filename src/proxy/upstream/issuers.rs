@@ -37,7 +37,7 @@ impl Connector {
         if let Some(cause) = causes.first() {
             distrust.cause = format!("its chain lacks an issuer, which could not be fetched: {cause}");
             distrust.remedy =
-                "mend that, or put the issuer in the file that WRITEGATE_UPSTREAM_CA names".into();
+                "fix that, or put the issuer in the file that WRITEGATE_UPSTREAM_CA names".into();
         }
         false
     }

@@ -54,7 +54,9 @@ impl Parent {
             return Err(bad("its scheme is neither http nor https"));
         }
         if url.path() != "/" || url.query().is_some() || url.fragment().is_some() {
-            return Err(bad("it goes on after the port (percent-encode / ? and # in a password)"));
+            return Err(bad(
+                "it has a path, a query or a fragment after the port (percent-encode / ? and # in a password)",
+            ));
         }
         let target = Target::of_url(&url).ok_or_else(|| bad("its host is not a name or an address"))?;
         let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
@@ -123,7 +125,7 @@ impl Bypass {
     fn with(mut self, entry: &str, is_no_proxy: bool) -> Result<Self, String> {
         // It may be the URL of a proxy, with its password.
         let shown = entry.rsplit('@').next().unwrap_or_default();
-        let bad = || format!("{shown:?} is no host, and no range of addresses such as 10.0.0.0/8");
+        let bad = || format!("{shown:?} is neither a host nor a range of addresses such as 10.0.0.0/8");
         let host = |text: String| HostPattern::try_from(text).map_err(|_| bad());
         match entry {
             "<-loopback>" => self.hands_over_loopback = true,

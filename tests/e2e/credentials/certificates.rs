@@ -44,7 +44,7 @@ async fn a_write_that_tls_refused_is_not_sent_and_may_be_made_again() {
         let origin = Origin::requiring_a_certificate(version).await;
         let stranger = rule("client_certs", "cert = 'stranger.pem'");
         for (rules, cause) in
-            [("", "no `client_certs` rule"), (&*stranger, "refused that of the `client_certs` rule")]
+            [("", "no `client_certs` rule"), (&*stranger, "refused the one from the `client_certs` rule")]
         {
             let gate = Gate::start(&home, "record", rules).await;
             for via in [Via::H1, Via::H2] {

@@ -44,7 +44,7 @@ async fn a_value_that_cant_be_had_exits_2_before_anything_starts() {
         ("command = 'cat two; exit 3'", "the command for SECRET failed (exit status: 3)"),
         ("command = ['no-such-program']", "can't start no-such-program"),
         ("command = 'true'", "is empty"),
-        ("command = 'head -1 two'\ntotp = true", "is no TOTP seed"),
+        ("command = 'head -1 two'\ntotp = true", "is not a TOTP seed"),
         ("command = 'true'\nfile = 'two'", "not both"),
     ] {
         let policy = home.policy(&credential(&format!("{HEADER}{keys}")));

@@ -32,7 +32,7 @@ async fn at_an_error_status_an_error_in_a_200_or_a_redirect_to_the_sign_in() {
         );
         has(job, json!({"applied": [writes[0]["id"]], "failed": [writes[1]["id"]]}));
         assert_eq!(job["real_ids"][writes[0]["made_up"][0]["id"].as_str().unwrap()], "41");
-        says(job["next"].as_str().unwrap(), "do again only what was not applied");
+        says(job["next"].as_str().unwrap(), "repeat only what was not applied");
     }
 }
 

@@ -126,7 +126,7 @@ async fn the_usual_variables_are_used_when_asked_for_and_named_when_not() {
         doctor.stdout.contains("set WRITEGATE_UPSTREAM_PROXY=env") && !doctor.output().contains("sesame")
     );
     let bad = using.with("NO_PROXY", "a.test,10.0.0.0/33").run(&["run", "--no-browser", "--", "true"]).await;
-    says(&bad.exits(2).stderr, r#"NO_PROXY: "10.0.0.0/33" is no host"#);
+    says(&bad.exits(2).stderr, r#"NO_PROXY: "10.0.0.0/33" is neither a host"#);
 }
 
 #[tokio::test]

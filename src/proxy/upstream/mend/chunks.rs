@@ -35,7 +35,7 @@ pub fn line(bytes: &[u8], expected: Next) -> Result<Option<Line>, &'static str> 
     let (kept, next) = match expected {
         Next::Size => {
             let digits = text.split(|&byte| byte == b';').next().unwrap_or_default().trim_ascii_end();
-            let size = head::number(digits, 16).ok_or("the size of a chunk is no number")?;
+            let size = head::number(digits, 16).ok_or("the size of a chunk is not a number")?;
             (Some(digits), if size == 0 { Next::Trailer } else { Next::Data(size) })
         }
         Next::EndOfData if text.is_empty() => (Some(text), Next::Size),

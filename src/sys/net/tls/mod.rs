@@ -82,7 +82,7 @@ impl TlsClient {
 
 fn refused_client(identity: Option<&Arc<Identity>>, cause: impl ToString) -> Error {
     let remedy = match identity {
-        Some(_) => "it asked for a client certificate, and refused that of the `client_certs` rule",
+        Some(_) => "it asked for a client certificate, and refused the one from the `client_certs` rule",
         None => "it asked for a client certificate, and no `client_certs` rule gives it one",
     };
     Error::ClientCertificate(remedy, cause.to_string())

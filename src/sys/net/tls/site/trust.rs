@@ -252,7 +252,7 @@ fn check_fitness(certificate: &X509Certificate, is_leaf: bool, is_trusted: bool)
         Err("its chain is not meant for a server")
     } else if !is_leaf && certificate.basic_constraints().map_or(true, |it| it.is_some_and(|it| !it.value.ca))
     {
-        Err("its issuer is no CA")
+        Err("its issuer is not a CA")
     } else {
         Ok(())
     }
