@@ -16,7 +16,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Pending {
-    /// List the writes whose outcome is unknown instead
+    /// List the writes whose outcome is unknown, instead of those that wait for approval
     #[arg(long)]
     unknown: bool,
 }
@@ -27,7 +27,7 @@ pub struct Which {
     /// The writes' ids, as `writegate pending` shows them
     #[arg(value_name = "ID")]
     ids: Vec<String>,
-    /// All the writes of this session that are waiting now, such as its staged job
+    /// Decide every write that is waiting in this session now, including those kept by --stage
     #[arg(long, value_name = "ID")]
     session: Option<String>,
 }
@@ -37,13 +37,13 @@ pub struct Which {
 pub struct Resolution {
     /// The write's id, as `writegate pending --unknown` shows it
     id: String,
-    /// It took effect
+    /// The write took effect on the site
     #[arg(long, group = "outcome")]
     applied: bool,
-    /// It did not
+    /// The write did not take effect
     #[arg(long, group = "outcome")]
     not_applied: bool,
-    /// Change the outcome of a write that was resolved wrongly
+    /// Replace an earlier answer for this write, if that was wrong
     #[arg(long)]
     correct: bool,
 }

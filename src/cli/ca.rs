@@ -11,11 +11,11 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, PartialEq, clap::Subcommand)]
 enum Command {
-    /// Print where the certificate is
+    /// Print the path of the CA's certificate
     Path,
-    /// Print the certificate as PEM; the key never leaves the home
+    /// Print the certificate as PEM. The private key is never printed
     Export,
-    /// Make a new CA. Clients that trusted the old one must trust this one
+    /// Replace the CA with a new one. Clients that trusted the old certificate must be given the new one
     Rotate,
 }
 

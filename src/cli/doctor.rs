@@ -18,7 +18,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A policy to check, beside the host's
+    /// Check this policy file too, as well as the machine's own ($WRITEGATE_POLICY)
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
 }

@@ -12,13 +12,13 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Only this session's
+    /// Show only the writes of this session
     #[arg(long, value_name = "ID")]
     session: Option<String>,
-    /// Start after this sequence number
+    /// Start after the event with this number, which is the first column of each line
     #[arg(long, value_name = "SEQ", default_value_t = 0)]
     after: u64,
-    /// Wait for more, until the session ends
+    /// Keep printing new events as they happen; with --session, until that session ends
     #[arg(long, short)]
     follow: bool,
 }

@@ -21,14 +21,15 @@ const MAX_INPUT_BYTES: u64 = 64 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The agent that runs this hook
     agent: Agent,
-    /// A policy with deny rules or permits; the host's applies too
+    /// A policy file with deny rules or permits. The machine's own ($WRITEGATE_POLICY) applies too
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Apply the permits to this MCP server's tools alone
+    /// Apply the permits only to the tools of this MCP server, as the agent's configuration names it
     #[arg(long, value_name = "NAME")]
     server: Option<String>,
-    /// The caller that permits are to take it for [default: the agent's name]
+    /// The caller's name to match against the permits [default: goose or claude]
     #[arg(long, value_name = "NAME")]
     caller: Option<String>,
 }

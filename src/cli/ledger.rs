@@ -8,7 +8,7 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Copy this home's SQLite ledger, with its receipts, to the database in $WRITEGATE_LEDGER
+    /// Copy the local SQLite ledger, with its receipts, to the PostgreSQL database at $WRITEGATE_LEDGER
     Copy,
 }
 

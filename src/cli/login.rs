@@ -1,4 +1,4 @@
-//! `writegate login`: a person's turn, on a profile that is kept.
+//! `writegate login`: a person signs in with nothing blocked, and the browser's profile is kept.
 
 use std::{ffi::OsString, path::PathBuf};
 
@@ -27,16 +27,16 @@ pub struct Arguments {
     /// The page to open first
     #[arg(long)]
     url: Option<String>,
-    /// A policy, whose allowed_hosts and deny rules hold for a person too
+    /// A policy file. Its allowed_hosts and deny rules apply even while you sign in
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Show no window; the command then signs in
+    /// Show no browser window. This needs a program, after --, that does the signing in
     #[arg(long, requires = "command")]
     headless: bool,
-    /// One more argument for the browser; may be repeated
+    /// Pass this argument to the browser; may be repeated
     #[arg(long = "browser-arg", value_name = "ARG", allow_hyphen_values = true)]
     browser_args: Vec<String>,
-    /// A program that signs in, in place of a person at the window
+    /// A program that signs in for you, and its arguments
     #[arg(last = true)]
     command: Vec<OsString>,
 }

@@ -14,7 +14,7 @@ use crate::{service::failure::Failure, ui::terminal::printed};
 
 #[derive(clap::Args)]
 pub struct Completions {
-    /// The shell that is to load them
+    /// The shell to print the script for
     shell: Shell,
 }
 

@@ -36,54 +36,60 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// What becomes of a write that no rule decides
+    /// What to do with a write that no rule of the policy decides
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     mode: Mode,
-    /// Give a blocked call a made-up result, so that the agent goes on to its later calls
+    /// Answer each blocked call with a made-up result, so that the agent goes on and you see its later calls
     #[arg(long)]
     simulate: bool,
-    /// The server drives a browser. Its calls pass, the browser's writes are gated, and each result says
-    /// which of those were blocked, held or staged
+    /// Use this for a server that drives a browser. Its tool calls pass, and the gate decides the browser's
+    /// writes instead. Each tool result tells the agent which writes were not sent
     #[arg(long)]
     browser: bool,
-    /// With --browser and --mode ask: keep the writes, to be sent as one job by `writegate approve --session`
+    /// With --browser and --mode ask: answer each write with a made-up success and keep it, until `writegate
+    /// approve --session` sends them all in order
     #[arg(long, requires = "browser")]
     stage: bool,
-    /// A policy: the tools that only read, permits, deny rules
+    /// A policy file, which says which tools only read, who may call which tool, and what is denied
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// What the agent sets out to do, for the judge in mode auto
+    /// Describe what the agent is meant to do. In mode auto, the judge (a model) weighs each write against
+    /// this
     #[arg(long, value_name = "TEXT")]
     task: Option<String>,
-    /// The session identity of calls that bring none; with it, replays and holds outlast a restart
+    /// A session name for calls that carry none. With the same name, the gate still recognises duplicates and
+    /// held calls after a restart
     #[arg(long, value_name = "NAME")]
     session: Option<String>,
-    /// Serve Streamable HTTP here, on loopback, in place of stdio
+    /// Serve MCP over Streamable HTTP at this loopback address, instead of over stdio
     #[arg(long, value_name = "ADDR", value_parser = address)]
     listen: Option<SocketAddr>,
-    /// Who calls over stdio, for permits and the record
+    /// The name of the client on stdio. It is recorded with each call, and matched against the policy's
+    /// permits
     #[arg(long, value_name = "NAME", default_value = "local", conflicts_with = "listen")]
     caller: String,
-    /// The server's name in the record, and in place of its command line in a call's key
+    /// The name under which the server's calls are recorded. It also identifies the server when duplicates
+    /// are looked for, which its command line does otherwise
     #[arg(long = "server", value_name = "NAME")]
     name: Option<String>,
-    /// How long a duplicate gets the first result
+    /// For this long, a repeat of a call gets the first call's result and is not run again
     #[arg(long, value_name = "SECONDS", default_value_t = 600)]
     replay_window: u32,
-    /// How long a held call may be approved; 0 blocks it at once
+    /// How long a held call can still be approved. With 0, it is blocked at once
     #[arg(long, value_name = "SECONDS", default_value_t = 3600)]
     ask_timeout: u32,
-    /// Have the client ask its own user about a held call. This trusts the client to ask a person
+    /// Have the MCP client ask its user to approve each held call. Use this only if you trust the client to
+    /// ask a person
     #[arg(long, conflicts_with = "browser")]
     approve_by_elicitation: bool,
-    /// With --listen: all clients share one connection to the server, which is then offered no sampling, elicitation
-    /// or roots
+    /// With --listen: let all clients share one connection to the server. The server then can't use sampling,
+    /// elicitation or roots
     #[arg(long, requires = "listen")]
     share_server: bool,
-    /// The variable that holds the bearer token of a server at a URL
+    /// For a server at a URL: the environment variable that holds its bearer token
     #[arg(long, value_name = "NAME")]
     bearer_env: Option<String>,
-    /// The server's command, or its URL
+    /// The command that starts the MCP server, with its arguments, or the server's URL
     #[arg(last = true, required = true, value_name = "SERVER")]
     server: Vec<OsString>,
 }

@@ -5,7 +5,7 @@ use crate::service::mcp_tools;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The session to tell of [default: $WRITEGATE_SESSION, else the one that is open]
+    /// The session to report on [default: $WRITEGATE_SESSION, or else the only open one]
     #[arg(long, value_name = "ID")]
     session: Option<String>,
 }

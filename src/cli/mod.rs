@@ -38,94 +38,116 @@ use crate::{
     ui::{terminal, terminal::Output},
 };
 
-/// Decides every write that a browser or a tool call makes.
+/// Decides every write that a browser or an agent's tool call makes.
 ///
-/// A local proxy that lets a script or an agent read a real site, and blocks what would save, send or
-/// delete. Start with `writegate demo`.
+/// writegate is a local proxy, called the gate. It lets a script or an agent read a real site, and it blocks,
+/// holds or records each write: a request that would save, send or delete something. By default it rehearses,
+/// which means that it blocks every write and reports what would have been sent.
+///
+/// Start with `writegate demo`, then follow docs/tutorial.md. docs/glossary.md explains the terms.
 #[derive(Parser)]
-#[command(version, max_term_width = 100, after_long_help = EXIT_CODES)]
+#[command(version, max_term_width = 100, after_help = FIRST_STEPS, after_long_help = EXIT_CODES)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
-    /// Print JSON on stdout, and all else on stderr
+    /// Print the result as JSON on stdout, and everything else on stderr
     #[arg(long, global = true, display_order = 100)]
     json: bool,
 }
 
+const FIRST_STEPS: &str = "New to writegate? Follow docs/tutorial.md. docs/glossary.md explains the terms.";
+
 const EXIT_CODES: &str = "\
 Exit codes:
-  0  done
-  1  an operation, check or request failed or was refused
-  2  bad usage, setting or policy; nothing was started
-  3  a write of the work was not sent, or its outcome is unknown
-  4  the gate was lost";
+  0  Success.
+  1  One of your commands failed, or a check or a request failed or was refused.
+  2  An argument, a setting or the policy is wrong, and nothing was started.
+  3  A write was not sent, as in a rehearsal, or its outcome is unknown. Sign-ins and noise, such as
+     analytics, do not count.
+  4  The gate was lost: it or its browser died, or a write went round it.";
 
 #[derive(Subcommand)]
 enum Command {
-    /// Rehearse an edit of a sample shop in a real browser
+    /// Watch a real browser place an order in a sample shop, and approve its writes
     Demo(demo::Arguments),
-    /// Run commands against a gated browser, and report their writes
+    /// Run your commands with a browser behind the gate, and report their writes
+    ///
+    /// The commands find the browser at $WRITEGATE_CDP_URL. In the report they are called operations, and are
+    /// named do[0], do[1] and so on. By default every write is blocked; --mode changes that.
     Run(run::Arguments),
-    /// Review and edit a rehearsal's report before it is committed
+    /// Review and edit the writes of a rehearsal before you send them
+    ///
+    /// A plan is the report of a rehearsal, and each write in it is called a point. To send those writes, run
+    /// the same commands again with `writegate run --mode ask --commit PLAN`.
     #[command(subcommand)]
     Plan(plan::Command),
-    /// Stand in for the browser's executable, under any driver
+    /// Start Chromium behind the gate, for a driver that launches its own browser
     ///
-    /// It takes Chromium's arguments. Under `run` it joins that session. Alone it opens its own, in
-    /// mode $WRITEGATE_MODE under the policy $WRITEGATE_POLICY, and leaves its report in
-    /// $WRITEGATE_REPORT (write-gate.json). Where a driver needs one path, use $WRITEGATE_CHROME, or
+    /// Give this command to the driver as the browser's executable; it takes Chromium's arguments. Inside
+    /// `writegate run`, it joins that run's session. Otherwise it opens a session of its own, in the mode
+    /// $WRITEGATE_MODE and under the policy $WRITEGATE_POLICY, and saves the report as $WRITEGATE_REPORT
+    /// (write-gate.json by default). If the driver accepts only a single path, give it $WRITEGATE_CHROME, or
     /// a link to writegate whose name ends in "chrome".
     Chrome {
         #[arg(value_name = "CHROME ARGS", allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Gate an MCP server's tool calls, or with --browser the browser that it drives
+    /// Put the gate in front of an MCP server's tools, or of the browser that it drives
     Mcp(mcp::Arguments),
-    /// Check an agent's tool call against the deny rules and permits, as its PreToolUse hook
+    /// Check one tool call against the policy, as an agent's PreToolUse hook
+    ///
+    /// It reads the call as JSON from stdin, and applies the policy's deny rules and permits. It exits 0 to
+    /// let the call pass, and 2 to deny it.
     Hook(hook::Arguments),
-    /// Tell an agent what became of its writes: an MCP server on stdio
+    /// Run an MCP server on stdio that tells an agent what happened to its writes
     McpTools(mcp_tools::Arguments),
-    /// Sign in by hand, and keep the profile for later runs
+    /// Sign in to a site by hand, and keep the browser profile for later runs
     Login(login::Arguments),
-    /// Run the daemon, which serves many browsers
+    /// Run the daemon: a gate that stays up and serves many sessions
     Serve(serve::Arguments),
-    /// Open, work in and close the daemon's sessions
+    /// Open, use and close sessions in the daemon
+    ///
+    /// A session is a proxy port with its own mode, policy and report, and usually its own browser. Start the
+    /// daemon first, with `writegate serve`.
     #[command(subcommand)]
     Session(session::Command),
-    /// Print a line for each change of a write's state
+    /// Print a line each time that a write changes its state
     Events(events::Arguments),
-    /// List the writes that wait for a person
+    /// List the writes that are waiting for approval
     Pending(approvals::Pending),
-    /// Let held writes be sent, once each
+    /// Approve waiting writes, so that each is sent once
     Approve(approvals::Which),
-    /// Refuse held writes
+    /// Deny waiting writes, so that they are not sent
     Deny(approvals::Which),
-    /// Say whether a write with an unknown outcome took effect
+    /// Record whether a write with an unknown outcome took effect
+    ///
+    /// An outcome is unknown when the write may have reached the site but no answer came back. The gate
+    /// refuses a repeat of that write until you have looked at the site and said what happened.
     Resolve(approvals::Resolution),
-    /// Export, verify and prune the signed record of every write
+    /// Export, verify and prune receipts, the signed records of each write
     #[command(subcommand)]
     Receipts(receipts::Command),
-    /// Move the record to PostgreSQL
+    /// Move the ledger, the database of sessions and writes, to PostgreSQL
     #[command(subcommand)]
     Ledger(ledger::Command),
-    /// Watch, approve and deny in a browser
+    /// Open a web page on which you can watch, approve and deny writes
     Console(console::Arguments),
-    /// Print a saved report, or make a page, JUnit XML or Markdown of it
+    /// Print a saved report, or convert it to HTML, JUnit XML or Markdown
     Report(report::Arguments),
-    /// Make and revoke the tokens of agents, or show your own
+    /// Create and revoke access tokens for agents and approvers, or show your own
     #[command(subcommand)]
     Token(token::Command),
-    /// Check, suggest, test and explain rules
+    /// Check, suggest, test and explain the rules of a policy
     #[command(subcommand)]
     Policy(policy::Command),
-    /// Try and calibrate the model that clears writes in mode auto
+    /// Set up and calibrate the judge, the model that lets harmless writes pass in mode auto
     #[command(subcommand)]
     Judge(judge::Command),
-    /// Show, export or replace the certificate authority
+    /// Show, export or replace the certificate authority with which the gate reads HTTPS
     Ca(ca::Arguments),
-    /// Check that all is ready, and say how to mend what is not
+    /// Check that this machine is ready, and say how to fix what is not
     Doctor(doctor::Arguments),
-    /// Print a shell's completion script
+    /// Print the tab completion script for a shell
     Completions(manual::Completions),
     /// Print the man page, or write one for each command
     Man(manual::Man),

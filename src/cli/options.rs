@@ -12,59 +12,70 @@ use crate::{
 #[derive(clap::Args)]
 #[command(next_help_heading = "Session options")]
 pub struct SessionOptions {
-    /// What becomes of a write that no rule decides
+    /// What to do with a write that no rule of the policy decides
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     mode: Mode,
-    /// A policy: sign-ins to let pass, hosts to allow, secrets to mask
+    /// A policy file, with rules such as which sign-ins may pass, which hosts are allowed and which secrets
+    /// to mask
     #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
     /// The proxy's port [default: any free one]
     #[arg(long, value_name = "N")]
     port: Option<u16>,
-    /// Start no browser: the client brings its own, and uses $WRITEGATE_PROXY
+    /// Do not start a browser. Your program brings its own client, and points it at $WRITEGATE_PROXY
     #[arg(long, conflicts_with_all = ["url", "profile", "browser_args"])]
     no_browser: bool,
-    /// Show no window [default where there is no display]
+    /// Show no browser window. This is the default where there is no display
     #[arg(long)]
     headless: bool,
     /// The page to open first
     #[arg(long)]
     url: Option<String>,
-    /// Work on a copy of this browser profile, without its service workers
+    /// Start the browser with a copy of this profile, such as one from `writegate login`. Its service workers
+    /// are not copied
     #[arg(long, value_name = "DIR")]
     profile: Option<PathBuf>,
-    /// One more argument for the browser; may be repeated
+    /// Pass this argument to the browser; may be repeated
     #[arg(long = "browser-arg", value_name = "ARG", allow_hyphen_values = true)]
     browser_args: Vec<String>,
-    /// How much the watcher asks of the browser
+    /// How closely to observe the browser over DevTools, which shows what caused each write and whether a
+    /// request went round the gate
     #[arg(long, value_enum, default_value_t)]
     watch: Watch,
-    /// Give a blocked write a made-up success, so that the writes behind it are seen; implies --keep-going
+    /// Answer each blocked write with a made-up success, so that the page goes on and you see its later
+    /// writes; implies --keep-going
     #[arg(long)]
     simulate: bool,
-    /// With --mode ask: give each write a made-up success and keep it, then send the whole job once it is
-    /// approved; implies --keep-going
+    /// With --mode ask: answer each write with a made-up success and keep it. You then review them together,
+    /// as one job, and the approved ones are sent in order; implies --keep-going
     #[arg(long)]
     stage: bool,
-    /// Show a notice in the page for each write that is not sent, where an agent reads it
+    /// Show a notice in the page for each write that is not sent, so that an agent that reads the page learns
+    /// of it
     #[arg(long)]
     page_notice: bool,
-    /// Show a picture of the page in the console while a write waits; it is not masked
+    /// Show a screenshot of the page in the console while a write waits. Secrets in the screenshot are not
+    /// masked
     #[arg(long)]
     pictures: bool,
-    /// How long a write waits for a person; 0 blocks it at once [default: 120, or 3600 with --stage]
+    /// How long a write waits for approval. With 0, it is blocked at once [default: 120, or 3600 with
+    /// --stage]
     #[arg(long, value_name = "SECONDS")]
     ask_timeout: Option<u32>,
-    /// A rehearsal's report: in mode ask, each of its writes is sent once without asking
+    /// With --mode ask: the report of a rehearsal that you have reviewed. When one of its writes is made
+    /// again, it is sent once without asking
     #[arg(long, value_name = "PLAN")]
     pub commit: Option<PathBuf>,
-    /// What the operations set out to do, for approvers, and for the judge in mode auto
+    /// Describe what your commands are meant to do. Approvers see this, and in mode auto so does the judge (a
+    /// model)
     #[arg(long, value_name = "TEXT")]
     task: Option<String>,
-    /// Set HTTPS_PROXY, SSL_CERT_FILE and the like for each operation
+    /// Set HTTPS_PROXY, SSL_CERT_FILE and similar variables for your commands, so that clients such as curl
+    /// use the gate too
     #[arg(long)]
     proxy_env: bool,
-    /// On Linux, leave the browser and the operations no way out but the gate; implies --proxy-env
+    /// On Linux, cut the browser and your commands off from the network, except through the gate; implies
+    /// --proxy-env
     #[arg(long)]
     jail: bool,
 }

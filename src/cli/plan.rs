@@ -18,24 +18,25 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Print a row for every point, with its URL and values
+    /// Print every write in a plan, with its URL and values
     Show {
         /// A rehearsal's report, such as write-gate.json
         plan: PathBuf,
     },
-    /// Remove points from a plan, with those that need an id from them, in place
+    /// Remove writes from a plan's file, along with any that need an id from their answers
     Drop {
         /// A rehearsal's report, such as write-gate.json
         plan: PathBuf,
-        /// The points' ids, as `writegate plan show` prints them
+        /// The ids of the writes to remove, as `writegate plan show` prints them
         #[arg(value_name = "ID", required = true)]
         ids: Vec<String>,
     },
-    /// Let the timestamps and random ids vary in which a second rehearsal differs, in place
+    /// Compare a plan with a second rehearsal, and edit the plan so that the timestamps and random ids that
+    /// differ may take any value
     Learn {
         /// A rehearsal's report, such as write-gate.json
         plan: PathBuf,
-        /// The report of another rehearsal of the same work
+        /// The report of a second rehearsal of the same commands
         other: PathBuf,
     },
 }

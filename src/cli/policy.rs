@@ -21,20 +21,20 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Check a policy: name the line and cause of a mistake, and each rule that can never match
+    /// Check a policy file for mistakes, and for rules that can never match
     Check {
-        /// A policy, in TOML
+        /// The policy file, in TOML
         file: PathBuf,
     },
-    /// Turn a report's blocked requests into rules to review, as TOML
+    /// Suggest rules for the requests that a report shows as blocked, as TOML for you to review
     Suggest {
         /// A saved report
         #[arg(default_value = "write-gate.json")]
         report: PathBuf,
     },
-    /// Show which of a report's verdicts a policy would change; exit 1 if any
+    /// Show which requests in a report a policy would decide differently, and exit 1 if there are any
     Test {
-        /// The policy to try
+        /// The policy file to try
         file: PathBuf,
         /// A saved report
         #[arg(default_value = "write-gate.json")]
@@ -42,7 +42,7 @@ pub enum Command {
     },
     /// Say which rule decides a request, and why. Nothing is sent
     Explain(Question),
-    /// List the built-in presets, or print one
+    /// List the built-in presets, which are ready-made sets of rules, or print one
     Presets {
         /// The preset to print
         name: Option<String>,
@@ -53,21 +53,22 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Question {
-    /// The session's policy; the host's applies too
+    /// The policy file to apply. The machine's own ($WRITEGATE_POLICY) applies too
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// What becomes of a write that no rule decides
+    /// What to do with a write that no rule of the policy decides
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     mode: Mode,
-    /// A header; may be repeated
+    /// A header of the request; may be repeated
     #[arg(short = 'H', long = "header", value_name = "NAME: VALUE", value_parser = header)]
     headers: Vec<(HeaderName, HeaderValue)>,
-    /// The body. With no Content-Type it is JSON if it starts as JSON does, and else a form
+    /// The body of the request. Without a Content-Type header, it counts as JSON if it starts with { or [,
+    /// and otherwise as a form
     #[arg(short, long, value_name = "BODY", allow_hyphen_values = true)]
     data: Option<String>,
-    /// Such as POST
+    /// The request's method, such as POST
     method: Method,
-    /// A ws:// or wss:// URL stands for the socket's handshake
+    /// The request's URL. A ws:// or wss:// URL means the request that opens that WebSocket
     url: String,
 }
 

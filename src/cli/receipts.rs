@@ -23,27 +23,27 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Print each receipt on a line, and then the signed heads of their chains
+    /// Print every receipt, one on each line, and then the signed end of each chain of receipts
     Export,
-    /// Print the public keys as PEM, old ones too
+    /// Print the public keys that verify receipts, as PEM, including the retired ones
     Key,
-    /// Check an export. Needs no home
+    /// Check the signatures and chains of an export. This works on any machine, with only the public keys
     Verify {
-        /// The export, or - for stdin
+        /// A file from `writegate receipts export`, or - for stdin
         file: PathBuf,
         /// A file with the public keys, as `writegate receipts key` prints them
         #[arg(long, value_name = "PEM")]
         key: PathBuf,
     },
-    /// Sign with a new key from now on
+    /// Create a new key, and sign receipts with it from now on
     Rotate,
-    /// Forget what was in old writes. Their receipts still verify
+    /// Erase the contents of old writes from the ledger. Their receipts can still be verified
     #[command(group = clap::ArgGroup::new("age").required(true))]
     Prune {
-        /// Those that ended before this date or time, in UTC
+        /// Prune the writes that ended before this date or time, in UTC
         #[arg(long, value_name = "DATE", group = "age")]
         before: Option<String>,
-        /// Those that ended longer ago than this, such as 90d
+        /// Prune the writes that ended longer ago than this, such as 90d
         #[arg(long, value_name = "DURATION", group = "age", value_parser = humantime::parse_duration)]
         older_than: Option<Duration>,
     },

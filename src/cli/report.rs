@@ -22,16 +22,17 @@ use crate::{
 pub struct Arguments {
     /// A saved report, such as write-gate.json
     file: PathBuf,
-    /// Print one self-contained page to share
+    /// Print the report as one self-contained HTML page
     #[arg(long, group = "format")]
     html: bool,
-    /// Print JUnit XML, with a case for each operation and each write of the work
+    /// Print JUnit XML, with a test case for each command that was run and for each write other than sign-ins
+    /// and noise
     #[arg(long, group = "format")]
     junit: bool,
-    /// Print a summary of the writes that fits in a pull request's comment
+    /// Print a Markdown summary that fits in a comment on a pull request
     #[arg(long, group = "format")]
     markdown: bool,
-    /// Save that here instead
+    /// Save the HTML, XML or Markdown in this file, instead of printing it
     #[arg(long, value_name = "FILE", requires = "format")]
     out: Option<PathBuf>,
 }

@@ -22,32 +22,36 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A shell command to run; may be repeated, and they run in order
+    /// A shell command to run; may be repeated, and the commands run in order
     #[arg(long = "do", value_name = "SHELL")]
     shell: Vec<OsString>,
     /// Where to write the report
     #[arg(long, value_name = "FILE", default_value = "write-gate.json")]
     report: PathBuf,
-    /// Go on after a write that is not sent
+    /// Keep running after a write is not sent. By default, the run stops there
     #[arg(long)]
     keep_going: bool,
-    /// Whose exit code the run has
+    /// Choose where the exit code of the run comes from
     #[arg(long, value_enum, default_value_t, value_name = "WHOSE")]
     exit_code: ExitCode,
-    /// Exit 1, where it would be 0, if the report's coverage is incomplete
+    /// Exit 1 instead of 0 if the report may be missing something, such as a request that went round the
+    /// gate. The report then says that its coverage is incomplete
     #[arg(long)]
     require_coverage: bool,
-    /// Ask nothing on the terminal, and leave it to the operations
+    /// Ask no questions on the terminal, so that your commands can use it. Held writes can still be decided
+    /// with `writegate approve` or in the console
     #[arg(long)]
     no_prompt: bool,
-    /// Ask about each request that looks like a read, a sign-in or noise, and add the answers to this
-    /// policy as rules; implies --keep-going
+    /// Ask about each request that looks like a read, a sign-in or noise (such as analytics), and save your
+    /// answers as rules in this policy file; implies --keep-going
     #[arg(long, value_name = "FILE")]
     learn: Option<PathBuf>,
-    /// With --learn: accept the rules that the gate is confident of, and ask nothing. For a staging copy
+    /// With --learn: ask nothing, and accept the rules that the gate is confident of. Use this only on a
+    /// staging copy of a site, since a wrong rule lets writes through
     #[arg(long, requires = "learn")]
     accept_likely: bool,
-    /// A program to run last. With no operation, the run lasts until the browser closes or Ctrl-C
+    /// A program to run after any --do commands, and its arguments. If there is nothing to run, the session
+    /// lasts until you close the browser or press Ctrl-C
     #[arg(last = true)]
     command: Vec<OsString>,
     #[command(flatten)]
@@ -56,10 +60,10 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 enum ExitCode {
-    /// The gate's: 3 if a write was not sent, or else 1 if an operation failed
+    /// Exit 3 if a write was not sent, or else 1 if one of your commands failed
     #[default]
     Gate,
-    /// The last operation's own, unless the gate was lost; implies --keep-going
+    /// Exit with the code of your last command, unless the gate was lost; implies --keep-going
     Command,
 }
 

@@ -25,46 +25,47 @@ use crate::{
 pub enum Command {
     /// Open a session in the daemon
     Open(SessionOptions),
-    /// Pair a watcher with a browser that was started by hand
+    /// Connect a session to a browser that you started yourself, and check that it uses the gate
     Attach {
         /// The session's id, as `writegate session list` shows it
         id: String,
-        /// The browser's DevTools: its ws:// endpoint, or http://127.0.0.1:PORT
+        /// The browser's DevTools address: its ws:// endpoint, or http://127.0.0.1:PORT
         #[arg(long, value_name = "URL")]
         cdp: String,
     },
-    /// List the open sessions, and the latest that have ended
+    /// List the open sessions, and those that ended most recently
     List,
-    /// Run a command in a session, and print all writes since the last time
+    /// Run a command in a session, and print the writes that are new since the previous `session do`
     Do {
         /// The session's id, as `writegate session list` shows it
         id: String,
-        /// What to call this action in the report
+        /// A label for this command's writes in the report
         #[arg(long, value_name = "NAME")]
         mark: Option<String>,
         /// The program to run, and its arguments
         #[arg(last = true, required = true)]
         command: Vec<OsString>,
     },
-    /// Name the action that is about to happen
+    /// Label the writes that follow, so that the report shows which action made them
     Mark {
         /// The session's id, as `writegate session list` shows it
         id: String,
-        /// What to call it in the report
+        /// The label to show in the report
         name: String,
     },
-    /// Hand the browser to a person, or take it back
+    /// Let a person use the browser with nothing held or blocked but what the policy forbids, or end that
     #[command(group = clap::ArgGroup::new("holder").required(true))]
     Gate {
         /// The session's id, as `writegate session list` shows it
         id: String,
-        /// Send all but what deny rules name, and go on reporting
+        /// Hand the browser to a person. Writes are sent unless the policy forbids them, and are still
+        /// reported
         #[arg(long, group = "holder")]
         person: bool,
-        /// Apply the session's mode again
+        /// Take the browser back, so that the session's mode decides each write again
         #[arg(long, group = "holder")]
         guard: bool,
-        /// How long the person's turn lasts [default: 600]
+        /// With --person: take the browser back automatically after this long [default: 600]
         #[arg(long = "for", value_name = "SECONDS", conflicts_with = "guard")]
         seconds: Option<u32>,
     },

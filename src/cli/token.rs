@@ -11,12 +11,12 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Make a token for an agent, or for a named approver
+    /// Create a token for an agent, or for a person who approves writes
     Create(Whose),
-    /// Print the token that commands use here: $WRITEGATE_TOKEN, or else the approver's. With --json, the
-    /// URL of the running gate too
+    /// Print the token that your commands use: $WRITEGATE_TOKEN, or else this machine's approver token. With
+    /// --json, also print the URL of the running gate
     Show,
-    /// Revoke all of an agent's tokens, those of its sessions too, or all of a named approver's
+    /// Revoke every token of an agent, including those of its sessions, or of an approver
     Revoke(Whose),
     /// Print the secret with which a webhook's receiver checks the gate's signature
     Webhook,
@@ -25,10 +25,12 @@ pub enum Command {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 pub struct Whose {
-    /// An agent, which may open sessions, read them and tighten them, but never loosen
+    /// The agent's name. An agent may open and read sessions and make them stricter, but may never approve a
+    /// write or loosen a rule
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
-    /// A person, who may do what the console does, under this name
+    /// The approver's name. An approver may do all that the console offers, and their decisions are recorded
+    /// under this name
     #[arg(long, value_name = "NAME")]
     approver: Option<String>,
 }

@@ -19,16 +19,18 @@ use crate::{
 pub struct Arguments {
     #[command(flatten)]
     which: Which,
-    /// The cases, one a line
+    /// A file of labelled example writes, with one JSON object on each line
     #[arg(long, value_name = "FILE", required_unless_present = "from_ledger")]
     data: Option<PathBuf>,
-    /// Take the cases from the ledger's approvals and denials, and test on the latest
+    /// Use your past approvals and denials as the examples, and keep the latest for the test
     #[arg(long, conflicts_with = "data")]
     from_ledger: bool,
-    /// Where to write the calibration; its plot and scores go beside it [default: the one that [judge] names]
+    /// Where to save the calibration. Its plot and scores are saved beside it [default: the file that
+    /// `calibration` names in [judge]]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// The share of the writes that need a person which may be sent, by its 95% upper bound
+    /// The error rate that you accept: the share of the writes that need a person which the judge may send
+    /// anyway. The 95% upper bound of the measured share must stay within it
     #[arg(long, default_value_t = 0.01, value_parser = rate)]
     rate: f64,
 }

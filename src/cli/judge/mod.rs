@@ -26,21 +26,22 @@ use crate::{
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Add a [judge] to a policy, which is made if it is not there
+    /// Add a [judge] section to a policy file, and create the file if it does not exist
     Set(set::Arguments),
-    /// Put one sample write to the judge, and say whether it may send
+    /// Have the judge score one sample write, to check that it answers and is calibrated
     Test(Which),
     /// List the models that the judge's provider offers
     Models(Which),
-    /// Pick the threshold on labelled cases, and report how it does on others
+    /// Choose the score below which the judge sends a write, from labelled examples, and test that choice on
+    /// other examples
     Calibrate(calibrate::Arguments),
-    /// Print cases made from this home's approvals and denials, one a line
+    /// Print your past approvals and denials as labelled examples, one on each line
     Cases,
 }
 
 #[derive(clap::Args)]
 pub struct Which {
-    /// The policy with the [judge] [default: the host's]
+    /// The policy file that has the [judge] section [default: the machine's own, $WRITEGATE_POLICY]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
 }

@@ -15,17 +15,19 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
+    /// The policy file to add the [judge] section to
     #[arg(long, value_name = "FILE")]
     policy: PathBuf,
-    /// The provider's API
+    /// The kind of API that the model's provider offers
     #[arg(long, value_parser = ["openai-decisions", "openrouter-decisions", "openai-chat", "ollama"])]
     format: String,
-    /// The API's base
+    /// The base URL of that API
     #[arg(long)]
     url: String,
+    /// The model's name, as the provider spells it
     #[arg(long, value_name = "NAME")]
     model: String,
-    /// The variable that holds the key, if it needs one
+    /// The environment variable that holds the API key, if the provider needs one
     #[arg(long, value_name = "NAME")]
     key_env: Option<String>,
 }
