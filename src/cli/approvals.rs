@@ -130,7 +130,7 @@ async fn decide(id: &str, action: &str, body: Option<Resolve>, output: Output) -
 fn what_follows(write: &Write) -> &'static str {
     match (write.state, write.reason) {
         (State::Approved, _) if write.staged => {
-            "Its gate sends it in its turn, once all of its job is decided."
+            "It will be sent in its turn, once every write of its job has been decided."
         }
         (State::Denied, _) if write.staged && !write.made_up.is_empty() => {
             "It will not be sent, and nor will a write that needs an id from it."
@@ -139,12 +139,12 @@ fn what_follows(write: &Write) -> &'static str {
             "The same call will run once, if it is made again within ten minutes. Tell the agent to go on."
         }
         (State::Resolved, _) if write.call.is_some() && write.applied == Some(true) => {
-            "Within its replay window, the same call is told that it took effect."
+            "If the same call is made again within the replay window, its caller is told that it took effect."
         }
         (State::Approved, Reason::ApprovedForRetry) => {
-            "Its client has gone. The same write will pass once, if it is made again within ten minutes."
+            "The client that made it is no longer waiting. The same write will pass once, if it is made again within ten minutes."
         }
-        (State::Approved, _) => "Its gate now sends it, once.",
+        (State::Approved, _) => "The gate now sends it, once.",
         (State::Resolved, _) => "The same write is no longer refused.",
         _ => "It will not be sent.",
     }

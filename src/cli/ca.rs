@@ -38,7 +38,7 @@ pub async fn run(Arguments { command }: Arguments, output: Output) -> Done {
             format!("Made a new CA. Gates that are running keep the old one until they end.\n\n{sheet}")
         }
         None => format!(
-            "{sheet}\nOnly the clients that are told to trust it do; it is never installed system-wide.\n"
+            "{sheet}\nwritegate never installs it system-wide, so a client trusts it only if it is told to.\n"
         ),
     });
     Ok(0)

@@ -18,7 +18,9 @@ pub async fn run(Command::Copy: Command, output: Output) -> Done {
         return Err(Failure::usage("set WRITEGATE_LEDGER to the postgres:// URL to copy to"));
     }
     if discovery::token(&settings.home)? != settings.home.approver_token()? {
-        return Err(Failure::failed("only an approver may copy a ledger, and WRITEGATE_TOKEN is not one's"));
+        return Err(Failure::failed(
+            "only an approver may copy a ledger, and WRITEGATE_TOKEN is not this machine's approver token",
+        ));
     }
     let copied = settings.open_ledger()?.copy_from_home().await?;
     output.print(&copied, || {

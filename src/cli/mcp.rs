@@ -180,7 +180,7 @@ impl Arguments {
 async fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
     if !address.ip().is_loopback() {
         return Err(Failure::usage(format!(
-            "tokens travel in the clear, so --listen takes loopback alone, not {address}"
+            "--listen takes only a loopback address, not {address}, because tokens are sent to it unencrypted"
         )));
     }
     TcpListener::bind(address)

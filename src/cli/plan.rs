@@ -118,7 +118,7 @@ fn learn(path: &Path, other_path: &Path, output: Output) -> Done {
     let learnt = report_file::edit(path, |report| {
         if report.session == other.session {
             return Err(Failure::usage(format!(
-                "{} and {} are of one run; rehearse again with another --report, and compare those",
+                "{} and {} are reports of the same run; rehearse again with another --report, and compare those",
                 path.display(),
                 other_path.display()
             )));

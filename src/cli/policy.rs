@@ -97,8 +97,11 @@ fn check(file: &Path, output: Output) -> Done {
     let (loosening, dead) = (policy.loosening_rules(), policy.dead_rules());
     output.print(&json!({"file": name, "valid": true, "loosening": loosening, "never_match": dead}), || {
         let rules = match loosening.len() {
-            0 => "No rule lets more pass".into(),
-            _ => format!("The rules that let more pass: {}", loosening.join(", ")),
+            0 => "No rule lets a request pass that would otherwise be stopped".into(),
+            _ => format!(
+                "These rules let requests pass that would otherwise be stopped: {}",
+                loosening.join(", ")
+            ),
         };
         let dead = dead.iter().map(|dead| {
             format!("{} {}: {}.\n", visible(dead.rule), paint(STOP, "can never match"), visible(&dead.why))
@@ -134,12 +137,14 @@ fn compared(Comparison { writes, doubtful_reads, changed, unsure }: &Comparison)
             format!("{} → {}", group.before.words(), paint(STOP, group.after.words()))
         };
         let rule = group.rule.as_deref().map(|rule| format!(", by {}", visible(rule))).unwrap_or_default();
-        let doubt = group.doubt.map(|doubt| format!("\n  not replayed whole: {doubt}")).unwrap_or_default();
+        let doubt =
+            group.doubt.map(|doubt| format!("\n  could not be tested fully: {doubt}")).unwrap_or_default();
         format!("{}{times}\n  {outcome}{rule}{doubt}\n\n", paint(BOLD, visible(&group.signature)))
     };
     let count: usize = changed.iter().map(|group| group.count).sum();
     let entries: String = changed.iter().chain(unsure).map(entry).collect();
-    let caveat = paint(FAINT, "A report holds no reads but the doubtful ones, so no others are tested.");
+    let caveat =
+        paint(FAINT, "A report lists only the reads that looked like writes, so other reads are not tested.");
     format!("{entries}{count} of {} verdicts would change. {caveat}\n", writes + doubtful_reads)
 }
 
@@ -167,7 +172,10 @@ fn explain(question: Question, output: Output) -> Done {
         format!("{}: {why}.\n{by}; the mode is {}.\n", paint(style, outcome.words()), rules.mode())
     });
     if rules.mode() != question.mode {
-        terminal::warn(&format!("the host's floor raises the mode to {}", rules.mode()));
+        terminal::warn(&format!(
+            "this host's floor (the loosest mode that its settings allow) raises the mode to {}",
+            rules.mode()
+        ));
     }
     Ok(0)
 }

@@ -96,7 +96,11 @@ async fn export() -> Result<(), Failure> {
         is_whole
     };
     discovery::any().await?.lines("/v1/receipts", print).await?;
-    if is_whole { Ok(()) } else { Err(Failure::failed("the export is cut off: stdout took no more")) }
+    if is_whole {
+        Ok(())
+    } else {
+        Err(Failure::failed("the export is cut off, because stdout could not be written to"))
+    }
 }
 
 fn verify(file: &Path, key: &Path, output: Output) -> Result<(), Failure> {

@@ -133,7 +133,9 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     output.report(&report, saved.is_ok().then_some(&path));
     let mut code = signal.unwrap_or(exit_code.of(&report));
     if code == 0 && require_coverage && !report.coverage.complete {
-        terminal::error("the coverage is incomplete, and --require-coverage was given");
+        terminal::error(
+            "the coverage is incomplete (the report may be missing something), and --require-coverage was given",
+        );
         code = Outcome::Failed.exit_code();
     }
     let learnt = rule_file.map_or(Ok(()), |file| file.lock().finish());

@@ -114,7 +114,10 @@ pub async fn run(command: Command, output: Output) -> Done {
             let view: View =
                 Remote::find(id).await?.call(Method::POST, "attach", &Attach { cdp, proxy: None }).await?;
             output.print(&view, || {
-                format!("The browser passed the canary, and session {} now watches it.\n", view.id)
+                format!(
+                    "The browser's test write reached the gate, and session {} now watches that browser.\n",
+                    view.id
+                )
             });
         }
         Command::List => {
@@ -127,7 +130,7 @@ pub async fn run(command: Command, output: Output) -> Done {
         Command::Mark { id, name } => {
             let mark: Value =
                 Remote::find(id).await?.call(Method::PUT, "mark", &Mark { mark: Some(name) }).await?;
-            output.print(&mark, || "Writes from now on carry that mark.\n".into());
+            output.print(&mark, || "Writes from now on carry that label in the report.\n".into());
         }
         Command::Gate { id, person, seconds, .. } => {
             let request = HandOver { holder: if person { Holder::Person } else { Holder::Guard }, seconds };
@@ -135,7 +138,7 @@ pub async fn run(command: Command, output: Output) -> Done {
             handed.warnings.iter().for_each(|warning| terminal::warn(warning));
             output.print(&handed, || match request.holder {
                 Holder::Person => format!("A person has the browser for {} s, and their writes are sent. Take it back with --guard.\n", request.seconds()),
-                Holder::Guard => format!("The guard has the browser, in mode {}.\n", handed.session.mode),
+                Holder::Guard => format!("The gate decides the browser's writes again, in mode {}.\n", handed.session.mode),
             });
         }
         Command::Report { id } => {
@@ -161,7 +164,10 @@ async fn operate(remote: &Remote, mark: Option<String>, command: &[OsString], ou
     if session.state == SessionState::WriteGateLost {
         return Err(Failure {
             code: Outcome::WriteGateLost.exit_code(),
-            message: format!("session {} has lost its gate", session.id),
+            message: format!(
+                "session {} has lost its gate, so nothing more can run in it; open another",
+                session.id
+            ),
         });
     }
     let Token { token } = remote.call(Method::POST, "tokens", &()).await?;

@@ -239,7 +239,7 @@ impl Source<'_> {
     ) -> Result<Option<RemoteConsole>, Error> {
         let listen = self.get("console_listen", listen, |text, _| {
             let address = address(text)?;
-            let why = "tokens reach it in the clear, so it must be on loopback";
+            let why = "tokens are sent to it unencrypted, so it must be on loopback";
             address.ip().is_loopback().then_some(address).ok_or(why.into())
         })?;
         let console = self.get("console_url", url, |text, _| {

@@ -188,7 +188,7 @@ async fn of_several_sessions_one_is_chosen_and_its_many_writes_come_in_pages() {
     assert!(report.to_string().len() < 24_000);
     says(
         &agent.error("wait_for_approval", json!({"id": foreign.header("writegate-id")})).await,
-        "not of session",
+        "does not belong to session",
     );
     origin.saw_nothing();
 }

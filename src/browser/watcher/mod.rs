@@ -39,13 +39,17 @@ use crate::{gate::Gate, proxy::Proxy};
 pub enum Watch {
     /// Hear of every request, and pause those of shared and service workers for a moment, to name them
     #[default]
-    #[value(help = "Observe every request, and briefly pause those of shared and service workers to identify them")]
+    #[value(
+        help = "Observe every request, and briefly pause those of shared and service workers to identify them"
+    )]
     Fetch,
     /// Only listen, and match requests by method and URL
     #[value(help = "Observe every request but pause none, and identify each by its method and URL")]
     Network,
     /// Hear of no request, so pages load faster; a write is put down to the last gesture
-    #[value(help = "Observe no requests, so pages load faster; the last click or key counts as a write's cause")]
+    #[value(
+        help = "Observe no requests, so pages load faster; the last click or key counts as a write's cause"
+    )]
     Light,
 }
 

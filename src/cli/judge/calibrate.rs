@@ -70,12 +70,12 @@ pub async fn run(Arguments { which, data, from_ledger, out, rate }: Arguments, o
     output.print(&json, || words);
     if result.threshold.is_some() && result.test.wrong_sends as f64 > rate * result.test.ask as f64 {
         terminal::warn(
-            "the test split has more wrong sends than the rate, though too few to refute it; add cases",
+            "on the test split, the share of wrong sends is above --rate, but there are too few to rule out chance; add cases",
         );
     }
     if result.test_reports > 1 {
         terminal::warn(&format!(
-            "this test split has now been reported for {} choices, so the best of them flatters",
+            "this test split has now been reported for {} choices of model or threshold, so the best result is likely too optimistic; test on new cases",
             result.test_reports
         ));
     }

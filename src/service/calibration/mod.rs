@@ -26,7 +26,7 @@ pub async fn from_ledger(client: &Client, rules: &Rules) -> Result<Vec<(Case, Op
     answers::split_by_time(&mut cases);
     let denied = answers::denials(&cases);
     terminal::progress(format_args!(
-        "The ledger has {} approvals and {denied} denials that count.",
+        "The ledger has {} approvals and {denied} denials that can serve as cases.",
         cases.len() - denied
     ));
     Ok(cases

@@ -134,7 +134,7 @@ impl FromRequestParts<Arc<Daemon>> for Caller {
         let Bearer(token) = Bearer::from_request_parts(parts, daemon).await?;
         let caller = Self::with(daemon, &token).await?;
         if parts.extensions.get::<Remote>().is_some() && caller.named().is_none() {
-            return Err(unauthorized("at this address, only a named approver's token counts"));
+            return Err(unauthorized("at this address, only a named approver's token is accepted"));
         }
         let is_for_the_console = matches!(caller, Self::Approver(_)) && !is_the_owners(daemon, &token);
         if is_for_the_console && !tickets::key_reaches(&parts.method, parts.uri.path()) {
@@ -156,7 +156,7 @@ pub struct Scope {
 
 impl Scope {
     pub async fn of(daemon: &Daemon, caller: Caller, id: &str) -> Result<Self, Problem> {
-        let out_of_reach = || Problem::forbidden(format!("this token does not reach session {id:?}"));
+        let out_of_reach = || Problem::forbidden(format!("this token gives no access to session {id:?}"));
         match daemon.record(id).await {
             Ok(session) if caller.reaches(&session) => Ok(Self { caller, session }),
             Ok(_) => Err(out_of_reach()),

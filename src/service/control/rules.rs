@@ -58,7 +58,7 @@ async fn draft_for(daemon: &Daemon, write: &Write, kind: Harmless) -> Result<Dra
     };
     let guess = Guess::as_said(write, section).ok_or_else(|| {
         let cause =
-            "another rule decides it, or it shows signs of a change that a narrow rule can't set aside";
+            "another rule decides it, or it looks too much like a real change for a narrow rule to be safe";
         Problem::invalid(format!("the gate can't draft a rule that this {words}: {cause}"))
     })?;
     let session = daemon.record(&write.session).await?;

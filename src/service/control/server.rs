@@ -28,7 +28,7 @@ impl Server {
     pub async fn start(settings: Settings, address: SocketAddr, is_daemon: bool) -> Result<Self, Error> {
         if !address.ip().is_loopback() {
             return Err(Error::Invalid(format!(
-                "the control API listens on loopback alone, and {address} is not that"
+                "the control API listens only on a loopback address, and {address} is not one"
             )));
         }
         let remote = match settings.remote_console.clone().filter(|_| is_daemon) {

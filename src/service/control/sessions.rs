@@ -40,7 +40,7 @@ pub async fn open_as(daemon: Arc<Daemon>, caller: Caller, request: Open) -> Resu
 pub fn may_open(caller: &Caller, request: &Open) -> Result<Policy, Problem> {
     if caller.session().is_some() {
         return Err(Problem::forbidden(
-            "a session's token reaches that session alone, and can't open another",
+            "a session's token works only for that session, and can't open another",
         ));
     }
     let policy = request.check()?;

@@ -44,7 +44,7 @@ async fn visible(daemon: &Daemon, caller: &Caller, writes: Vec<Write>) -> Reply<
 pub async fn show(State(daemon): Api, caller: Caller, Path(id): Path<String>) -> Reply<Write> {
     let write = daemon.ledger.write(id).await?;
     if !caller.sees(&daemon, &write).await? {
-        return Err(Problem::forbidden("this token does not reach that write's session"));
+        return Err(Problem::forbidden("this token gives no access to that write's session"));
     }
     Ok(Json(write))
 }

@@ -47,7 +47,7 @@ impl Daemon {
             match browser.wait(EXIT).await {
                 Some(status) if status.success() => {}
                 Some(status) => watched.lose(&format!("the browser died ({status})")),
-                None => watched.lose("the watcher lost the browser"),
+                None => watched.lose("the gate's DevTools connection to the browser was lost"),
             }
         });
         if let Some(url) = &request.url {
@@ -76,7 +76,8 @@ impl Daemon {
             Some(wanted) => live.proxies().into_iter().find(|proxy| proxy.url() == *wanted),
             None => Some(live.proxy()?.clone()),
         };
-        let proxy = proxy.ok_or_else(|| Error::Invalid("`proxy` is no proxy of this session".into()))?;
+        let proxy =
+            proxy.ok_or_else(|| Error::Invalid("`proxy` is not one of this session's proxies".into()))?;
         let cdp = self.pair(live, &proxy, &url).await?;
         live.attached.lock().retain(|cdp| !cdp.closed.is_cancelled());
         live.attached.lock().push(cdp.clone());
@@ -87,7 +88,9 @@ impl Daemon {
             // The gate did not start this browser, so it can only check whether it still accepts connections.
             if let Ok((again, _)) = Cdp::connect_in(&cdp.url, &live.network()).await {
                 again.closed.cancel();
-                live.lose("the watcher lost a browser that is still running");
+                live.lose(
+                    "the gate's DevTools connection to a browser was lost, and that browser is still running",
+                );
             }
         });
         Ok(())

@@ -122,7 +122,7 @@ impl Live {
         let _ = self.gate.save().await;
         let blocked = self.gate.blocked_work();
         let warning = format!(
-            "work was blocked in this session ({blocked} so far), and a page that retries may send it now, for real; next time reload the pages first"
+            "writes were blocked in this session ({blocked} so far), and a page that retries one will now really send it; next time, reload the pages before you hand the browser over"
         );
         (to_a_person && blocked > 0).then_some(warning).into_iter().collect()
     }

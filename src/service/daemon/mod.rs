@@ -54,11 +54,11 @@ pub enum Error {
     #[error("no daemon is running; start one with `writegate serve`")]
     NoDaemon,
     #[error(
-        "the browser failed the canary: {0}. It needs each of the session's chrome_args, and no managed policy that overrides them"
+        "the browser failed the canary, a test that its writes go through the gate: {0}. It must be started with all of the session's chrome_args, and no managed policy may override them"
     )]
     Canary(String),
     #[error(
-        "Firefox failed the canary: {0}. A managed policy may override the proxy or the trust of its profile"
+        "Firefox failed the canary, a test that its writes go through the gate: {0}. A managed policy may be overriding the proxy or the trusted certificates of its profile"
     )]
     FirefoxCanary(String),
     #[error("can't start the gate: {0}")]

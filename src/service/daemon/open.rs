@@ -43,7 +43,7 @@ impl Open {
             && !url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
         {
             return Err(Error::Invalid(
-                "the URL to open must be a whole one, such as https://example.com/".into(),
+                "the URL to open must start with http:// or https://, such as https://example.com/".into(),
             ));
         }
         if self.no_browser && (self.url.is_some() || self.profile.is_some() || !self.browser_args.is_empty())
@@ -54,7 +54,9 @@ impl Open {
         }
         match &self.commit {
             Some(_) if self.mode != Mode::Ask => {
-                return Err(Error::Invalid("a plan is committed in mode ask: add --mode ask".into()));
+                return Err(Error::Invalid(
+                    "a plan can be committed only in mode ask: add --mode ask".into(),
+                ));
             }
             Some(plan) if plan.version > Report::VERSION => {
                 return Err(Error::Invalid("the plan is from a newer writegate".into()));
@@ -62,7 +64,9 @@ impl Open {
             _ => {}
         }
         if self.learn.is_some() && self.mode == Mode::Off {
-            return Err(Error::Invalid("in mode off all passes, so there is nothing to learn".into()));
+            return Err(Error::Invalid(
+                "in mode off every request passes, so there is nothing to learn".into(),
+            ));
         }
         self.learnt()?;
         self.check_job().map_err(|cause| Error::Invalid(cause.into()))?;
@@ -80,11 +84,13 @@ impl Open {
 
     fn check_job(&self) -> Result<(), &'static str> {
         match (self.simulate, self.stage) {
-            (true, true) => Err("give --simulate or --stage: a staged write has a made-up answer too"),
+            (true, true) => {
+                Err("give --simulate or --stage, not both: --stage already gives each write a made-up answer")
+            }
             (true, _) if self.mode != Mode::Rehearse => {
                 Err("--simulate is for a rehearsal; to send the writes after all, use --mode ask --stage")
             }
-            (_, true) if self.mode != Mode::Ask => Err("a job is staged in mode ask: add --mode ask"),
+            (_, true) if self.mode != Mode::Ask => Err("--stage works only in mode ask: add --mode ask"),
             (_, true) if self.commit.is_some() => {
                 Err("a job is either staged or committed from a plan, not both")
             }
@@ -128,7 +134,10 @@ impl Daemon {
             browser::firefox::check(&request.browser_args, request.jail)?;
             if request.page_notice || request.pictures {
                 let what = if request.pictures { "take --pictures" } else { "show --page-notice" };
-                return Err(browser::Error::Firefox(format!("has no watcher, so it can't {what}")).into());
+                return Err(browser::Error::Firefox(format!(
+                    "has no watcher (the gate's DevTools connection), so it can't {what}"
+                ))
+                .into());
             }
         }
         let mut rules = self.settings.rules(request.mode, policy);
@@ -252,7 +261,7 @@ impl Daemon {
         let rules = gate.session.rules().with_learnt(browser_server::calls_as_reads());
         gate.session.set_rules(rules, &hosting.digest_key);
         opened.notices.extend((self.settings.floor >= Mode::Auto).then(|| {
-            "under this host's floor, a call passes only by a `reads` rule of the host's policy".into()
+            "this host's settings have a floor (a loosest allowed mode), so a call passes only by a `reads` rule of the host's policy".into()
         }));
         Ok((gate, opened))
     }
@@ -357,9 +366,9 @@ impl Daemon {
 fn notices(request: &Open, rules: &Rules) -> Vec<String> {
     let mode = rules.mode();
     let raised = (mode != request.mode)
-        .then(|| format!("this host's floor is {mode}, so the mode is {mode} and not {}", request.mode));
+        .then(|| format!("this host's floor is {mode} (its settings allow no looser mode), so the mode is {mode} and not {}", request.mode));
     let idle = rules.idle_rules().into_iter().map(|rule| {
-        format!("the rule at {rule} does nothing: under this host's floor only its own rules loosen")
+        format!("the rule at {rule} does nothing: this host's settings have a floor (a loosest allowed mode), so only the host's own policy can let more pass")
     });
     raised.into_iter().chain(idle).collect()
 }

@@ -79,7 +79,9 @@ impl Webhook {
         self.ending.cancel();
         self.tasks.close();
         if timeout(FLUSH_TIMEOUT, self.tasks.wait()).await.is_err() {
-            tracing::warn!("the webhook may not have heard of the last holds: the gate ended first");
+            tracing::warn!(
+                "the gate ended before the webhook could be told of the last held writes, so it may have missed them"
+            );
         }
     }
 }

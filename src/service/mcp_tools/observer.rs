@@ -64,7 +64,7 @@ impl Observer {
                 found => found?,
             };
             if write.session != session {
-                return Err(Failure::failed(format!("that write is not of session {session}")));
+                return Err(Failure::failed(format!("that write does not belong to session {session}")));
             }
             if !(write.is_under_way() || write.is_pending()) || Instant::now() >= deadline {
                 return Ok(answer::one(&write));

@@ -75,7 +75,7 @@ impl Run {
         self.closing
             .failures
             .iter()
-            .for_each(|failure| terminal::warn(&format!("{failure}, so the job may not be whole")));
+            .for_each(|failure| terminal::warn(&format!("{failure}, so the job may be missing some writes")));
         terminal::progress(job::commands(&staged.writes[0]));
         prompt.iter_mut().for_each(|prompt| prompt.ask(&staged.writes));
     }

@@ -47,7 +47,7 @@ pub async fn key(State(daemon): Api, Bearer(token): Bearer) -> Reply<Token> {
         (_, Ok(_)) if tickets::holder_of_key(&daemon, &token).is_some() => Holder::Owner,
         (_, Err(problem)) if problem.status.is_server_error() => return Err(problem),
         _ if token.starts_with("wg_") => {
-            return Err(unauthorized("that is no named approver's token, or no longer"));
+            return Err(unauthorized("that token is not a named approver's, or it has been revoked"));
         }
         _ => {
             return Err(unauthorized(

@@ -169,7 +169,7 @@ async fn nothing_is_learnt_of_a_pair_that_differs_in_real_data_or_of_one_run() {
     has(&learnt, json!({"points": [{"varies": [], "differs": ["sum: 12 and 12000"]}], "rules": ""}));
     let others = [pay(0, 12_000), pay(2, 12)].concat();
     blocked(&commit(&home).await.client(), &origin, "nobody_to_ask", &others).await;
-    says(&home.run(&["plan", "learn", "plan.json", "plan.json"]).await.exits(2).stderr, "one run");
+    says(&home.run(&["plan", "learn", "plan.json", "plan.json"]).await.exits(2).stderr, "the same run");
 }
 
 #[tokio::test]
