@@ -83,7 +83,7 @@ async fn decide_each(Which { ids, session }: Which, action: &str, output: Output
     output.print(&decided, || {
         let line = |result: &Decision| {
             let what = match (&result.write, &result.error) {
-                // What follows is the same for all of a job, and is said at its last write.
+                // The same sentence would follow every write of a job, so only the last one gets it.
                 (Some(write), _)
                     if write.staged && decided.results.last().is_some_and(|it| it.id != write.id) =>
                 {
@@ -110,7 +110,8 @@ async fn decide_each(Which { ids, session }: Which, action: &str, output: Output
     }
 }
 
-/// Says nothing for a session that has no job, or whose gate is out of reach.
+/// Warns of each document that the session's job would overwrite and that has since changed on its site. It
+/// is silent if the session has no job, or its gate can't be reached.
 async fn warn_of_changes(session: &str) {
     let Ok(gate) = discovery::of_session(session).await else { return };
     let job = gate.post::<StagedJob>(&discovery::route("sessions", session, "job"), &()).await;

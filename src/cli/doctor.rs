@@ -31,42 +31,44 @@ struct Check {
 }
 
 /// The checks so far. People see each as it ends, since the canary takes a while.
-struct Chart {
+struct Checklist {
     checks: Vec<Check>,
     output: Output,
 }
 
 pub async fn run(Arguments { policy }: Arguments, output: Output) -> Done {
-    let mut chart = Chart { checks: Vec::new(), output };
-    chart.say(|| format!("{} {}\n\n", paint(BOLD, "writegate"), paint(FAINT, env!("CARGO_PKG_VERSION"))));
+    let mut checklist = Checklist { checks: Vec::new(), output };
+    checklist.say(|| format!("{} {}\n\n", paint(BOLD, "writegate"), paint(FAINT, env!("CARGO_PKG_VERSION"))));
 
     let (settings, home) = (Settings::load(), Home::locate());
-    chart.add("settings", checks::settings(&settings));
-    chart.add("home", checks::home(&home));
-    let home = home.ok().filter(|_| chart.first_failed(&["home"]).is_none());
-    chart.add("browser", checks::browser(settings.as_ref().ok()).await);
-    chart.add("CA", home.as_ref().map_or_else(|| Finding::skipped("home"), checks::ca));
-    chart.add("policy", checks::policy(&settings, policy.as_deref()));
+    checklist.add("settings", checks::settings(&settings));
+    checklist.add("home", checks::home(&home));
+    let home = home.ok().filter(|_| checklist.first_failed(&["home"]).is_none());
+    checklist.add("browser", checks::browser(settings.as_ref().ok()).await);
+    checklist.add("CA", home.as_ref().map_or_else(|| Finding::skipped("home"), checks::ca));
+    checklist.add("policy", checks::policy(&settings, policy.as_deref()));
     let ledger = match (&home, &settings) {
         (Some(_), Ok(settings)) => checks::ledger(settings).await,
         (Some(home), Err(_)) => checks::ledger(&Settings::of(home.clone())).await,
         (None, _) => Finding::skipped("home"),
     };
-    chart.add("ledger", ledger);
-    chart.add("jail", checks::jail());
-    let canary = match (settings, chart.first_failed(&["settings", "home", "browser", "CA", "ledger"])) {
+    checklist.add("ledger", ledger);
+    checklist.add("jail", checks::jail());
+    let canary = match (settings, checklist.first_failed(&["settings", "home", "browser", "CA", "ledger"])) {
         (Ok(settings), None) => checks::canary(settings).await,
         (_, broken) => Finding::skipped(broken.unwrap_or("policy")),
     };
-    chart.add("canary", canary);
-    chart.add("system", checks::system());
+    checklist.add("canary", canary);
+    checklist.add("system", checks::system());
 
-    let is_well = chart.count(Status::Failed) == 0;
-    output.print(&json!({"ok": is_well, "checks": chart.checks}), || format!("\n{}\n", chart.verdict()));
+    let is_well = checklist.count(Status::Failed) == 0;
+    output.print(&json!({"ok": is_well, "checks": checklist.checks}), || {
+        format!("\n{}\n", checklist.verdict())
+    });
     Ok(u8::from(!is_well))
 }
 
-impl Chart {
+impl Checklist {
     fn add(&mut self, name: &'static str, finding: Finding) {
         let (style, sign) = match finding.status {
             Status::Ok => (GOOD, "✓"),

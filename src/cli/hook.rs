@@ -63,7 +63,7 @@ fn read() -> Result<Event, String> {
 
 impl Arguments {
     fn rules(&self) -> Result<Rules, settings::Error> {
-        let own = self.policy.as_deref().map(settings::load_policy).transpose()?;
-        Ok(Settings::load()?.rules(Mode::Off, own.map(|(_, policy)| policy).unwrap_or_default()))
+        let own = settings::optional_policy(self.policy.as_deref())?;
+        Ok(Settings::load()?.rules(Mode::Off, own))
     }
 }

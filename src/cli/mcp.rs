@@ -167,7 +167,8 @@ impl Arguments {
         }
         let unset = |name| Failure::usage(format!("--bearer-env: the variable {name} is not set"));
         let (rules, dialer) = (settings.rules(self.mode, request.check()?), settings.dialer());
-        // A credential goes only where its rule says.
+        // A variable that a credential rule names is sent only where that rule says, never as a plain bearer
+        // token.
         let is_a_credential = |name: &&String| {
             rules.host_and_own().iter().any(|it| it.credentials.iter().any(|rule| rule.env == **name))
         };
@@ -188,7 +189,8 @@ async fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
         .map_err(|error| Failure::usage(format!("can't listen on {address}: {error}")))
 }
 
-/// A server that uses the proxy also has an environment, which must last as long as it does.
+/// Opens the session and its adapter. A server that uses the proxy also gets an [`Environment`], which must
+/// not be dropped while the server runs.
 async fn open(
     control: &control::Server,
     token: &str,
@@ -253,8 +255,8 @@ async fn open(
     Ok((Arc::new(adapter), environment))
 }
 
-/// A session's own token reaches that session alone, and an approver's could approve its own calls,
-/// so neither names a caller here.
+/// Identifies the HTTP clients, which must use an agent's token. A session's token is limited to its own
+/// session, and an approver's would let a client approve its own calls.
 fn callers(daemon: Arc<Daemon>) -> front::Callers {
     Arc::new(move |token| {
         let daemon = daemon.clone();

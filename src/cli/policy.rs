@@ -150,8 +150,8 @@ fn compared(Comparison { writes, doubtful_reads, changed, unsure }: &Comparison)
 
 fn explain(question: Question, output: Output) -> Done {
     let settings = Settings::load()?;
-    let own = question.policy.as_deref().map(settings::load_policy).transpose()?.map(|(_, policy)| policy);
-    let rules = settings.rules(question.mode, own.unwrap_or_default());
+    let own = settings::optional_policy(question.policy.as_deref())?;
+    let rules = settings.rules(question.mode, own);
     let (mut headers, body) = (HeaderMap::from_iter(question.headers), question.data.unwrap_or_default());
     if !body.is_empty() {
         let is_json = body.trim_start().starts_with(['{', '[']);

@@ -18,7 +18,7 @@ use crate::{
     model::timestamp,
     service::{discovery, failure::Failure},
     sys::text,
-    ui::terminal::Output,
+    ui::{terminal::Output, words::counted},
 };
 
 #[derive(clap::Subcommand)]
@@ -71,17 +71,13 @@ pub async fn run(command: Command, output: Output) -> Done {
             output.print(&pruned, || {
                 format!(
                     "Pruned {} and {}.\n",
-                    count(pruned.writes, "write"),
-                    count(pruned.receipts, "payload")
+                    counted(pruned.writes, "write"),
+                    counted(pruned.receipts, "payload")
                 )
             });
         }
     }
     Ok(0)
-}
-
-fn count(n: u64, noun: &str) -> String {
-    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
 fn ago(span: Duration) -> String {
@@ -118,7 +114,7 @@ fn verify(file: &Path, key: &Path, output: Output) -> Result<(), Failure> {
     let mut json = json!(good);
     json["ok"] = true.into();
     output.print(&json, || {
-        let (receipts, chains) = (count(good.receipts, "receipt"), count(good.chains as u64, "chain"));
+        let (receipts, chains) = (counted(good.receipts, "receipt"), counted(good.chains as u64, "chain"));
         let time = good.exported.escape_debug();
         format!("Verified {receipts} in {chains}, {} pruned, as exported at {time}.\n", good.pruned)
     });

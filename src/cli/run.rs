@@ -5,7 +5,6 @@ use std::{ffi::OsString, path::PathBuf, sync::Arc};
 use parking_lot::Mutex;
 
 use super::{Done, options::SessionOptions};
-pub(super) use crate::service::run::{Run, Step};
 use crate::{
     model::Outcome,
     report::Report,
@@ -13,7 +12,7 @@ use crate::{
         daemon::wire::Open,
         discovery,
         failure::Failure,
-        run::{report_file, rule_file::RuleFile},
+        run::{Run, Step, report_file, rule_file::RuleFile},
         settings::Settings,
     },
     sys::signals::Signals,
@@ -95,7 +94,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
         .filter(|_| discovery::variable("WRITEGATE_URL").is_none())
         .inspect(|it| terminal::warn(it));
     let (plan, policy) = (session.commit.clone(), session.policy.clone());
-    // A first policy may be learnt from nothing.
+    // The file that --learn is about to create may also be the --policy.
     session.policy.take_if(|file| Some(&*file) == learn.as_ref() && !file.exists());
     let mut request = Open { owner_pid: Some(std::process::id()), ..session.into_request()? };
     if learn.as_ref().is_some_and(|file| *file == path || report_file::is_same_file(file, &path)) {

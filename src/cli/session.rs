@@ -125,7 +125,7 @@ pub async fn run(command: Command, output: Output) -> Done {
             output.print(&views, || terminal::sessions(&views));
         }
         Command::Do { id, mark, command } => {
-            return operate(&Remote::find(id).await?, mark, &command, output).await;
+            return run_command(&Remote::find(id).await?, mark, &command, output).await;
         }
         Command::Mark { id, name } => {
             let mark: Value =
@@ -142,10 +142,13 @@ pub async fn run(command: Command, output: Output) -> Done {
             });
         }
         Command::Report { id } => {
-            return Ok(print(&Remote::find(id).await?.call(Method::GET, "report", &()).await?, output));
+            return Ok(print_report(
+                &Remote::find(id).await?.call(Method::GET, "report", &()).await?,
+                output,
+            ));
         }
         Command::Close { id } => {
-            return Ok(print(
+            return Ok(print_report(
                 &Remote::find(id).await?.call(Method::POST, "close", &Close::default()).await?,
                 output,
             ));
@@ -154,12 +157,12 @@ pub async fn run(command: Command, output: Output) -> Done {
     Ok(0)
 }
 
-fn print(report: &Report, output: Output) -> u8 {
+fn print_report(report: &Report, output: Output) -> u8 {
     output.report(report, None);
     if report.outcome == Outcome::WriteGateLost { report.outcome.exit_code() } else { 0 }
 }
 
-async fn operate(remote: &Remote, mark: Option<String>, command: &[OsString], output: Output) -> Done {
+async fn run_command(remote: &Remote, mark: Option<String>, command: &[OsString], output: Output) -> Done {
     let session: View = remote.call(Method::GET, "", &()).await?;
     if session.state == SessionState::WriteGateLost {
         return Err(Failure {

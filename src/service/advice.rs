@@ -4,7 +4,8 @@ use std::time::SystemTime;
 
 use crate::model::{Reason, State, Write, timestamp};
 
-/// Whether a browser's agent must hear of it: the page's own answer may not tell what became of it.
+/// Whether an agent that drives a browser must be told of this write, since the page may not show what
+/// happened to it.
 pub fn needs_a_notice(write: &Write) -> bool {
     let went_unasked = matches!(write.state, State::Sending | State::Sent) && write.approver.is_none();
     write.is_work() && write.call.is_none() && !write.is_background() && !went_unasked

@@ -18,7 +18,8 @@ use crate::{
     policy::{Policy, Text},
 };
 
-/// A click changes nothing until its page sends a request. Rules that tighten still apply to the calls.
+/// A policy under which every tool call is a read: a click changes nothing until its page sends a request,
+/// and the proxy decides that. Stricter rules, such as `deny`, still apply to the calls.
 pub fn calls_as_reads() -> Policy {
     let text = Text::new("--browser", "[[reads]]\ntool = \"*\"\n");
     Policy::compile(&text, &|_| None).expect("it is a valid policy")
@@ -27,7 +28,8 @@ pub fn calls_as_reads() -> Policy {
 pub struct BrowserNotices {
     daemon: Arc<Daemon>,
     gate: Arc<Gate>,
-    /// How far the agent has been told. It is locked for a whole notice, so that two never tell the same.
+    /// The last event that the agent was told of. It stays locked while a notice is built, so that concurrent
+    /// calls don't report the same write.
     told: tokio::sync::Mutex<u64>,
     /// Set once the server has started a browser outside the gate.
     ungated: Arc<std::sync::OnceLock<&'static str>>,

@@ -22,9 +22,11 @@ fn named(settings: &Settings) -> Result<Option<Client>, Failure> {
     Ok(Some(Client::at(address, token(&settings.home)?)))
 }
 
-/// Which gate will do. It is no async closure, since a future that holds one can't be spawned.
+/// Which running gate a command needs. This is an enum because a future that holds an async closure can't be
+/// spawned.
 enum Wanted<'a> {
-    None,
+    /// No running gate: this process answers from the ledger.
+    LedgerOnly,
     Any,
     Daemon,
     OwnerOf(&'a str),
@@ -33,7 +35,7 @@ enum Wanted<'a> {
 impl Wanted<'_> {
     async fn fits(&self, here: &Daemon, instance: &Instance) -> bool {
         match self {
-            Self::None => false,
+            Self::LedgerOnly => false,
             Self::Any => true,
             Self::Daemon => instance.daemon,
             Self::OwnerOf(id) => here
@@ -68,9 +70,9 @@ pub async fn in_home(settings: Settings) -> Result<Client, Failure> {
     Ok(Client::here(Daemon::without_sessions(settings).await?, token))
 }
 
-/// For what the ledger can answer.
+/// A client for requests that the ledger alone can answer, so that no gate has to be running.
 pub async fn any() -> Result<Client, Failure> {
-    find(Wanted::None).await
+    find(Wanted::LedgerOnly).await
 }
 
 pub async fn daemon() -> Result<Client, Failure> {
@@ -92,7 +94,7 @@ pub async fn running() -> Result<Option<Client>, Failure> {
     Ok(gate.is_remote().then_some(gate))
 }
 
-/// For what is about one session, which may be a `run`'s.
+/// A client of the gate that hosts this session, which may be a `run`'s. If none does, the ledger answers.
 pub async fn of_session(id: &str) -> Result<Client, Failure> {
     find(Wanted::OwnerOf(id)).await
 }

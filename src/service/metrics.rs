@@ -10,7 +10,8 @@ use prometheus_client::{
 
 use crate::ledger::Stats;
 
-/// Of the sessions that have gone. An open one has its own count, so that reads share none.
+/// The requests of the sessions that have ended. Each open session has its own counter, so that reads don't
+/// contend for this one.
 pub static PAST_REQUESTS: Counter = Counter::new();
 pub static RELOADS: Counter = Counter::new();
 pub static FAILED_RELOADS: Counter = Counter::new();

@@ -1,5 +1,6 @@
 //! The word that heads a report for people. Programs go by `outcome`.
 
+use super::words::spaced;
 use crate::{
     model::{Mode, Outcome, PointState, State},
     report::Report,
@@ -43,7 +44,7 @@ impl Headline {
             Self::Rehearsed => "rehearsed".into(),
             Self::Incomplete => "incomplete".into(),
             Self::NotApplied => "not applied".into(),
-            Self::Plain(outcome) => outcome.to_string().replace('_', " "),
+            Self::Plain(outcome) => spaced(outcome),
         }
     }
 }

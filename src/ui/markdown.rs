@@ -1,7 +1,7 @@
 //! A report as Markdown for a pull request. Whatever a client or a site chose stands in a code span, where it
 //! can't be a link, a tag or a mention.
 
-use super::{headline::Headline, terminal::shortened};
+use super::{headline::Headline, terminal::shortened, words::spaced};
 use crate::{
     model::{Write, format},
     report::Report,
@@ -50,7 +50,7 @@ fn row(write: &Write) -> String {
     let state = match write.status {
         _ if write.simulated => "simulated".into(),
         Some(status) => format!("{} ({status})", write.state),
-        None => write.state.to_string().replace('_', " "),
+        None => spaced(write.state),
     };
     let mark = write.mark.as_deref().map(|mark| code(mark, 120)).unwrap_or_default();
     let cells =

@@ -8,3 +8,4 @@ pub mod markdown;
 pub mod plot;
 pub mod table;
 pub mod terminal;
+pub mod words;

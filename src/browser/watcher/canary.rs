@@ -71,7 +71,8 @@ impl Contexts {
         };
         let (cdp, gate, proxy) = (self.cdp.clone(), self.gate.clone(), self.proxy.clone());
         tokio::spawn(async move {
-            // The default context is not listed, and has had its canary. Nor is one that has been closed.
+            // The browser lists neither the default context, which has had its canary, nor one that has been
+            // closed.
             let is_listed = async || {
                 let all = cdp.call(None, "Target.getBrowserContexts", json!({})).await.unwrap_or_default();
                 all["browserContextIds"].as_array().is_some_and(|all| all.iter().any(|it| *it == context))

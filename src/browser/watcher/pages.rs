@@ -29,7 +29,8 @@ impl Cdp {
     async fn close_tabs(&self, tabs: &[String]) -> Result<(), Error> {
         tabs.iter().for_each(|tab| self.send(None, "Target.closeTarget", json!({"targetId": tab})));
         for _ in 0..200 {
-            // A hidden page is not of the type `page`, and chromedriver would take it for its window.
+            // Lists targets of every type, since a hidden page is not of the type `page`. One that lingered
+            // would be taken by chromedriver for its own window.
             let left = self.targets(json!([{}]), |_| true).await?;
             if left.iter().all(|target| !tabs.contains(target)) {
                 break;

@@ -198,7 +198,7 @@ impl Traffic {
         }
     }
 
-    /// For answers that come with no address.
+    /// For an answer that does not say which address it came from: asks whether the proxy saw the request.
     fn check_proxy_saw(&self, seen: Option<Seen>) {
         if let Some(seen) = seen.filter(|seen| !self.gate.session.sightings.may_have_crossed(&seen.action()))
         {

@@ -60,11 +60,10 @@ pub async fn run(command: Command, output: Output) -> Done {
 }
 
 impl Which {
-    /// As they would be in a session in mode `auto`.
+    /// The settings, and the rules that a session in mode `auto` would have.
     fn rules(&self) -> Result<(Settings, Rules), Failure> {
-        let (settings, own) =
-            (Settings::load()?, self.policy.as_deref().map(settings::load_policy).transpose()?);
-        let rules = settings.rules(Mode::Auto, own.map(|(_, policy)| policy).unwrap_or_default());
+        let (settings, own) = (Settings::load()?, settings::optional_policy(self.policy.as_deref())?);
+        let rules = settings.rules(Mode::Auto, own);
         Ok((settings, rules))
     }
 

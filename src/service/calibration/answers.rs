@@ -10,8 +10,9 @@ use crate::{
     service::{discovery, failure::Failure},
 };
 
-/// A person's last word on each write, oldest first. What never comes to the judge is left out, and so are repeats. Of
-/// the writes that got one answer together, the first of each kind stands for the others.
+/// A case for each write that a person decided, oldest first, labelled with the final decision. Repeats are
+/// left out, and so are writes that would never reach the judge. Where many writes were decided at once, only
+/// the first with each signature is kept.
 pub async fn cases() -> Result<Vec<Case>, Failure> {
     let gate = discovery::any().await?;
     let (mut never_judged, mut decided) = (HashSet::new(), HashMap::new());
@@ -21,7 +22,7 @@ pub async fn cases() -> Result<Vec<Case>, Failure> {
         }
         let label = match write.state {
             State::Approved => Label::Allow,
-            // One with a cause was dropped for another's sake.
+            // A denial with a `detail` only followed from the denial of another write.
             State::Denied if write.detail.is_none() => Label::Ask,
             _ => return true,
         };
@@ -65,7 +66,7 @@ pub fn denials(cases: &[Case]) -> usize {
     cases.iter().filter(|case| case.label == Label::Ask).count()
 }
 
-/// How many denials give the dev split so many.
+/// How many denials are needed in all, for `in_dev` of them to fall in the dev split.
 pub fn denials_for(in_dev: usize) -> usize {
     (in_dev * 3).div_ceil(2)
 }

@@ -29,11 +29,11 @@ pub async fn from_ledger(client: &Client, rules: &Rules) -> Result<Vec<(Case, Op
         "The ledger has {} approvals and {denied} denials that can serve as cases.",
         cases.len() - denied
     ));
-    Ok(cases
-        .into_iter()
-        .map(|case| (case.input(&masker, client.max_input).ok().flatten(), case))
-        .map(|(input, case)| (case, input))
-        .collect())
+    let with_input = |case: Case| {
+        let input = case.input(&masker, client.max_input).ok().flatten();
+        (case, input)
+    };
+    Ok(cases.into_iter().map(with_input).collect())
 }
 
 /// Scores the cases, and saves the calibration as `out`. Returns it with the path of its plot.
@@ -57,7 +57,7 @@ pub async fn calibrate(
     let inputs: Vec<_> = cases.iter().map(|(_, input)| input.as_deref()).collect();
     let at_once =
         rules.judging_policy().and_then(|policy| policy.judge()).map_or(1, |config| config.concurrency);
-    let scores = scores::all(client, &inputs, &beside(out, "scores"), at_once).await?;
+    let scores = scores::all(client, &inputs, &out.with_added_extension("scores"), at_once).await?;
     let words = scores.iter().flatten().filter(|score| score.kind == ScoreKind::Word).count();
     let kind =
         if words * 2 > scores.iter().flatten().count() { ScoreKind::Word } else { ScoreKind::Probability };
@@ -76,7 +76,7 @@ pub async fn calibrate(
         result.test_reports = earlier.test_reports + u32::from(choice(&earlier) != choice(&result));
     }
 
-    let picture = beside(out, "svg");
+    let picture = out.with_added_extension("svg");
     home::replace(&picture, plot::draw(&result, &test).as_bytes())?;
     home::replace(out, (serde_json::to_string_pretty(&result).map_err(Failure::failed)? + "\n").as_bytes())?;
     Ok((result, picture))
@@ -90,10 +90,6 @@ fn earlier(out: &Path) -> Result<Option<Calibration>, Failure> {
         _ => Ok(None),
     };
     parsed.map_err(|cause| Failure::usage(format!("{} is there already, and {cause}", out.display())))
-}
-
-fn beside(out: &Path, extension: &str) -> PathBuf {
-    out.with_added_extension(extension)
 }
 
 /// Names the provider and the model in a failure.

@@ -22,9 +22,10 @@ use crate::{
 };
 
 pub enum Caller {
-    /// May loosen, and hand over to a person. A named one has a grant; the home's owner has none.
+    /// May approve writes, loosen rules and hand a browser to a person. A named approver has a grant; the
+    /// home's owner has none.
     Approver(Option<Grant>),
-    /// May open, read and tighten.
+    /// May open sessions, read them and make them stricter.
     Agent(Grant),
 }
 
@@ -176,7 +177,7 @@ impl FromRequestParts<Arc<Daemon>> for Scope {
     }
 }
 
-/// Keeps out pages, whether they come by a name that was pointed at loopback or from another origin.
+/// Keeps web pages out: refuses DNS rebinding by the `Host` header, and cross-origin requests by `Origin`.
 pub async fn only_from_this_host(request: Request, next: Next) -> Result<Response, Problem> {
     check_host_and_origin(request.headers())?;
     Ok(next.run(request).await)

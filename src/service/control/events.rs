@@ -2,13 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::extract::{Query, State, rejection::QueryRejection};
+use axum::extract::{Query, State};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio::time::Instant;
 
 use super::{
-    Api, Lines, Problem,
+    Api, Asked, Lines, Problem,
     auth::{Bearer, Caller, Scope},
 };
 use crate::{model::Write, service::daemon::Daemon};
@@ -42,7 +42,7 @@ pub async fn stream(
     State(daemon): Api,
     caller: Caller,
     Bearer(token): Bearer,
-    wanted: Result<Query<Wanted>, QueryRejection>,
+    wanted: Asked<Wanted>,
 ) -> Result<Lines<Write>, Problem> {
     let Query(mut wanted) = wanted.map_err(Problem::invalid)?;
     wanted.session = wanted.session.or_else(|| caller.session().map(str::to_owned));

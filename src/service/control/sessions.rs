@@ -36,7 +36,7 @@ pub async fn open_as(daemon: Arc<Daemon>, caller: Caller, request: Open) -> Resu
     Ok(opening.await.map_err(|error| daemon::Error::Start(error.to_string()))??)
 }
 
-/// Returns the request's policy, checked.
+/// Checks the request, and that this caller may make it. Returns the request's compiled policy.
 pub fn may_open(caller: &Caller, request: &Open) -> Result<Policy, Problem> {
     if caller.session().is_some() {
         return Err(Problem::forbidden(
@@ -68,7 +68,8 @@ fn loosening(request: &Open, policy: &Policy) -> Option<String> {
     } else if let Some(rule) = policy.rules_for_approvers().first() {
         Some(format!("use a policy that loosens ({rule})"))
     } else if request.profile.is_some() || !request.browser_args.is_empty() {
-        // The one reads the gate's files, and the other can run any program as the gate's user.
+        // A profile could expose the gate's files, and a browser argument can run any program as the gate's
+        // user.
         Some("give the browser a profile or arguments".into())
     } else {
         // An old port may still have a browser on it, from a session with other rules.

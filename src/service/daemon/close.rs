@@ -25,8 +25,8 @@ pub(super) const BRIEFLY: Duration = Duration::from_secs(2);
 const NOT_UNLOADED: &str =
     "the pages could not be closed one by one, so what they would send on unloading is not known";
 
-/// When a write that has left counts as unknown. Each step of closing ends at a fixed time after
-/// that, so waits never add up.
+/// The time after which a write that is still unanswered counts as unknown. Each step of closing must end by
+/// a fixed time after that, so the waits never add up.
 #[derive(Clone, Copy)]
 struct Deadline(Instant);
 

@@ -16,7 +16,7 @@ impl Daemon {
         request: &Open,
         rules: &Rules,
     ) -> Result<(Credentials, Vec<PathBuf>), Error> {
-        let (hosting, [host, own]) = (self.hosting.as_ref().ok_or(Error::NoDaemon)?, rules.host_and_own());
+        let (hosting, [host, own]) = (self.hosting()?, rules.host_and_own());
         let policy = host.clone();
         let of_host = budget::blocking(move || Loaded::of(&policy)).await.map_err(Error::Invalid)?;
         let holds_cookies = [host, own].iter().any(|policy| !policy.hold_cookies.is_empty());

@@ -7,9 +7,11 @@ mod firefox;
 mod jail;
 mod live;
 mod open;
+mod open_tools;
 mod page_notice;
 mod pictures;
 mod reload;
+mod request;
 mod scopes;
 mod upkeep;
 mod webhook;
@@ -154,6 +156,10 @@ impl Daemon {
         }
         upkeep::start(&daemon);
         Ok(daemon)
+    }
+
+    fn hosting(&self) -> Result<&Hosting, Error> {
+        self.hosting.as_ref().ok_or(Error::NoDaemon)
     }
 
     pub fn instance(&self) -> Option<&Instance> {

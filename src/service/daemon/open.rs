@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeMap,
     net::{Ipv4Addr, SocketAddr},
-    path::Path,
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -13,20 +12,16 @@ use super::{
     wire::{HandOver, Open},
 };
 use crate::{
-    body::decode::Schemas,
     body::identity::IdentityKey,
     browser,
     browser::flags,
     credentials::Credentials,
-    gate::{Gate, GateConfig, Learner, Simulated, Staging, Users, judge::Judge, session::Session},
-    mcp::tool,
+    gate::{Gate, GateConfig, Learner, Staging, Users, judge::Judge, session::Session},
     model::{Holder, Mode, Opened, Outcome, Process, SessionRecord, Write, timestamp},
     plan,
     plan::Plan,
     policy::{Policy, Rules},
     proxy::{Port, Proxy},
-    report::Report,
-    service::browser_server,
     sys::{platform, random},
 };
 
@@ -35,98 +30,15 @@ const SIGN_IN_TURN: u32 = 3600;
 /// In characters. It is stored with the session.
 const MAX_TASK_LENGTH: usize = 16_000;
 
-impl Open {
-    /// Finds every mistake that can be found before anything starts.
-    pub fn check(&self) -> Result<Policy, Error> {
-        flags::check(&self.browser_args)?;
-        if let Some(url) = &self.url
-            && !url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"))
-        {
-            return Err(Error::Invalid(
-                "the URL to open must start with http:// or https://, such as https://example.com/".into(),
-            ));
-        }
-        if self.no_browser && (self.url.is_some() || self.profile.is_some() || !self.browser_args.is_empty())
-        {
-            return Err(Error::Invalid(
-                "a session with no browser takes no URL, profile or browser argument".into(),
-            ));
-        }
-        match &self.commit {
-            Some(_) if self.mode != Mode::Ask => {
-                return Err(Error::Invalid(
-                    "a plan can be committed only in mode ask: add --mode ask".into(),
-                ));
-            }
-            Some(plan) if plan.version > Report::VERSION => {
-                return Err(Error::Invalid("the plan is from a newer writegate".into()));
-            }
-            _ => {}
-        }
-        if self.learn.is_some() && self.mode == Mode::Off {
-            return Err(Error::Invalid(
-                "in mode off every request passes, so there is nothing to learn".into(),
-            ));
-        }
-        self.learnt()?;
-        self.check_job().map_err(|cause| Error::Invalid(cause.into()))?;
-        if self.keep_profile && self.profile.is_none() {
-            return Err(Error::Invalid("`keep_profile` needs a `profile`".into()));
-        }
-        let policy =
-            self.policy.as_ref().map(|text| Policy::compile(text, &|name| self.secrets.get(name).cloned()));
-        let mut policy =
-            policy.transpose().map_err(|error| Error::Invalid(error.to_string()))?.unwrap_or_default();
-        policy.calibration = self.calibration.clone();
-        policy.schemas = Schemas::from_sets(&policy.protobuf, &self.protobuf).map_err(Error::Invalid)?;
-        Ok(policy)
-    }
-
-    fn check_job(&self) -> Result<(), &'static str> {
-        match (self.simulate, self.stage) {
-            (true, true) => {
-                Err("give --simulate or --stage, not both: --stage already gives each write a made-up answer")
-            }
-            (true, _) if self.mode != Mode::Rehearse => {
-                Err("--simulate is for a rehearsal; to send the writes after all, use --mode ask --stage")
-            }
-            (_, true) if self.mode != Mode::Ask => Err("--stage works only in mode ask: add --mode ask"),
-            (_, true) if self.commit.is_some() => {
-                Err("a job is either staged or committed from a plan, not both")
-            }
-            (_, true) if self.ask_timeout == Some(0) => {
-                Err("with --ask-timeout 0 nobody could approve a staged job")
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Which writes get a made-up answer.
-    fn simulated(&self, plan: Option<&[Write]>) -> Option<Simulated> {
-        let was_simulated =
-            plan.is_some_and(|points| points.iter().any(|point| point.simulated || point.staged));
-        (self.simulate || self.stage).then_some(Simulated::All).or(was_simulated.then_some(Simulated::Noise))
-    }
-
-    /// The rules that were learnt before this session.
-    fn learnt(&self) -> Result<Option<Policy>, Error> {
-        let policy = self
-            .learn
-            .as_ref()
-            .map(|learn| Policy::compile(&learn.file, &|name| self.secrets.get(name).cloned()));
-        policy.transpose().map_err(|error| Error::Invalid(error.to_string()))
-    }
-}
-
 impl Daemon {
-    /// `policy` is the request's own, checked.
+    /// Opens a session with a proxy. `policy` is what [`Open::check`] returned for the request.
     pub async fn open(
         self: &Arc<Self>,
         request: Open,
         policy: Policy,
         opener: &str,
     ) -> Result<Opened, Error> {
-        let hosting = self.hosting.as_ref().ok_or(Error::NoDaemon)?;
+        let hosting = self.hosting()?;
         let program = (!request.no_browser)
             .then(|| browser::find_browser(self.settings.browser.as_deref()))
             .transpose()?;
@@ -156,7 +68,7 @@ impl Daemon {
         let plan = request.commit.as_deref().map(plan::points);
         let spent = request.commit.as_deref().map(plan::spent_points).unwrap_or_default();
         let all = || plan.iter().flatten().chain(&spent);
-        self.check_home_of(all().collect(), &hosting.digest_key).await?;
+        self.check_plan_is_from_this_home(all().collect(), &hosting.digest_key).await?;
         let used_points = self.ledger.used(all().map(|point| point.id.clone()).collect()).await?;
         let record = SessionRecord {
             plan: plan.map(Into::into),
@@ -206,7 +118,11 @@ impl Daemon {
     }
 
     /// A plan's digests mean nothing under another key, and another ledger would use its points again.
-    async fn check_home_of(&self, points: Vec<&Write>, digest_key: &[u8; 32]) -> Result<(), Error> {
+    async fn check_plan_is_from_this_home(
+        &self,
+        points: Vec<&Write>,
+        digest_key: &[u8; 32],
+    ) -> Result<(), Error> {
         let key = IdentityKey::new(digest_key);
         let mut is_foreign =
             points.iter().filter_map(|point| point.identity.as_ref()).any(|it| it.key != key.id());
@@ -224,56 +140,8 @@ impl Daemon {
         Ok(())
     }
 
-    /// Opens a session with no proxy. `files` are those of its policy. Also returns warnings for the caller.
-    pub async fn open_for_tools(
-        &self,
-        request: &Open,
-        policy: Policy,
-        opener: &str,
-        files: &[&Path],
-    ) -> Result<(Arc<Gate>, Vec<String>), Error> {
-        let rules = self.settings.rules(request.mode, policy);
-        self.check_own_files(&rules, files)?;
-        let (credentials, _) = self.load_credentials(request, &rules).await?;
-        let (gate, notices) =
-            self.make_gate(request, rules, credentials, opener, SessionRecord::default()).await?;
-        let live = Live::new(gate.clone(), None, None, request.watch, None);
-        self.sessions.lock().insert(gate.session.id.clone(), Arc::new(live));
-        Ok((gate, notices))
-    }
-
-    /// Opens a session of tool calls that has a proxy too, for their server. If that `drives_a_browser`, its calls pass.
-    pub async fn open_for_tools_with_proxy(
-        self: &Arc<Self>,
-        request: &Open,
-        policy: Policy,
-        opener: &str,
-        files: &[&Path],
-        drives_a_browser: bool,
-    ) -> Result<(Arc<Gate>, Opened), Error> {
-        let hosting = self.hosting.as_ref().ok_or(Error::NoDaemon)?;
-        self.check_own_files(&self.settings.rules(request.mode, request.check()?), files)?;
-        let mut opened = self.open(request.clone(), policy, opener).await?;
-        let gate = self.live(&opened.session.id).await?.gate.clone();
-        if !drives_a_browser {
-            return Ok((gate, opened));
-        }
-        let rules = gate.session.rules().with_learnt(browser_server::calls_as_reads());
-        gate.session.set_rules(rules, &hosting.digest_key);
-        opened.notices.extend((self.settings.floor >= Mode::Auto).then(|| {
-            "this host's settings have a floor (a loosest allowed mode), so a call passes only by a `reads` rule of the host's policy".into()
-        }));
-        Ok((gate, opened))
-    }
-
-    fn check_own_files(&self, rules: &Rules, files: &[&Path]) -> Result<(), Error> {
-        let own = [self.settings.home.path()].into_iter().chain(self.settings.policy_file.as_deref());
-        tool::check_own_files(rules, &own.chain(files.iter().copied()).collect::<Vec<_>>())
-            .map_err(Error::Invalid)
-    }
-
     /// Completes a session's `record`, and saves it. Also returns warnings for the caller.
-    async fn make_gate(
+    pub(super) async fn make_gate(
         &self,
         request: &Open,
         rules: Rules,
@@ -281,7 +149,7 @@ impl Daemon {
         opener: &str,
         record: SessionRecord,
     ) -> Result<(Arc<Gate>, Vec<String>), Error> {
-        let hosting = self.hosting.as_ref().ok_or(Error::NoDaemon)?;
+        let hosting = self.hosting()?;
         if self.stopping.is_cancelled() {
             return Err(Error::Start("it is shutting down".into()));
         }
@@ -303,8 +171,10 @@ impl Daemon {
             )
         });
         let judge = judge.transpose().map_err(Error::Invalid)?;
-        let mut notices: Vec<_> =
-            notices(request, &rules).into_iter().chain(judge.iter().flat_map(Judge::notices)).collect();
+        let mut notices: Vec<_> = floor_warnings(request, &rules)
+            .into_iter()
+            .chain(judge.iter().flat_map(Judge::notices))
+            .collect();
         notices.extend(credentials.warnings());
         let unbound =
             record.plan.iter().flat_map(|plan| plan.iter()).filter(|point| point.user.is_none()).count();
@@ -312,7 +182,7 @@ impl Daemon {
             notices.push(format!("the gate can't tell who was signed in for {unbound} of the plan's points, so they would pass for any user"));
         }
         platform::withhold(&rules.secret_variables());
-        // A floor may have made it a rehearsal.
+        // The host's floor may have raised the mode to `rehearse`, where nothing is staged.
         let stage = request.stage && rules.mode() == Mode::Ask;
         let config = GateConfig {
             judge,
@@ -363,7 +233,8 @@ impl Daemon {
     }
 }
 
-fn notices(request: &Open, rules: &Rules) -> Vec<String> {
+/// Where the host's floor overrules what the request asked for.
+fn floor_warnings(request: &Open, rules: &Rules) -> Vec<String> {
     let mode = rules.mode();
     let raised = (mode != request.mode)
         .then(|| format!("this host's floor is {mode} (its settings allow no looser mode), so the mode is {mode} and not {}", request.mode));

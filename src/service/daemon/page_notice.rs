@@ -8,7 +8,7 @@ use crate::{
     ledger::Ledger,
     model::Write,
     service::advice::{advice, needs_a_notice},
-    ui::terminal::shortened,
+    ui::{terminal::shortened, words::spaced},
 };
 
 /// Of the writes that change together, only the latest are shown.
@@ -31,7 +31,7 @@ impl Live {
 }
 
 fn notice(write: &Write) -> Notice {
-    let (request, state) = (&write.request, write.state.to_string().replace('_', " "));
+    let (request, state) = (&write.request, spaced(write.state));
     Notice {
         id: write.id.clone(),
         page: write.source.url.clone().unwrap_or_else(|| request.origin().into()),

@@ -22,7 +22,8 @@ pub struct Observer {
     named: Option<String>,
     /// The session of the last call, where none is named.
     followed: Mutex<Option<String>>,
-    /// How far each session has been told. It is locked for a whole call, so that two never tell the same.
+    /// For each session, the last event that was reported. It stays locked for a whole call, so that
+    /// concurrent calls don't report the same write.
     cursors: tokio::sync::Mutex<HashMap<String, u64>>,
 }
 
@@ -41,7 +42,8 @@ impl Observer {
             .post(&discovery::route("sessions", &id, "collect"), &request)
             .await?;
 
-        // What the ledger could not take has no number and comes at each call, so it goes last.
+        // A write that the ledger failed to store has `seq` 0 and is returned by every call, so it is sorted
+        // last.
         let mut writes = writes.to_vec();
         writes.sort_by_key(|write| (write.seq == 0, write.seq));
         let overflow = writes.iter().enumerate().filter(|(_, write)| answer::matters(write)).nth(MAX_WRITES);

@@ -54,7 +54,7 @@ impl Run {
             return Ok(None);
         }
         let staged = self.review_job(true).await;
-        // They are shown below the job.
+        // The warnings are printed below the job, so `catch_up` must not print them now.
         self.warned = staged.as_ref().map_or(self.warned, |staged| staged.warnings.len());
         self.catch_up(false).await?;
         Ok(staged)
@@ -93,7 +93,7 @@ impl Run {
                 Some(staged) if staged.warnings.len() > self.warned => return self.put_job(&staged, prompt),
                 _ => self.decide("approve", ids).await,
             },
-            // From the last, so that none is denied already for needing another.
+            // Last first, since denying a write also denies the later ones that need its id.
             JobAnswer::Deny(ids) => self.decide("deny", ids.into_iter().rev().collect()).await,
             JobAnswer::Show(id) => {
                 let write = self.client.get(&crate::service::discovery::route("writes", &id, "")).await;

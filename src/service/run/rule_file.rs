@@ -53,7 +53,8 @@ impl RuleFile {
             }
         }
         if policy.is_some_and(|policy| report_file::is_same_file(policy, path)) {
-            // Its rules apply already. Only the numbers of the lines that follow matter.
+            // Its rules already apply as the session's policy. Blank lines keep the line numbers of new rules
+            // right.
             text.text = "\n".repeat(text.text.lines().count());
         }
         request.secrets.extend(learnt.secrets().clone());

@@ -7,7 +7,10 @@ use serde::Serialize;
 use super::{Prose, Text, Url, fields, fields::Row, visible_lines};
 use crate::{
     model::{Channel, Hint, Kind, SourceType, State, Write, format, format::visible},
-    ui::contents::{self, ChangeRow},
+    ui::{
+        contents::{self, ChangeRow},
+        words::spaced,
+    },
 };
 
 #[derive(Serialize)]
@@ -116,11 +119,6 @@ fn facts(write: &Write) -> Vec<(&'static str, String)> {
         ("duplicate of", write.duplicate_of.clone()),
     ];
     facts.into_iter().filter_map(|(label, value)| Some((label, visible(value?.trim_end()).into()))).collect()
-}
-
-/// A code such as `not_sent`, as words.
-pub fn spaced(code: impl Display) -> String {
-    code.to_string().replace('_', " ")
 }
 
 /// Before and after.

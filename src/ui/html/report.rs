@@ -5,17 +5,17 @@ use std::{
     fmt::{self, Display},
 };
 
-use super::{Card, Prose, Text, card::spaced, document};
+use super::{Card, Prose, Text, document};
 use crate::{
     model::{Commit, Write},
     report::{Report, WriteList},
-    ui::{headline::Headline, table::Sheet},
+    ui::{headline::Headline, table::Sheet, words::spaced},
 };
 
 const POLICY: &str = "<meta http-equiv=Content-Security-Policy \
                       content=\"default-src 'none'; style-src 'unsafe-inline'; img-src data:\">";
 
-/// As many as a job can have.
+/// How many writes the table at the top shows: as many as a job can have.
 const AT_A_GLANCE: usize = 5000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -67,7 +67,7 @@ fn opening(report: &Report, title: &str) -> String {
 }
 
 fn writes(f: &mut fmt::Formatter<'_>, writes: &WriteList) -> fmt::Result {
-    let counts = counted(writes);
+    let counts = parts_and_repeats(writes);
     let work = counts.iter().filter(|(part, _)| *part == Part::Work).count();
     if work > 1 {
         let first = writes.iter().filter(|write| part_of(write) == Part::Work).take(AT_A_GLANCE.min(work));
@@ -130,9 +130,10 @@ fn part_of(write: &Write) -> Part {
     }
 }
 
-/// Each write's part, and how many it stands for. One that was not sent stands for those that repeat it exactly, and they
-/// for none. One that left stands alone.
-fn counted(writes: &WriteList) -> Vec<(Part, usize)> {
+/// For each write: its part of the page, and how many writes its card stands for. The first of several
+/// identical unsent writes stands for all of them, and the others get 0. A write that has left the gate is
+/// never merged.
+fn parts_and_repeats(writes: &WriteList) -> Vec<(Part, usize)> {
     let (mut counts, mut firsts) = (Vec::new(), HashMap::new());
     for write in writes.iter() {
         let exact = write.identity.as_ref().and_then(|it| it.exact.as_ref()).filter(|_| !write.has_left());

@@ -2,8 +2,11 @@
 
 use std::fmt::{self, Display};
 
-use super::{Text, Url, card::spaced};
-use crate::ui::table::{Group, Line, Sheet};
+use super::{Text, Url};
+use crate::ui::{
+    table::{Group, Line, Sheet},
+    words::spaced,
+};
 
 /// More shared values are folded away.
 const MAX_SHARED: usize = 12;

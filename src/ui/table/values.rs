@@ -73,7 +73,7 @@ impl<'a> Value<'a> {
         let value = Self::new(&field.value, Some(&field.name), request);
         Self {
             tags: format::tags(field).into_iter().filter(|tag| tag != "masked").collect(),
-            // Which secret stands where any may stand says nothing.
+            // If a masked value may vary, its digest would only make equal rows look different.
             digest: field.digest.as_deref().filter(|_| !(value.varies && field.masked)),
             is_literal: field.literal,
             ..value

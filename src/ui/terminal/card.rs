@@ -5,7 +5,7 @@ use crate::{
     model::{
         ChangeKind, Changes, Description, Field, Reason, SourceType, State, Write, format, format::visible,
     },
-    ui::contents,
+    ui::{contents, words::spaced},
 };
 
 /// How much of a write is shown. `value` and `name` count characters.
@@ -49,7 +49,7 @@ pub fn in_full(write: &Write) -> String {
 
 fn card_within(room: &Room, write: &Write, count: usize) -> String {
     let request = &write.request;
-    let state = paint(style_of(write.state), write.state.to_string().replace('_', " "));
+    let state = paint(style_of(write.state), spaced(write.state));
     let title = paint(
         BOLD,
         format!(
@@ -60,7 +60,7 @@ fn card_within(room: &Room, write: &Write, count: usize) -> String {
     );
     let source = (write.source.kind != SourceType::Unknown).then(|| {
         let url = write.source.url.as_deref().map(|url| shortened(url, 100)).unwrap_or_default();
-        format!("from {} {url}", write.source.kind.to_string().replace('_', " ")).trim_end().to_owned()
+        format!("from {} {url}", spaced(write.source.kind)).trim_end().to_owned()
     });
     let facts = [
         write.mark.as_deref().map(|mark| format!("during {}", visible(mark))),

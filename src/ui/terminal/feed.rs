@@ -3,7 +3,10 @@
 use std::{collections::HashMap, hash::BuildHasher};
 
 use super::{BOLD, FAINT, paint, progress, shortened, style_of};
-use crate::model::{Channel, Kind, Proposal, State, Write, format::visible};
+use crate::{
+    model::{Channel, Kind, Proposal, State, Write, format::visible},
+    ui::words::spaced,
+};
 
 /// A page that retries would bury all else. The report counts the repeats.
 const REPEATS: usize = 3;
@@ -97,7 +100,7 @@ impl Feed {
 }
 
 pub fn line(write: &Write) -> String {
-    let state = format!("{:<8}", write.state.to_string().replace('_', " "));
+    let state = format!("{:<8}", spaced(write.state));
     let what =
         format!("{} {}", shortened(&write.request.shown_method(), 40), shortened(&write.request.url, 140));
     let notes = [

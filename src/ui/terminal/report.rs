@@ -10,7 +10,7 @@ use crate::{
     },
     policy::advice::App,
     report::Report,
-    ui::headline::Headline,
+    ui::{headline::Headline, words::spaced},
 };
 
 const MAX_GROUPS: usize = 40;
@@ -66,7 +66,7 @@ pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
             hides_points |= points[MAX_GROUPS..].iter().any(|point| point.state == PointState::NotReached);
         }
         let points = points.into_iter().take(MAX_GROUPS).map(|point| {
-            let state = format!("{:<12}", point.state.to_string().replace('_', " "));
+            let state = format!("{:<12}", spaced(point.state));
             let style = if point.state == PointState::Passed { GOOD } else { STOP };
             format!(
                 "{}{} {}",
@@ -147,20 +147,9 @@ pub fn writes(writes: &[Write]) -> String {
     let mut overview = Overview::default();
     writes.iter().for_each(|write| overview.add(write.clone()));
     if writes.is_empty() {
-        "No writes.
-"
-        .into()
+        "No writes.\n".into()
     } else {
-        format!(
-            "
-{}
-",
-            [overview.blocks(), overview.steps].concat().join(
-                "
-
-"
-            )
-        )
+        format!("\n{}\n", [overview.blocks(), overview.steps].concat().join("\n\n"))
     }
 }
 
@@ -274,10 +263,6 @@ impl Group {
     fn cards(&self) -> String {
         let shown = self.variants.iter().map(|(_, count)| count).sum();
         let cards = self.variants.iter().map(|(write, count)| card(write, *count));
-        cards.chain(left_out(self.count, shown, "like it")).collect::<Vec<_>>().join(
-            "
-
-",
-        )
+        cards.chain(left_out(self.count, shown, "like it")).collect::<Vec<_>>().join("\n\n")
     }
 }

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use super::{BAD, BOLD, FAINT, STOP, paint};
 use crate::{
     model::{State, Write, format::visible},
-    ui::table::{Cell, Row, Table},
+    ui::{
+        table::{Cell, Row, Table},
+        words,
+    },
 };
 
 /// Where the output is no terminal.
@@ -48,7 +51,7 @@ pub(super) fn held(writes: &[Write]) -> String {
 }
 
 fn render(tables: &[Table], noun: &str, width: Option<usize>) -> String {
-    let counted = |count: usize| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let counted = |count: usize| words::counted(count as u64, noun);
     let mut lines = Vec::new();
     for table in tables {
         let title = paint(BOLD, &table.title);

@@ -37,7 +37,7 @@ enum Kind {
 pub struct Job {
     kind: Kind,
     context: Option<Context>,
-    /// Of a plan's file, as a word of a command line.
+    /// The path of the plan's file, quoted for a shell.
     file: Option<String>,
     sheet: Sheet,
     /// Of the staged writes, or of the writes that have used a point.

@@ -150,7 +150,8 @@ impl Standing {
     }
 }
 
-/// Answers at once. A browser has six connections to a gate, so a tab that kept one open would starve the others.
+/// Answers at once, and never long-polls: a browser allows six connections to one host, so a few open tabs
+/// would use them all.
 pub async fn news(State(daemon): Api, caller: Caller, after: Asked<After>) -> Reply<Unlisted<News>> {
     let approver = caller.approver("follow the console")?;
     let (writes, seq) = match after.map_err(Problem::invalid)?.after {

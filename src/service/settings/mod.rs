@@ -1,4 +1,6 @@
-//! The host's settings: `config.toml` in the home, under the `WRITEGATE_` variables.
+//! The host's settings, from `config.toml` in the home. A `WRITEGATE_` variable overrides the file.
+
+mod policy_file;
 
 use std::{
     net::SocketAddr,
@@ -12,13 +14,13 @@ use rustls::pki_types::CertificateDer;
 use serde::Deserialize;
 use url::Url;
 
+pub use self::policy_file::{compile_policy, load_policy, optional_policy, read_toml};
 use super::notice;
 use crate::{
-    body::decode::Schemas,
     ledger::{self, Ledger},
     model::Mode,
     policy,
-    policy::{Policy, Rules, Text},
+    policy::{Policy, Rules},
     sys::{
         home,
         home::Home,
@@ -27,7 +29,6 @@ use crate::{
             parent::{Bypass, Parent},
             roots,
         },
-        text,
     },
 };
 
@@ -53,9 +54,9 @@ pub struct Settings {
     pub upstream_roots: Vec<CertificateDer<'static>>,
     pub parent: Option<Parent>,
     pub webhook: Option<Endpoint>,
-    /// Without it, the webhook's host decides.
+    /// If this is `None`, the format is guessed from the webhook's host name.
     pub webhook_format: Option<notice::Format>,
-    /// In place of the home's own.
+    /// Signs the webhook's notices, in place of the key in the home.
     pub webhook_secret: Option<Vec<u8>>,
     pub remote_console: Option<RemoteConsole>,
     /// The plan that the console shows. Only `console --plan` sets it.
@@ -125,7 +126,7 @@ impl Settings {
         }
     }
 
-    /// Those of a session with this mode and policy, on this host.
+    /// The rules of a session with this mode and policy, combined with the host's floor and policy.
     pub fn rules(&self, mode: Mode, own: Policy) -> Rules {
         Rules::new(self.floor, self.policy.load_full(), mode, Arc::new(own)).at_home(self.home.path())
     }
@@ -156,7 +157,7 @@ impl Settings {
         Dialer::new(self.home.clone(), self.upstream_roots.clone(), self.parent.clone()).into()
     }
 
-    /// Checks them all, and makes nothing.
+    /// Reads and checks every setting. It starts nothing.
     pub fn load() -> Result<Self, Error> {
         Self::load_in(Home::locate()?)
     }
@@ -212,7 +213,7 @@ impl Settings {
     }
 }
 
-/// In the order in which they count. There is one parent, for http and https alike.
+/// The first that is set wins. The same parent proxy serves both http and https.
 const PROXY_VARIABLES: &[&str] = &["https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY"];
 
 fn first_set(names: &[&'static str]) -> Option<(&'static str, String)> {
@@ -228,7 +229,7 @@ fn parent_from_environment(bypass: Bypass) -> Result<Option<Parent>, String> {
     Parent::parse(&url, bypass).map(Some).map_err(|cause| format!("{name}: {cause}"))
 }
 
-/// The config file's path.
+/// Looks a setting up: in its `WRITEGATE_` variable first, then in the config file, whose path this holds.
 struct Source<'a>(&'a Path);
 
 impl Source<'_> {
@@ -302,32 +303,4 @@ pub fn mode(text: &str) -> Result<Mode, String> {
         let modes: Vec<_> = Mode::value_variants().iter().map(Mode::to_string).collect();
         format!("{text:?} is not a mode; the modes are {}", modes.join(", "))
     })
-}
-
-pub fn read_toml(path: &Path) -> Result<Text, Error> {
-    let text = text::read(path).map_err(|source| Error::Unreadable { path: path.to_owned(), source })?;
-    Ok(Text::new(&path.to_string_lossy(), &text))
-}
-
-/// Reads and checks a policy, with its secrets from this process's environment.
-pub fn load_policy(path: &Path) -> Result<(Text, Policy), Error> {
-    let text = read_toml(path)?;
-    let policy = compile_policy(&text)?;
-    Ok((text, policy))
-}
-
-/// Reads its schemas and its calibration too, from the folder in the text's name. There may be no
-/// calibration yet.
-pub fn compile_policy(text: &Text) -> Result<Policy, Error> {
-    let mut policy = Policy::compile(text, &|name| std::env::var(name).ok())?;
-    policy.schemas = Schemas::load(Path::new(&text.name), &policy.protobuf)
-        .map_err(|cause| Error::Bad { origin: text.name.clone(), cause })?;
-    if let Some(name) = policy.judge().and_then(|judge| judge.calibration.as_ref()) {
-        let path = Path::new(&text.name).with_file_name("").join(name);
-        policy.calibration = match text::read(&path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => None,
-            read => Some(read.map_err(|source| Error::Unreadable { path, source })?),
-        };
-    }
-    Ok(policy)
 }
