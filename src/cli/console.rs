@@ -20,12 +20,12 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A write to show first
+    /// The id of a write to show first
     id: Option<String>,
-    /// Review a rehearsal's report as a plan, and drop points from it
+    /// Review the writes in a rehearsal's report, and remove those that should not be sent
     #[arg(long, value_name = "FILE")]
     plan: Option<PathBuf>,
-    /// Print the link, and open no browser
+    /// Print the link without opening a browser
     #[arg(long)]
     no_open: bool,
 }

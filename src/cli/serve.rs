@@ -25,16 +25,16 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Where the control API listens, on loopback; port 0 is the last one used, or else any
+    /// The loopback address of the control API. With port 0, it takes its last port if that is free
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:0", value_parser = address)]
     listen: SocketAddr,
-    /// Open a standing session here, which any number of browsers may share
+    /// Also open a session with its proxy at this address, which any number of browsers may share
     #[arg(long, value_name = "ADDR", value_parser = address)]
     proxy: Option<SocketAddr>,
-    /// The standing session's mode [default: rehearse]
+    /// The mode of the --proxy session [default: rehearse]
     #[arg(long, value_enum, requires = "proxy", ignore_case = true)]
     mode: Option<Mode>,
-    /// The standing session's policy
+    /// The policy file of the --proxy session
     #[arg(long, value_name = "FILE", requires = "proxy")]
     policy: Option<PathBuf>,
 }

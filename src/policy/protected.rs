@@ -102,11 +102,14 @@ fn terms(names: &[&str]) -> Vec<String> {
 impl OwnFiles {
     /// A tool can also reach the home through a folder above it.
     fn are_in(&self, value: &str, is_for_a_tool: bool) -> bool {
+        // macOS and Windows ignore case, and Windows takes either slash.
+        let plain = |path: &str| path.to_lowercase().replace('\\', "/");
+        let path = plain(value);
         let is_above =
-            |home: &str| is_for_a_tool && value.starts_with('/') && Path::new(home).starts_with(value);
+            |home: &str| is_for_a_tool && Path::new(&path).has_root() && Path::new(home).starts_with(&path);
         let mut parts = value.split(|it: char| it.is_whitespace() || "/\\\"'=<>;&|".contains(it));
         value.to_ascii_lowercase().contains("writegate")
-            || self.home.as_ref().is_some_and(|home| value.contains(home) || is_above(home))
+            || self.home.as_deref().map(plain).is_some_and(|home| path.contains(&home) || is_above(&home))
             || parts.any(|part| {
                 part.contains('.') && self.names.iter().any(|name| name.eq_ignore_ascii_case(part))
             })

@@ -77,7 +77,7 @@ pub struct Port {
 impl Port {
     pub fn bind(shared: &Shared, address: SocketAddr) -> io::Result<Self> {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-        socket.set_reuseaddr(true)?;
+        socket.set_reuseaddr(crate::sys::platform::REUSE_ADDRESS)?;
         socket.bind(address)?;
         let listener = socket.listen(4096)?;
         let address = listener.local_addr()?;

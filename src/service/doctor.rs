@@ -68,13 +68,13 @@ type Loaded = Result<Settings, settings::Error>;
 pub fn settings(settings: &Loaded) -> Finding {
     match settings {
         Ok(settings) if let Some(unused) = settings.unused_proxy() => {
-            Finding::warning(unused, "Set that if sites can be reached only through the proxy.")
+            Finding::warning(unused, "Set that variable if sites can be reached only through the proxy.")
         }
         Ok(Settings { floor, parent, webhook, .. }) => {
             let extras = [(parent.is_some(), ", a parent proxy"), (webhook.is_some(), ", a webhook")];
             let extras: String =
                 extras.iter().filter(|(is_set, _)| *is_set).map(|(_, words)| *words).collect();
-            Finding::ok(format!("floor {floor}{extras}"))
+            Finding::ok(format!("the loosest mode allowed is {floor}{extras}"))
         }
         Err(settings::Error::Home(_)) => Finding::skipped("home"),
         Err(error) if is_of_policy(error) => Finding::skipped("policy"),
@@ -177,9 +177,9 @@ pub fn policy(settings: &Loaded, file: Option<&Path>) -> Finding {
     }
     let has_own = settings.as_ref().map(|settings| !settings.policy.load().is_empty());
     match (file.map(Path::display), has_own) {
-        (Some(file), Ok(true)) => Finding::ok(format!("{file} and the host's are valid")),
+        (Some(file), Ok(true)) => Finding::ok(format!("{file} and the host's policy are valid")),
         (Some(file), _) => Finding::ok(format!("{file} is valid")),
-        (None, Ok(true)) => Finding::ok("the host's is valid"),
+        (None, Ok(true)) => Finding::ok("the host's policy is valid"),
         (None, Ok(false)) => Finding::ok("none, so the built-in rules alone apply"),
         (None, Err(_)) => Finding::skipped("settings"),
     }
@@ -209,7 +209,7 @@ pub async fn ledger(settings: &Settings) -> Finding {
 
 pub fn jail() -> Finding {
     match jail::probe() {
-        Ok(()) => Finding::ok("--jail can be made here"),
+        Ok(()) => Finding::ok("--jail works on this machine"),
         Err(error) => Finding::warning(error, "Only --jail needs it: use Linux, and allow user namespaces."),
     }
 }
@@ -245,8 +245,8 @@ pub async fn canary(settings: Settings) -> Finding {
     });
     match tried.await {
         Ok((0, _)) => Finding::warning(
-            "the browser started, but it has no watcher to run the canary",
-            "Use Chrome, Chromium or Edge to have it, and to learn who sent each write.",
+            "the browser started, but the gate can't observe it over DevTools, so no test write was made",
+            "Use Chrome, Chromium or Edge to get that check, and to see what caused each write.",
         ),
         Ok((_, took)) => {
             Finding::ok(format!("the browser made a write, and the gate caught it ({took:.1} s)"))

@@ -32,7 +32,8 @@ impl Written {
     pub fn bears_on(&self, read: &Action) -> bool {
         let written = self.0.read();
         let is_an_asset = || read.path.rsplit_once('.').is_some_and(|(_, ending)| ASSETS.contains(&ending));
-        let has = |kind: String| written.contains(&(read.target.clone(), kind));
+        // Once nothing more is noted, any read may be of something that was written.
+        let has = |kind: String| written.len() >= MAX_KEPT || written.contains(&(read.target.clone(), kind));
         if written.is_empty() || read.channel == Channel::Socket || read.method == "OPTIONS" || is_an_asset()
         {
             return false;

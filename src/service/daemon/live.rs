@@ -263,7 +263,7 @@ impl Daemon {
         let has_browser =
             self.hosted(&record.id).map_or(record.is_open(), |live| live.running_browser().is_some());
         View {
-            ca: self.settings.home.path().join("certs/ca.pem"),
+            ca: self.settings.home.path().join("certs").join("ca.pem"),
             cdp_url: record.cdp_url.filter(|_| has_browser),
             bidi_url: record.bidi_url.filter(|_| has_browser),
             browser_pid: record.browser_pid.filter(|_| has_browser),

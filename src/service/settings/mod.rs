@@ -186,7 +186,7 @@ impl Settings {
             policy: ArcSwap::new(policy.unwrap_or_default()),
             policy_file,
             browser: source.get("browser", file.browser, |path, base| {
-                Ok(if path.contains('/') { base.join(path) } else { path.into() })
+                Ok(if path.contains(std::path::is_separator) { base.join(path) } else { path.into() })
             })?,
             upstream_roots: source
                 .get("upstream_ca", file.upstream_ca, |path, base| roots::read(&base.join(path)))?

@@ -1,9 +1,9 @@
 //! Sessions, for people.
 
 use super::{BOLD, FAINT, paint, writes};
-use crate::model::{
-    CAPABILITIES, Opened, View,
-    format::{quoted, visible},
+use crate::{
+    model::{CAPABILITIES, Opened, View, format::visible},
+    sys::platform::{self, BROWSER_BY_HAND},
 };
 
 pub fn opened(Opened { session, writes: first, .. }: &Opened) -> String {
@@ -20,9 +20,9 @@ pub fn opened(Opened { session, writes: first, .. }: &Opened) -> String {
         }
         None => {
             let flags: String =
-                session.chrome_args.iter().map(|flag| format!(" \\\n    {}", quoted(flag))).collect();
+                session.chrome_args.iter().map(|flag| platform::next_argument(flag)).collect();
             format!(
-                "\nStart each browser like this, with a profile and a DevTools port of its own:\n  chromium --user-data-dir=\"$(mktemp -d)\" --remote-debugging-port=9222{flags}\n\n\
+                "\nStart each browser like this, with a profile and a DevTools port of its own:\n  {BROWSER_BY_HAND} --remote-debugging-port=9222{flags}\n\n\
                  Then prove that it is gated, and watch its writes:\n  writegate session attach {id} --cdp http://127.0.0.1:9222\n  writegate events --session {id} --follow\n"
             )
         }

@@ -146,6 +146,7 @@ async fn a_new_boundary_round_very_many_fields() {
     .await;
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn another_home_on_the_same_database_refuses_the_retry() {
     let (database, origin) = (Postgres::new().await, Origin::new(Wire::Both).await);

@@ -276,6 +276,7 @@ async fn it_holds_for_an_allow_rule_an_approval_and_a_commit_point() {
     }
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn another_host_of_a_fleet_refuses_the_retry() {
     for shares_its_key in [true, false] {

@@ -185,6 +185,7 @@ async fn no_hand_over_close_or_dead_gate_sends_it() {
     origin.saw_nothing();
 }
 
+#[cfg(unix)]
 #[tokio::test]
 async fn a_session_goes_on_after_a_job_and_closing_waits_for_an_approved_one() {
     let (origin, database) = (order_site(Wire::Both).await, Postgres::new().await);

@@ -2,7 +2,9 @@
 
 #[cfg(unix)]
 pub mod fleet;
+#[cfg(unix)]
 pub mod formats;
+#[cfg(unix)]
 mod plans;
 #[cfg(unix)]
 pub mod receipts;

@@ -7,6 +7,7 @@ mod defences;
 mod dispatch;
 mod fidelity;
 mod http1_sites;
+#[cfg(unix)]
 pub mod limits;
 mod parent;
 mod refusal;

@@ -1,6 +1,7 @@
 //! `writegate serve`, its API and the commands that call it, with no browser.
 
 mod access;
+#[cfg(unix)]
 mod approvers;
 mod ci;
 mod commands;
@@ -9,6 +10,7 @@ mod events;
 mod history;
 mod isolation;
 mod loss;
+#[cfg(unix)]
 pub mod operating;
 mod person;
 pub mod run;

@@ -61,8 +61,16 @@ impl H2 {
         let (sender, mut connection) = opened.map_err(|error| dial::Error::Closed(causes(&error)))?;
         let (driven, mut unwidened) = (link.clone(), Some(windows));
         connector.drive(poll_fn(move |cx| {
-            unwidened.take_if(|windows| driven.carries_bulk.load(Relaxed) && windows.widen(&mut connection));
-            Pin::new(&mut connection).poll(cx).map(|_| driven.is_retired.store(true, Relaxed))
+            let polled = Pin::new(&mut connection).poll(cx);
+            // One poll can fill the first window, and then nothing else would wake this task.
+            if polled.is_pending()
+                && unwidened
+                    .take_if(|it| driven.carries_bulk.load(Relaxed) && it.widen(&mut connection))
+                    .is_some()
+            {
+                cx.waker().wake_by_ref();
+            }
+            polled.map(|_| driven.is_retired.store(true, Relaxed))
         }));
         Ok(Self { sender, link, streams: Arc::default(), space: stream.space })
     }

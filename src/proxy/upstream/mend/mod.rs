@@ -104,7 +104,11 @@ impl<T, M: Mend> Mended<T, M> {
     {
         if !self.is_reset {
             match ready!(write(Pin::new(&mut self.inner))) {
-                Err(error) if matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => {}
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::BrokenPipe | ErrorKind::ConnectionReset | ErrorKind::ConnectionAborted
+                    ) => {}
                 written => return Poll::Ready(written),
             }
             self.is_reset = true;

@@ -31,6 +31,18 @@ pub const BROWSER_TELLS_VERSION: bool = true;
 /// Why Firefox can't be gated here, if it can't.
 pub const NO_FIREFOX: Option<&str> = None;
 
+/// How a person starts a browser with a new profile.
+pub const BROWSER_BY_HAND: &str = if cfg!(target_os = "macos") {
+    r#"open -na 'Google Chrome' --args --user-data-dir="$(mktemp -d)""#
+} else {
+    r#"chromium --user-data-dir="$(mktemp -d)""#
+};
+
+/// One more argument of that command, on a line of its own.
+pub fn next_argument(word: &str) -> String {
+    format!(" \\\n    {}", quoted(word))
+}
+
 /// Names to look for on the PATH, and whole paths.
 pub fn usual_browsers() -> Vec<PathBuf> {
     let linux = [

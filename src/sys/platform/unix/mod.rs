@@ -20,6 +20,9 @@ pub const LACKS: &[&str] = if cfg!(target_os = "linux") {
 /// The error of a socket for an address family that the system does not have.
 pub const NO_SUCH_FAMILY: i32 = libc::EAFNOSUPPORT;
 
+/// Whether a listener needs SO_REUSEADDR to get a port that has just been in use.
+pub const REUSE_ADDRESS: bool = true;
+
 pub fn is_root() -> bool {
     nix::unistd::geteuid().is_root()
 }

@@ -28,6 +28,14 @@ pub const NO_FIREFOX: Option<&str> = Some(
     "can't be gated on Windows, whose `certutil` is not the one that edits its profile. Use Chrome or Edge",
 );
 
+/// How a person starts a browser with a new profile, in cmd.exe.
+pub const BROWSER_BY_HAND: &str = r#"start chrome --user-data-dir="%TEMP%\profile-%RANDOM%""#;
+
+/// One more argument of that command, on a line of its own. It holds no quote.
+pub fn next_argument(word: &str) -> String {
+    format!(" ^\n    \"{word}\"")
+}
+
 pub fn usual_browsers() -> Vec<PathBuf> {
     let folders = ["ProgramFiles", "ProgramFiles(x86)", "LOCALAPPDATA"].map(env::var_os);
     let programs = [

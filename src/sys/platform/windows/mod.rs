@@ -16,11 +16,15 @@ pub use self::{browser::*, children::*, files::*, signals::*, terminal::*};
 pub const LACKS: &[&str] = &[
     "Firefox is refused",
     "a script that replaces NODE_OPTIONS runs Playwright ungated, which the report then says",
+    "the commands that hints suggest are quoted for a Unix shell",
     "there is no SIGUSR1, so a daemon reloads its policy only when the file changes",
 ];
 
 /// The error of a socket for an address family that the system does not have: WSAEAFNOSUPPORT.
 pub const NO_SUCH_FAMILY: i32 = 10047;
+
+/// Here SO_REUSEADDR would let a listener share its port with another.
+pub const REUSE_ADDRESS: bool = false;
 
 /// Chromium's sandbox works for an administrator too.
 pub fn is_root() -> bool {
