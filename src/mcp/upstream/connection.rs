@@ -153,7 +153,7 @@ impl Connection {
     }
 
     pub(super) fn is_closed(&self) -> bool {
-        let has_ended = |child: &mut Child| !matches!(child.try_wait(), Ok(None));
+        let has_ended = |(child, _): &mut (Child, Group)| !matches!(child.try_wait(), Ok(None));
         self.closed.is_cancelled() || self.child.lock().as_mut().is_some_and(has_ended)
     }
 

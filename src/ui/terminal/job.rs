@@ -4,10 +4,11 @@ use std::{io::Write as _, time::Duration};
 
 use tokio::time::{Instant, sleep_until};
 
-use super::{BOLD, FAINT, card, chain, paint, progress, table, tty::Keyboard, warn};
+use super::{BOLD, FAINT, card, chain, paint, progress, table, warn};
 use crate::{
     model::{State, Write, format::visible},
     report::WriteList,
+    sys::platform::Keyboard,
 };
 
 /// A longer job is shown as tables.

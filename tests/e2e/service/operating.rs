@@ -70,7 +70,7 @@ async fn metrics_count_what_happens_and_name_no_url_or_agent() {
     for line in reply.text().lines().filter(|line| !line.starts_with('#')) {
         let name = line.split(['{', ' ']).next().unwrap();
         says(reply.text(), &format!("# TYPE {} ", name.trim_end_matches("_total")));
-        says(include_str!("../../../docs/operating.md"), name);
+        says(include_str!("../../../docs/daemon.md"), name);
     }
 }
 
