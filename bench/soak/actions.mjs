@@ -8,6 +8,7 @@ import { FAULTS, FILLER, KEY } from './origin.mjs';
 /** @import { Origins } from './origin.mjs' */
 /** @typedef {{ id: string, mode: Mode, client: Client, origins: Origins, log: Log }} Session */
 
+const READ_PATIENCE_MS = 20_000;
 const KINDS = { read: 55, write: 32, upload: 4, socket: 9 };
 const ANSWERS = { approve: 60, deny: 25, ignore: 15 };
 
@@ -15,12 +16,13 @@ const ANSWERS = { approve: 60, deny: 25, ignore: 15 };
 export async function act(session, dice) {
   const kind = dice.pick(KINDS);
   const leave = new AbortController();
-  const timers = [
-    setTimeout(() => {
-      session.log.wrong.push(`a ${kind} of ${session.id} hung`);
-      leave.abort();
-    }, PATIENCE_MS),
-  ];
+  const doing = { what: `a ${kind}` };
+  const giveUp = () => {
+    session.log.wrong.push(`${doing.what} of ${session.id} hung`);
+    leave.abort();
+  };
+  // A session's end would hide a read that hangs for less than its life.
+  const timers = [setTimeout(giveUp, kind === 'read' ? READ_PATIENCE_MS : PATIENCE_MS)];
   /** @param {string} who @param {number} ms */
   function hangUp(who, ms) {
     const timer = setTimeout(() => {
@@ -30,7 +32,7 @@ export async function act(session, dice) {
     timers.push(timer);
   }
   if (kind === 'socket') await talk(session, dice, leave.signal, hangUp);
-  else await call(session, kind, dice, leave.signal, hangUp);
+  else await call(session, kind, dice, leave.signal, hangUp, doing);
   for (const timer of timers) clearTimeout(timer);
 }
 
@@ -41,14 +43,15 @@ function mark({ id, mode, log }, kind, dice) {
 
 /**
  * @param {Session} session @param {string} kind @param {Dice} dice @param {AbortSignal} signal
- * @param {(who: string, ms: number) => void} hangUp
+ * @param {(who: string, ms: number) => void} hangUp @param {{ what: string }} doing
  */
-async function call(session, kind, dice, signal, hangUp) {
+async function call(session, kind, dice, signal, hangUp, doing) {
   const { client, origins, log } = session;
   const [near, far] = [dice.pick({ h1: 1, h2: 1 }), dice.pick({ h1: 1, h2: 1 })];
   const fault = dice.pick(FAULTS);
   const size = kind === 'read' ? 2 ** dice.between(8, 19) : 256;
   const path = `/${kind}/${fault}/${size}/${kind === 'read' ? 'page' : mark(session, kind, dice)}`;
+  doing.what = `${near} to ${far} ${path}`;
   const partial = kind === 'upload' && dice.chance(0.2);
   if (partial) hangUp('uploader', dice.between(100, 1000));
   else if (fault === 'silence') hangUp(`${near} client`, dice.between(1000, 4000));

@@ -48,3 +48,17 @@ fn each_folder_imports_only_from_those_before_it() {
         }
     }
 }
+
+#[test]
+fn only_sys_calls_a_system_by_its_own_interface() {
+    let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let marks = [" nix::", "libc::", "windows_sys::", "os::unix", "os::windows", "os::fd", "signal::unix"];
+    let (inside, outside): (Vec<_>, Vec<_>) = sources(&src)
+        .into_iter()
+        .filter(|file| {
+            fs::read_to_string(file).is_ok_and(|text| marks.iter().any(|mark| text.contains(mark)))
+        })
+        .partition(|file| file.starts_with(src.join("sys")));
+    assert!(!inside.is_empty());
+    assert_eq!(outside, [] as [PathBuf; 0]);
+}

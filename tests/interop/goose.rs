@@ -8,7 +8,7 @@ use crate::{
     support::*,
 };
 
-/// Installs the plugin and its policy as docs/hooks.md says.
+/// Installs the plugin and its policy as docs/mcp.md#hooks says.
 fn install_hook(home: &Home, rules: &str) {
     for folder in [".agents/plugins", ".config"] {
         fs::create_dir_all(home.path(folder)).unwrap();

@@ -66,6 +66,7 @@ impl Address {
         let mut config = read(&others.join("&")).map_err(|_| "its parameters do not fit together")?;
         let is_local = |host: &Host| match host {
             Host::Tcp(name) => name == "::1" || model::Host::parse(name).is_ok_and(|host| host.is_loopback()),
+            #[cfg(unix)]
             Host::Unix(_) => true,
         };
         let is_local = config.get_hosts().iter().all(is_local)
@@ -98,6 +99,7 @@ impl Address {
         let port = self.config.get_ports().first().unwrap_or(&5432);
         match self.config.get_hosts().first() {
             Some(Host::Tcp(name)) => format!("{name}, port {port}"),
+            #[cfg(unix)]
             Some(Host::Unix(folder)) => format!("the socket in {}", folder.display()),
             None => "the database".into(),
         }

@@ -83,7 +83,7 @@ fn writes(f: &mut fmt::Formatter<'_>, writes: &WriteList) -> fmt::Result {
     for (wanted, title, class) in [
         (Part::Work, "The work", ""),
         (Part::Background, "Caused by no gesture", "card rows"),
-        (Part::Rest, "Beside the work", "card rows"),
+        (Part::Rest, "Other writes", "card rows"),
     ] {
         let Some(last) = counts.iter().rposition(|(part, _)| *part == wanted) else { continue };
         write!(f, "<h2 class=heading>{title}</h2><div class='{class}'>")?;

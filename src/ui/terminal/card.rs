@@ -120,7 +120,7 @@ pub fn commands(write: &Write) -> String {
             format!("writegate deny {id}   drops it; for the job: {}", super::job::commands(write))
         }
         (_, until) => {
-            format!("writegate approve {id}   or   deny, until {} UTC", visible(until.unwrap_or_default()))
+            format!("writegate approve {id}   # or deny, until {} UTC", visible(until.unwrap_or_default()))
         }
     }
 }

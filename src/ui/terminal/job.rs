@@ -36,7 +36,7 @@ pub fn whole(writes: &[Write]) -> String {
 pub fn commands(write: &Write) -> String {
     let until = write.expires.as_deref().and_then(|time| time.get(11..19)).unwrap_or_default();
     format!(
-        "writegate approve --session {}   or   deny, until {} UTC",
+        "writegate approve --session {}   # or deny, until {} UTC",
         visible(&write.session),
         visible(until)
     )

@@ -131,9 +131,9 @@ pub fn render(report: &Report, saved_as: Option<&Path>) -> String {
         report.job.as_ref().filter(|job| !job.complete).map(|job| visible(&job.next).into_owned()),
         saved_as.as_ref().map(|path| paint(FAINT, format!("The whole report is in {}", visible(path)))),
         hides_points.then(|| {
-            let file = saved_as.as_deref().map_or_else(|| "REPORT.json".into(), quoted);
+            let file = saved_as.as_deref().map_or_else(|| "FILE".into(), quoted);
             format!(
-                "Not every write is shown above. To see each point: writegate plan show {}",
+                "Some writes or fields were left out above. To see them all: writegate plan show {}",
                 visible(&file)
             )
         }),
@@ -210,7 +210,7 @@ impl Overview {
         let mut blocks: Vec<String> = self.work.shown.iter().map(Group::cards).collect();
         blocks.extend(left_out(self.work.numbers.len(), MAX_GROUPS, "kinds of write"));
         blocks.extend(self.background.lines("Caused by no gesture"));
-        blocks.extend(self.rest.lines("Beside the work"));
+        blocks.extend(self.rest.lines("Other writes"));
         blocks.extend(self.hints.iter().map(|hint| {
             section(
                 &format!("{}:", visible(&hint.why)),

@@ -11,6 +11,7 @@ mod plan;
 mod pressure;
 #[allow(clippy::module_inception, reason = "the mode of that name")]
 mod record;
+#[cfg(unix)]
 mod reload;
 pub mod repeats;
 mod retry;

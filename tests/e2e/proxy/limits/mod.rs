@@ -1,4 +1,4 @@
-//! Each limit of docs/bounds.md, just below and far above, while another session goes on working.
+//! Each limit of docs/limits.md#bounds, just below and far above, while another session goes on working.
 
 mod bodies;
 mod connections;
