@@ -11,20 +11,36 @@ INTEROP += chromedriver jq npm:drivers pip:drivers npm:packages pip:packages
 INTEROP += newer-node npm:agents pip:browser-use
 INTEROP += npm:mcp npm:everything npm:filesystem npm:goose pip:mcp
 INTEROP += llama.cpp model:HuggingFaceTB/SmolLM2-135M-Instruct
-LINT := rust clippy npm:lint pip:lint shellcheck pip:mypy pip:gguf
+LINT := rust clippy npm:lint pip:lint shellcheck actionlint pip:mypy pip:gguf
 
-.PHONY: help demo test test-interop test-apps fuzz lint fmt schemas release packages bench tools
+# The tests that take long, by parts of their names: gibibytes, crashes by the hundred, time-outs and whole subsystems.
+SLOW := gibibyte killed_a_hundred job::load job::clients proxy::limits gate::timeouts gate::judge ledger::fleet
+SLOW += service::ending service::operating headless_shell light_watch
+SLOW += $(addprefix browser::,answers console daemon endings observer watcher)
+
+.PHONY: help demo test test-slow test-docs test-interop test-apps check-systems test-windows test-arm
+.PHONY: fuzz lint fmt schemas release packages bench tools
 
 help: ## list the targets
-	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-13s %s\n", $$1, $$2 }' Makefile
+	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
 
-demo: ## rehearse an edit of a sample shop in a real browser
+demo: ## stage an order at a sample shop in a real browser, and apply it
 	@$(need) rust chromium
 	cargo run -- demo
 
-test: ## run the tests, those in real Chromium too
+test: ## run the quick tests, some in real Chromium
 	@$(need) $(TEST)
-	cargo test --locked --no-fail-fast
+	cargo test --locked --no-fail-fast -- $(addprefix --skip=,$(SLOW))
+
+test-slow: ## run the tests that `make test` leaves out
+	@$(need) $(TEST)
+	cargo test --locked --no-fail-fast --lib --test e2e -- $(SLOW)
+
+test-docs: ## check the links, and run the commands of the README and the tutorial
+	@$(need) rust git chromium curl npm:rigs app:tiddlywiki
+	node tests/docs/links.mjs
+	$(if $(WRITEGATE_BIN),,cargo build --locked)
+	WRITEGATE_BIN="$(or $(WRITEGATE_BIN),$(CURDIR)/target/debug/writegate)" node tests/docs/run.mjs
 
 test-interop: ## run the tests against third-party programs
 	@$(need) $(INTEROP)
@@ -40,6 +56,16 @@ test-apps: ## test on real apps, and rewrite the results in docs/apps.md; APPS="
 	node tests/apps/run.mjs $(if $(KEEP),--keep "$(KEEP)") $(if $(TABLE),--table "$(TABLE)") \
 	  $(if $(CHECKS),--checks $(CHECKS)) $(APPS)
 
+check-systems: ## type-check and lint the program for macOS and Windows
+	@$(need) rust clippy
+	.ci/cross/check
+
+test-windows: ## build for Windows, and run the portable tests under Wine
+	.ci/cross/windows
+
+test-arm: ## build a static executable for 64-bit Arm, and run the portable tests under QEMU
+	.ci/cross/arm
+
 FUZZ ?= $(notdir $(wildcard tests/fuzz/seeds/*))
 FUZZ_SECONDS ?= 600
 
@@ -52,7 +78,7 @@ fuzz: ## fuzz each parser for ten minutes
 	    -timeout=60 -max_total_time=$(FUZZ_SECONDS) || exit; \
 	done
 
-lint: ## check the Rust, JavaScript, TypeScript, Python and shell
+lint: ## check the Rust, JavaScript, TypeScript, Python, shell and workflow
 	@$(need) $(LINT)
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
@@ -61,6 +87,9 @@ lint: ## check the Rust, JavaScript, TypeScript, Python and shell
 	.tools/npm/lint/node_modules/.bin/biome ci --error-on-warnings
 	.tools/npm/lint/node_modules/.bin/tsc --checkJs --strict --noEmit --module preserve --target es2023 \
 	  src/ui/console/*.js
+	.tools/npm/lint/node_modules/.bin/tsc --checkJs --strict --noEmit --module nodenext --target es2023 \
+	  --typeRoots .tools/npm/lint/node_modules/@types --types node tests/docs/*.mjs
+	.tools/actionlint/bin/actionlint
 	$(MAKE) -C clients lint
 	$(MAKE) -C bench/judge lint
 	$(MAKE) -C bench/soak lint

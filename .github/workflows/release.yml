@@ -74,7 +74,7 @@ jobs:
       - uses: actions/checkout@v5
       - run: rustup toolchain install 1.95.0 --profile minimal && rustup override set 1.95.0
       - run: |
-          .ci/cross/static '${{ matrix.arch }}' --release
+          .ci/cross/static '${{ matrix.arch }}' build --locked --release
           mkdir dist
           tar -czf 'dist/writegate-linux-${{ matrix.arch }}-static.tar.gz' LICENSE \
             -C 'target/cross/${{ matrix.arch }}-unknown-linux-musl/release' writegate

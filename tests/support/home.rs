@@ -104,8 +104,10 @@ impl Home {
     }
 
     /// `writegate`, with nothing of the test's own environment but what any program needs.
+    /// WRITEGATE_UNDER_TEST names another executable, such as one that is emulated.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_writegate"));
+        let other = std::env::var_os("WRITEGATE_UNDER_TEST");
+        let mut command = Command::new(other.unwrap_or_else(|| env!("CARGO_BIN_EXE_writegate").into()));
         command.env_clear().envs(system::inherited()).env("HOME", self.folder.path());
         command
             .env("WRITEGATE_HOME", self.path("home"))
@@ -178,7 +180,7 @@ impl Process {
     pub async fn ends(mut self) -> Done {
         let _open = self.child.stdin.take();
         let status = within("writegate to exit", self.child.wait()).await.unwrap();
-        Done { code: status.code(), stdout: self.stdout(), stderr: self.stderr() }
+        Done { code: system::exit_code(status), stdout: self.stdout(), stderr: self.stderr() }
     }
 }
 

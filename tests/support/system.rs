@@ -1,9 +1,14 @@
 //! What the tests do differently on Windows.
 
-use std::ffi::OsString;
+use std::{ffi::OsString, process::ExitStatus};
 
 #[cfg(unix)]
 pub use nix::sys::signal::Signal;
+#[cfg(windows)]
+use windows_sys::Win32::System::Threading::{OpenProcess, PROCESS_TERMINATE, TerminateProcess};
+
+/// The exit code that stands for a kill on Windows.
+const KILLED: i32 = 9009009;
 
 /// An operation that hands its environment to the test, then waits for a line or the end of stdin.
 pub const WAIT: &str = if cfg!(windows) {
@@ -35,9 +40,14 @@ pub enum Signal {
 }
 
 #[cfg(windows)]
+#[expect(unsafe_code, reason = "the standard library kills only a child that it may change")]
 pub fn signal(pid: u32, signal: Signal) {
     assert_eq!(signal, Signal::SIGKILL, "Windows has no such signal");
-    let (pid, mut all) = (sysinfo::Pid::from_u32(pid), sysinfo::System::new().unwrap());
-    all.refresh_processes(sysinfo::ProcessesToUpdate::Some(&[pid]), true);
-    all.process(pid).unwrap().kill();
+    // SAFETY: neither call takes a pointer. The handle is left open until the tests end.
+    assert_ne!(unsafe { TerminateProcess(OpenProcess(PROCESS_TERMINATE, 0, pid), KILLED as u32) }, 0);
+}
+
+/// `None` if it was killed.
+pub fn exit_code(status: ExitStatus) -> Option<i32> {
+    status.code().filter(|&code| !cfg!(windows) || code != KILLED)
 }

@@ -10,7 +10,7 @@ use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System, Updat
 
 use super::Epoch;
 
-/// Listing all processes is dear, so one list serves a whole walk down a tree.
+/// Listing all processes is costly, so the list is kept, and brought up to date once for a whole walk down a tree.
 const FRESH: Duration = Duration::from_millis(100);
 
 /// These systems note the time of day at which a process starts, and never change the note.
@@ -65,13 +65,16 @@ impl Running {
     }
 
     pub fn children(self) -> Vec<Self> {
-        static ALL: Mutex<Option<(Instant, System)>> = Mutex::new(None);
+        static ALL: Mutex<Option<(Option<Instant>, System)>> = Mutex::new(None);
         let mut all = ALL.lock();
-        if all.as_ref().is_none_or(|(taken, _)| taken.elapsed() > FRESH) {
-            *all =
-                table(ProcessesToUpdate::All, ProcessRefreshKind::nothing()).map(|it| (Instant::now(), it));
+        if all.is_none() {
+            *all = System::new().ok().map(|system| (None, system));
         }
-        let Some((_, all)) = &*all else { return Vec::new() };
+        let Some((taken, all)) = &mut *all else { return Vec::new() };
+        if taken.is_none_or(|taken| taken.elapsed() > FRESH) {
+            all.refresh_processes_specifics(ProcessesToUpdate::All, true, ProcessRefreshKind::nothing());
+            *taken = Some(Instant::now());
+        }
         let Some(own) = all.process(Pid::from_u32(self.0)) else { return Vec::new() };
         // Windows goes on naming a dead parent, whose number another process may have by now.
         let is_child = |it: &&Process| it.parent() == Some(own.pid()) && it.start_time() >= own.start_time();
@@ -79,17 +82,10 @@ impl Running {
     }
 
     fn read(self, what: ProcessRefreshKind, pick: impl FnOnce(&Process) -> Option<String>) -> String {
-        let pid = Pid::from_u32(self.0);
-        table(ProcessesToUpdate::Some(&[pid]), what)
-            .and_then(|all| pick(all.process(pid)?))
-            .unwrap_or_default()
+        let (pid, Ok(mut system)) = (Pid::from_u32(self.0), System::new()) else { return String::new() };
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, what);
+        system.process(pid).and_then(pick).unwrap_or_default()
     }
-}
-
-fn table(which: ProcessesToUpdate, what: ProcessRefreshKind) -> Option<System> {
-    let mut system = System::new().ok()?;
-    system.refresh_processes_specifics(which, true, what);
-    Some(system)
 }
 
 fn joined(words: &[OsString], between: &str) -> String {

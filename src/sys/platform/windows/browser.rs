@@ -110,10 +110,12 @@ fn inherited(descriptor: usize) -> Option<usize> {
     Some(usize::from_ne_bytes(*handle))
 }
 
-/// Makes `path` an executable that is `writegate chrome` with these variables. Drivers start no batch file, so it is a
-/// copy of this program, with the variables in a file beside it.
+/// Makes `path` an executable that is `writegate chrome` with these variables. Drivers start no batch file, so it is
+/// this program under another name, with the variables in a file beside it.
 pub fn write_stand_in(path: &Path, variables: &[(&str, &str)]) -> io::Result<()> {
-    fs::copy(env::current_exe()?, path)?;
+    let own = env::current_exe()?;
+    // A link takes no room if a killed gate leaves it behind, but it can't lead to another drive.
+    fs::hard_link(&own, path).or_else(|_| fs::copy(&own, path).map(drop))?;
     fs::write(path.with_extension("json"), serde_json::to_vec(variables)?)
 }
 

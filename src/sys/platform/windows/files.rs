@@ -153,3 +153,26 @@ pub fn lock_folder(folder: &Path) -> io::Result<File> {
     let file = private_file().open(std::env::temp_dir().join(format!("writegate-{}.lock", &name[..16])))?;
     file.lock().map(|()| file)
 }
+
+#[cfg(test)]
+mod tests {
+    use windows_sys::Win32::Security::{CreateWellKnownSid, WinWorldSid};
+
+    use super::*;
+
+    #[test]
+    fn a_folder_that_is_open_to_everybody_is_made_private() {
+        let (folder, mut own, mut space) = (tempfile::tempdir().unwrap(), Space::default(), Space::default());
+        let path = Vec::from_iter(folder.path().as_os_str().encode_wide().chain([0]));
+        let (user, everybody) = (own_user(&mut own).unwrap(), space.as_mut_ptr().cast());
+        // SAFETY: the space has the size that is named.
+        check(unsafe {
+            CreateWellKnownSid(WinWorldSid, null_mut(), everybody, &mut (size_of::<Space>() as u32))
+        })
+        .unwrap();
+        give_to(&path, everybody).unwrap();
+        assert!(!is_private(&path, user).unwrap());
+        make_private_dir(folder.path()).unwrap();
+        assert!(is_private(&path, user).unwrap());
+    }
+}
