@@ -16,7 +16,7 @@ use crate::{
         failure::Failure,
         settings,
     },
-    sys::{home, platform, text},
+    sys::{home, platform, random, text},
     ui::terminal,
 };
 
@@ -64,8 +64,10 @@ impl Earlier {
         if is_device(path) || !path.exists() {
             return Ok(Self(None));
         }
-        let file = File::open(path).ok();
-        fs::remove_file(path)
+        // It is renamed first, since some file systems keep a removed file's name for as long as it is open.
+        let (file, aside) = (File::open(path).ok(), path.with_file_name(random::id(".writegate")));
+        fs::rename(path, &aside)
+            .and_then(|()| fs::remove_file(&aside))
             .map(|()| Self(file))
             .map_err(|error| Failure::usage(format!("can't replace the report {}: {error}", path.display())))
     }

@@ -10,9 +10,7 @@ use std::{
 
 use same_file::Handle;
 use windows_sys::Win32::System::{
-    Console::{
-        FlushConsoleInputBuffer, GetNumberOfConsoleInputEvents, INPUT_RECORD, KEY_EVENT, ReadConsoleInputW,
-    },
+    Console::{FlushConsoleInputBuffer, INPUT_RECORD, KEY_EVENT, PeekConsoleInputW, ReadConsoleInputW},
     Pipes::PeekNamedPipe,
 };
 
@@ -27,7 +25,7 @@ pub struct Keyboard {
 
 impl Keyboard {
     pub fn open() -> Option<Self> {
-        (io::stderr().is_terminal() && waiting_events().is_ok()).then(|| Self { typed: String::new() })
+        (io::stderr().is_terminal() && has_event().is_ok()).then(|| Self { typed: String::new() })
     }
 
     /// A console has no background jobs.
@@ -46,7 +44,7 @@ impl Keyboard {
     pub async fn line(&mut self) -> Option<String> {
         let echo = |text: &str| drop(io::stderr().write_all(text.as_bytes()));
         loop {
-            if waiting_events().ok()? == 0 {
+            if !has_event().ok()? {
                 tokio::time::sleep(POLL).await;
                 continue;
             }
@@ -68,10 +66,11 @@ impl Keyboard {
 }
 
 /// Fails unless stdin is a console.
-fn waiting_events() -> io::Result<u32> {
-    let mut count = 0;
-    // SAFETY: the pointer is to a number.
-    check(unsafe { GetNumberOfConsoleInputEvents(io::stdin().as_raw_handle(), &mut count) }).map(|()| count)
+fn has_event() -> io::Result<bool> {
+    let (mut event, mut count) = (INPUT_RECORD::default(), 0);
+    // SAFETY: there is room for one event.
+    check(unsafe { PeekConsoleInputW(io::stdin().as_raw_handle(), &mut event, 1, &mut count) })
+        .map(|()| count > 0)
 }
 
 /// Takes one event, and gives its character if it is the press of a key.
