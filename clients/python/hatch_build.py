@@ -12,5 +12,7 @@ class AddBinary(BuildHookInterface[Any]):
         # PyPI takes no plain `linux` tag. The next one names this system's C library, which the binary needs.
         platform = next(tag for tag in platform_tags() if not tag.startswith("linux_"))
         build_data.update(pure_python=False, tag=f"py3-none-{platform}")
-        build_data["shared_scripts"][os.environ["WRITEGATE_BIN"]] = "writegate.exe" if os.name == "nt" else "writegate"
+        build_data["shared_scripts"][os.environ["WRITEGATE_BIN"]] = (
+            "writegate.exe" if os.name == "nt" else "writegate"
+        )
         build_data["extra_metadata"][os.path.join(self.root, "../../LICENSE")] = "LICENSE"

@@ -9,7 +9,10 @@ import { GateError } from './api';
 export function binaryPath(): string {
   const name = `writegate-${process.platform}-${process.arch}`;
   try {
-    return process.env.WRITEGATE_BIN || require.resolve(`${name}/writegate${process.platform === 'win32' ? '.exe' : ''}`);
+    return (
+      process.env.WRITEGATE_BIN ||
+      require.resolve(`${name}/writegate${process.platform === 'win32' ? '.exe' : ''}`)
+    );
   } catch {
     const remedy = 'Install writegate again with its optional dependencies, or set WRITEGATE_BIN';
     throw new GateError('no_binary', `the package ${name} is not installed. ${remedy}`);

@@ -13,7 +13,11 @@ try {
   const child = spawn(binaryPath(), process.argv.slice(2), { stdio: 'inherit' });
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGUSR1'] as const) {
     // A terminal sends Ctrl-C to both processes.
-    process.on(signal, () => (signal === 'SIGINT' && (process.stdin.isTTY || process.platform === 'win32')) || child.kill(signal));
+    process.on(
+      signal,
+      () =>
+        (signal === 'SIGINT' && (process.stdin.isTTY || process.platform === 'win32')) || child.kill(signal),
+    );
   }
   child.on('error', fail);
   child.on('exit', (code, signal) => process.exit(signal ? 128 + constants.signals[signal] : code));

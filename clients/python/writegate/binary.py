@@ -16,7 +16,9 @@ def binary_path() -> str:
     if named := os.environ.get("WRITEGATE_BIN"):
         return named
     for file in metadata.files("writegate") or []:
-        if file.name in ("writegate", "writegate.exe") and os.path.isfile(path := os.path.normpath(file.locate())):
+        if file.name in ("writegate", "writegate.exe") and os.path.isfile(
+            path := os.path.normpath(file.locate())
+        ):
             return path
     raise GateError(
         "no_binary", "the writegate executable is missing. Install it again, or set WRITEGATE_BIN"
