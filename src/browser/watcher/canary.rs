@@ -26,7 +26,7 @@ pub async fn check(proxy: &Proxy, cdp: &Cdp, context: Option<&str>) -> Result<Re
     let failed = async {
         let mut last = "it timed out".to_owned();
         // The write of a page that did load can be cut short too, and then nothing says so.
-        for wait in [1, 3, 6, 10].map(|share| PATIENCE * share / 20) {
+        for wait in [3, 4, 5, 8].map(|share| PATIENCE * share / 20) {
             match page.go_to(&url).await {
                 Ok(None) => tokio::time::sleep(wait).await,
                 Ok(Some(error)) if INTERRUPTED.contains(&error.as_str()) => last = error,

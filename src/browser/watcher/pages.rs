@@ -25,26 +25,25 @@ impl Cdp {
         ))
     }
 
-    /// Closes tabs, and waits a little for them to go. Each runs its unload handlers.
-    async fn close_tabs(&self, tabs: &[String]) -> Result<(), Error> {
+    /// Closes tabs, and says whether they went within `polls`. Each runs its unload handlers.
+    async fn close_tabs(&self, tabs: &[String], polls: u32) -> Result<bool, Error> {
         tabs.iter().for_each(|tab| self.send(None, "Target.closeTarget", json!({"targetId": tab})));
-        for _ in 0..200 {
-            // Lists targets of every type, since a hidden page is not of the type `page`. One that lingered
-            // would be taken by chromedriver for its own window.
+        for _ in 0..polls {
+            // Targets of every type, since a hidden page is not of the type `page`.
             let left = self.targets(json!([{}]), |_| true).await?;
             if left.iter().all(|target| !tabs.contains(target)) {
-                break;
+                return Ok(true);
             }
             tokio::time::sleep(POLL).await;
         }
-        Ok(())
+        Ok(false)
     }
 
     /// Runs every page's unload handlers. A blank tab keeps the browser running while their requests go out.
     pub async fn unload_all(&self) -> Result<(), Error> {
         let tabs = self.tabs().await?;
         self.open_tab().await?;
-        self.close_tabs(&tabs).await
+        self.close_tabs(&tabs, 200).await.map(drop)
     }
 
     pub async fn first_page(&self) -> Result<Page<'_>, Error> {
@@ -126,8 +125,15 @@ impl Page<'_> {
         self.cdp.send(Some(&self.session), "Page.addScriptToEvaluateOnNewDocument", script);
     }
 
+    /// Asks until the page has gone, since Chromium forgets the request if a navigation commits meanwhile. chromedriver
+    /// would take a hidden page that is left for its window.
     pub async fn close(self) -> Result<(), Error> {
-        self.cdp.close_tabs(std::slice::from_ref(&self.tab)).await
+        for _ in 0..40 {
+            if self.cdp.close_tabs(std::slice::from_ref(&self.tab), 10).await? {
+                return Ok(());
+            }
+        }
+        Err(Error::Timeout("Target.closeTarget"))
     }
 
     pub async fn evaluate(&self, expression: &str) -> Result<Value, Error> {
