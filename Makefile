@@ -15,8 +15,9 @@ LINT := rust clippy npm:lint pip:lint shellcheck actionlint pip:mypy pip:gguf
 
 # The tests that take long, by parts of their names: gibibytes, crashes by the hundred, time-outs and whole subsystems.
 SLOW := gibibyte killed_a_hundred job::load job::clients proxy::limits gate::timeouts gate::judge ledger::fleet
-SLOW += service::ending service::operating headless_shell light_watch
-SLOW += $(addprefix browser::,answers console daemon endings observer watcher)
+SLOW += service::ending service::isolation service::operating gate::plan::vary gate::plan::user cli::plan
+SLOW += headless_shell light_watch every_row_of_the_table credentials::cookies
+SLOW += $(addprefix browser::,answers chrome console daemon endings jail launch loss notice observer watcher)
 
 .PHONY: help demo test test-slow test-docs test-interop test-apps check-systems test-windows test-arm
 .PHONY: fuzz lint fmt schemas release packages bench tools
