@@ -43,9 +43,9 @@ test-docs: ## check the links, and run the commands of the README and the tutori
 	$(if $(WRITEGATE_BIN),,cargo build --locked)
 	WRITEGATE_BIN="$(or $(WRITEGATE_BIN),$(CURDIR)/target/debug/writegate)" node tests/docs/run.mjs
 
-test-interop: ## run the tests against third-party programs
+test-interop: ## run the tests against third-party programs; SKIP="…" leaves some out
 	@$(need) $(INTEROP)
-	cargo test --locked --test interop
+	cargo test --locked --test interop -- $(addprefix --skip=,$(SKIP))
 
 APPS ?= $(patsubst tests/apps/%/app,%,$(wildcard tests/apps/*/app))
 

@@ -1,8 +1,8 @@
-// Checks the links of every tracked Markdown file, the pages of docs/ that any tracked file names, and that the
+// Checks the links of every Markdown file, the pages of docs/ that any file names, and that the
 // index has every page. It uses no network. Each fault is printed as FILE:LINE, and the exit code is then 1.
-import { execFileSync } from 'node:child_process';
-import { existsSync, lstatSync, readFileSync } from 'node:fs';
+import { lstatSync, readFileSync } from 'node:fs';
 import { join, posix } from 'node:path';
+import { projectFiles } from './files.mjs';
 import { parse, root } from './markdown.mjs';
 
 const INDEX = 'docs/README.md';
@@ -14,11 +14,9 @@ const LINKS = [
 // What follows a folder's name, as in a URL or a fixture's path, is some other docs/.
 const MENTION = /(?<![\w-]|[\w-]\/)docs\/[\w/-]+\.md\b(?:#[\w-]+)?/g;
 
-const files = execFileSync('git', ['ls-files', '-z'], { cwd: root, encoding: 'utf8', maxBuffer: 1 << 26 })
-  .split('\0')
-  .filter((file) => file && existsSync(join(root, file)));
+const files = projectFiles();
 
-// Only what git has counts as a target, since a reader's clone has nothing else.
+// Only what git does not ignore counts as a target, since a reader's clone has nothing else.
 const targets = new Set(['.']);
 for (const file of files) {
   for (let path = file; path !== '.'; path = posix.dirname(path)) targets.add(path);
@@ -78,7 +76,7 @@ function check(file, match, link, folder) {
   /** @param {string} fault */
   const report = (fault) =>
     faults.push(`${file}:${match.input.slice(0, match.index).split('\n').length}: ${link}: ${fault}`);
-  if (!targets.has(target)) report(`git has no ${target}`);
+  if (!targets.has(target)) report(`there is no ${target}`);
   else if (anchor && !/^L\d+(-L\d+)?$/.test(anchor)) {
     const known = anchors.get(target) ?? anchors.get(posix.join(target, 'README.md'));
     if (!known?.has(anchor)) report(`${target} has no such anchor`);

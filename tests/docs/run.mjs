@@ -18,6 +18,7 @@ import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { stripVTControlCharacters } from 'node:util';
+import { projectFiles } from './files.mjs';
 import { parse, root } from './markdown.mjs';
 
 const PAGES = ['README.md', 'docs/tutorial.md'];
@@ -125,8 +126,7 @@ class Reader {
   constructor(binary) {
     fs.mkdirSync(join(this.home, 'bin'));
     fs.symlinkSync(binary, join(this.home, 'bin/writegate'));
-    const tracked = execFileSync('git', ['ls-files', dirname(SCRIPT)], { cwd: root, encoding: 'utf8' });
-    for (const file of tracked.trim().split('\n')) fs.cpSync(join(root, file), join(this.folder, file));
+    for (const file of projectFiles(dirname(SCRIPT))) fs.cpSync(join(root, file), join(this.folder, file));
     const foreign = /^(WRITEGATE_(?!BROWSER$)|XDG_|(WAYLAND_)?DISPLAY$|(HTTPS?|ALL)_PROXY$)/i;
     this.env = {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !foreign.test(name))),
