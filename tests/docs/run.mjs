@@ -13,7 +13,7 @@
 // - A `js` block is an excerpt of the tutorial's script, and a `toml` block must pass `writegate policy check`.
 // - Any other block fails the check.
 import assert from 'node:assert/strict';
-import { execFileSync, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
