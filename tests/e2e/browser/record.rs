@@ -63,7 +63,14 @@ async fn a_site_that_commits_and_drops_the_connection_sees_one_request() {
     // The test origins' authority is not the browser's.
     let bare = rig.browser.by_hand(&[json!("--ignore-certificate-errors")]).await;
     for wire in [Wire::Plain, Wire::H1, Wire::H2] {
-        assert_eq!(pay(&rig, &bare.cdp_url, wire).await, (json!(200), 2), "{wire:?} with no gate");
+        // Chromium sends it again only on a connection that it has used before, and at times it takes a new one.
+        let mut paid = pay(&rig, &bare.cdp_url, wire).await;
+        for _ in 0..3 {
+            if paid.1 == 1 {
+                paid = pay(&rig, &bare.cdp_url, wire).await;
+            }
+        }
+        assert_eq!(paid, (json!(200), 2), "{wire:?} with no gate");
     }
     bare.close().await;
     let home = rig.home().with("WRITEGATE_UPSTREAM_CA", "origins.pem");
