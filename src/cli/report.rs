@@ -15,6 +15,7 @@ use super::Done;
 use crate::{
     model::format::visible,
     service::{failure::Failure, run::report_file},
+    sys::platform,
     ui::{html, junit, markdown, terminal::Output},
 };
 
@@ -64,7 +65,7 @@ pub fn run(arguments: Arguments, output: Output) -> Done {
         return Ok(0);
     };
     let name = path.to_string_lossy();
-    if report_file::is_same_file(&path, &arguments.file) {
+    if platform::is_same_file(&path, &arguments.file) {
         return Err(Failure::usage(format!("the {noun} would overwrite the report {name}")));
     }
     let saved =

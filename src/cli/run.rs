@@ -15,7 +15,7 @@ use crate::{
         run::{Run, Step, report_file, rule_file::RuleFile},
         settings::Settings,
     },
-    sys::signals::Signals,
+    sys::{platform, signals::Signals},
     ui::terminal::{self, Output},
 };
 
@@ -97,7 +97,7 @@ pub async fn run(arguments: Arguments, output: Output) -> Done {
     // The file that --learn is about to create may also be the --policy.
     session.policy.take_if(|file| Some(&*file) == learn.as_ref() && !file.exists());
     let mut request = Open { owner_pid: Some(std::process::id()), ..session.into_request()? };
-    if learn.as_ref().is_some_and(|file| *file == path || report_file::is_same_file(file, &path)) {
+    if learn.as_ref().is_some_and(|file| *file == path || platform::is_same_file(file, &path)) {
         return Err(Failure::usage("--learn and --report name the same file"));
     }
     let rule_file = learn.map(|file| RuleFile::open(&file, policy.as_deref(), accept_likely, &mut request));

@@ -39,7 +39,7 @@ impl Gate {
     ) -> Admitted<P> {
         write.duplicate_of = self.blocked_duplicate_of(&write);
         if let Some(judge) = self.config.judge.as_ref().filter(|_| ruling.verdict() == Verdict::Judge) {
-            write.judge = self.session.ended.run_until_cancelled(judge.judge(&write.request)).await;
+            write.judge = self.session.ended.run_until_cancelled(Box::pin(judge.judge(&write.request))).await;
         }
         let terms = Arc::new(Terms {
             probe,

@@ -15,7 +15,7 @@ pub struct DeadRule<'a> {
 impl Policy {
     /// Only the file's own rules are checked, since a preset names hosts that a policy need not allow.
     pub fn dead_rules(&self) -> Vec<DeadRule<'_>> {
-        let own = self.rules.iter().filter(|rule| !rule.label.starts_with("preset "));
+        let own = self.rules.iter().filter(|rule| !rule.is_of_a_preset);
         let why = |rule| contradiction(rule).map(str::to_owned).or_else(|| self.obstacle(rule));
         own.filter_map(|rule| Some(DeadRule { rule: &rule.label, why: why(rule)? })).collect()
     }

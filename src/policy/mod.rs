@@ -83,6 +83,7 @@ struct Rule {
     section: Section,
     /// Where it stands, as `FILE:LINE`.
     label: Arc<str>,
+    is_of_a_preset: bool,
     matcher: Matcher,
     /// Only a `sockets` rule has this.
     socket: Option<SocketKind>,

@@ -115,3 +115,17 @@ impl OwnFiles {
             })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_home_is_found_in_any_case_and_with_either_slash() {
+        let own = OwnFiles { home: Some(r"C:\Users\Ann\Gate".into()), names: Vec::new() };
+        for path in [r"C:\Users\Ann\Gate\key", "c:/users/ann/gate/key", r"type C:\USERS/ANN\GATE\key"] {
+            assert!(own.are_in(path, false), "{path}");
+        }
+        assert!(!own.are_in(r"C:\Users\Ann\Notes\key", false));
+    }
+}

@@ -14,7 +14,7 @@ pub mod shape;
 pub mod socket;
 pub mod upstream;
 
-use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{io, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use tokio::net::{TcpListener, TcpSocket};
 use tokio_util::sync::CancellationToken;
@@ -172,7 +172,8 @@ impl Proxy {
                             Some(surplus) => Box::pin(accept::turn_away(&proxy, stream, surplus)).await,
                         }
                     };
-                    proxy.closed.run_until_cancelled(served).await;
+                    // Passed by value, a future takes its room twice.
+                    proxy.closed.run_until_cancelled(pin!(served)).await;
                 }
             });
         }

@@ -51,3 +51,30 @@ fn kinds(action: &Action) -> impl Iterator<Item = String> + use<> {
     let named = route.rsplit('/').filter(is_telling).take(2);
     Vec::from_iter(named.map(|name| names::singular(&name[..name.floor_char_boundary(100)]))).into_iter()
 }
+
+#[cfg(test)]
+mod tests {
+    use http::HeaderMap;
+
+    use super::*;
+    use crate::model::Scheme;
+
+    #[test]
+    fn past_the_limit_any_read_may_be_of_something_written() {
+        let (target, headers) = (&Target::parse(Scheme::Https, "shop.test").unwrap(), &HeaderMap::new());
+        let channel = Channel::Http;
+        let read =
+            Action { channel, method: "GET", target, path: "/orders", query: None, headers, has_body: false };
+        let written = Written::default();
+        let write = |path: &str| written.note(&Action { method: "POST", path, ..read });
+        write("/notes");
+        assert!(!written.bears_on(&read));
+
+        let words = ('a'..='z').flat_map(|one| ('a'..='z').map(move |two| format!("{one}{two}")));
+        words.for_each(|word| write(&format!("/{word}-list/{word}-item")));
+        write("/orders");
+
+        assert!(written.bears_on(&read));
+        assert!(written.0.read().len() <= MAX_KEPT + 2);
+    }
+}

@@ -172,6 +172,7 @@ impl Compiler<'_> {
         Ok(Rule {
             section,
             label,
+            is_of_a_preset: self.preset.is_some(),
             matcher,
             socket,
             values,

@@ -31,7 +31,7 @@ use crate::{
         headers::{H1_BUFFER, H2_FRAME, H2_WINDOW, MAX_HEADER_BYTES, MAX_HEADERS},
         shape::Preface,
     },
-    sys::net::wire::Cork,
+    sys::net::wire::{Cork, H2_QUEUE},
 };
 
 /// How long an HTTP/1 client has, from its last answer, to finish its next head.
@@ -213,6 +213,7 @@ fn http2() -> conn::http2::Builder<TokioExecutor> {
         .max_header_list_size(MAX_HEADER_BYTES)
         .max_concurrent_streams(1000)
         .max_frame_size(H2_FRAME)
+        .max_send_buf_size(H2_QUEUE)
         .initial_stream_window_size(H2_WINDOW)
         // An upload that a slow origin holds up must leave room for the others.
         .initial_connection_window_size(4 * H2_WINDOW);

@@ -1,7 +1,7 @@
 //! A WebSocket that is gated message by message. A message is decided whole, so one that is split
 //! over frames hides nothing.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{collections::VecDeque, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::{
     SinkExt, StreamExt,
@@ -97,7 +97,7 @@ impl Relay {
         let (to_client, mut to_origin) = (Mutex::new(to_client), OriginSink::new(to_origin));
         let mut inbox = Inbox { stream: from_client, ahead: VecDeque::new() };
         let end = {
-            let mut upward = std::pin::pin!(self.upward(&mut inbox, &mut to_origin, &to_client, &lease, due));
+            let mut upward = pin!(self.upward(&mut inbox, &mut to_origin, &to_client, &lease, due));
             tokio::select! {
                 end = &mut upward => end,
                 end = downward(&mut from_origin, &to_client, &self.socket) => {
@@ -127,7 +127,7 @@ impl Relay {
             }
             return;
         }
-        self.report_late(&mut inbox, if end.is_some() { CLOSING } else { IN_TRANSIT }).await;
+        Box::pin(self.report_late(&mut inbox, if end.is_some() { CLOSING } else { IN_TRANSIT })).await;
         drop(busy);
         if end.is_some() {
             // Closing with unread bytes would reset the connection, and the peer could lose the close frame.
@@ -176,7 +176,9 @@ impl Relay {
             let (arrival, payload) =
                 (self.socket.proxy.arrive(), SocketMessage::read(self.socket.clone(), frame, false).await);
             let message = payload.message.clone();
-            let write = match self.gate.admit(arrival, payload, self.read_ahead(inbox, origin, lease)).await {
+            let admitted =
+                self.gate.admit(arrival, payload, pin!(self.read_ahead(inbox, origin, lease))).await;
+            let write = match admitted {
                 Admitted::Allowed(proof) => match origin.send(proof, lease).await {
                     Sent::Yes => continue,
                     Sent::No(write) => write,

@@ -104,7 +104,7 @@ impl Connector {
 
     /// Runs a connection until it closes or the session ends.
     pub fn drive(&self, connection: impl Future + Send + 'static) {
-        let ended = self.gate.session.ended.clone();
+        let (ended, connection) = (self.gate.session.ended.clone(), Box::pin(connection));
         tokio::spawn(async move { drop(ended.run_until_cancelled(connection).await) });
     }
 }

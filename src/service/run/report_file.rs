@@ -6,7 +6,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use crate::sys::platform::is_same_file;
 use crate::{
     model::{Outcome, format::visible},
     report::Report,
@@ -16,6 +15,7 @@ use crate::{
         failure::Failure,
         settings,
     },
+    sys::platform::is_same_file,
     sys::{home, platform, random, text},
     ui::terminal,
 };

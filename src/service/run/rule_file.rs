@@ -7,7 +7,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::report_file;
 use crate::{
     model::{Proposal, with_rule},
     policy::Text,
@@ -52,7 +51,7 @@ impl RuleFile {
                 return Err(unwritable(io::Error::other(cause)));
             }
         }
-        if policy.is_some_and(|policy| report_file::is_same_file(policy, path)) {
+        if policy.is_some_and(|policy| platform::is_same_file(policy, path)) {
             // Its rules already apply as the session's policy. Blank lines keep the line numbers of new rules
             // right.
             text.text = "\n".repeat(text.text.lines().count());

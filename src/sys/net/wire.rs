@@ -12,49 +12,55 @@ use std::{
     task::{Context, Poll, ready},
 };
 
+use bytes::BufMut;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio_util::io::poll_read_buf;
 
 /// Large enough to make a system call's own cost small, and small enough to stay in a core's cache.
-const BATCH: usize = 128 << 10;
+const READ_BATCH: usize = 256 << 10;
+/// How much of a body h2 may queue. It leaves in one write, since each write pays for waking the peer.
+pub const H2_QUEUE: usize = 512 << 10;
+/// The queue, with room for the heads of its frames and for one frame too many.
+const WRITE_BATCH: usize = H2_QUEUE + (32 << 10);
 /// How much rustls may encrypt before it writes.
-pub const TLS_BUFFER: usize = 256 << 10;
+pub const TLS_BUFFER: usize = WRITE_BATCH;
 const MAX_SPARES: usize = 8;
 /// A read of this much suggests that more is there.
 const BULK: usize = 2 << 10;
 
 /// How many connections may hold bytes that were read ahead. While so many do, the others don't read ahead.
-const MAX_AHEAD: usize = 64;
+const MAX_AHEAD: usize = 32;
 
 static AHEAD: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    static SPARES: RefCell<Vec<Box<[u8]>>> = const { RefCell::new(Vec::new()) };
+    static SPARES: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Bytes in a borrowed buffer.
 #[derive(Default)]
 struct Held {
-    buffer: Box<[u8]>,
+    buffer: Vec<u8>,
     start: usize,
-    end: usize,
 }
 
 impl Held {
     fn bytes(&self) -> &[u8] {
-        &self.buffer[self.start..self.end]
+        &self.buffer[self.start..]
     }
 
-    fn room(&mut self) -> &mut [u8] {
-        if self.buffer.is_empty() {
-            self.buffer = SPARES.with_borrow_mut(Vec::pop).unwrap_or_else(|| vec![0; BATCH].into());
+    fn borrowed(&mut self) -> &mut Vec<u8> {
+        if self.buffer.capacity() == 0 {
+            self.buffer = SPARES.with_borrow_mut(Vec::pop).unwrap_or_else(|| Vec::with_capacity(WRITE_BATCH));
         }
-        &mut self.buffer[self.end..]
+        &mut self.buffer
     }
 
     fn consume(&mut self, count: usize) {
         self.start += count;
-        if self.start == self.end {
-            let Self { buffer, .. } = std::mem::take(self);
+        if self.start == self.buffer.len() {
+            let Self { mut buffer, .. } = std::mem::take(self);
+            buffer.clear();
             SPARES.with_borrow_mut(|spares| spares.extend((spares.len() < MAX_SPARES).then_some(buffer)));
         }
     }
@@ -97,9 +103,7 @@ impl<T: AsyncRead + Unpin> AsyncRead for ReadAhead<T> {
             if AHEAD.load(Relaxed) >= MAX_AHEAD {
                 return Pin::new(inner).poll_read(cx, buf);
             }
-            let mut room = ReadBuf::new(held.room());
-            polled = Pin::new(inner).poll_read(cx, &mut room);
-            held.end = room.filled().len();
+            polled = poll_read_buf(Pin::new(inner), cx, &mut held.borrowed().limit(READ_BATCH)).map_ok(drop);
         }
         let count = held.bytes().len().min(buf.remaining());
         buf.put_slice(&held.bytes()[..count]);
@@ -242,11 +246,15 @@ impl<T: AsyncWrite + Unpin> AsyncWrite for Cork<T> {
         cx: &mut Context<'_>,
         bufs: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        if self.held.end == BATCH {
+        if self.held.buffer.len() == WRITE_BATCH {
             ready!(self.poll_drain(cx))?;
         }
-        let count = io::Write::write_vectored(&mut self.held.room(), bufs)?;
-        self.held.end += count;
+        let buffer = self.held.borrowed();
+        let before = buffer.len();
+        for buf in bufs {
+            buffer.extend_from_slice(&buf[..buf.len().min(WRITE_BATCH - buffer.len())]);
+        }
+        let count = buffer.len() - before;
         self.skips_next_flush = self.defers_flushes;
         Poll::Ready(Ok(count))
     }
@@ -282,7 +290,7 @@ mod tests {
     #[tokio::test]
     async fn every_byte_comes_through_in_order_and_no_buffer_is_kept() {
         let bytes: Vec<u8> = (0..1_000_003_u32).map(|number| (number % 251) as u8).collect();
-        for pipe in [7, 5000, 3 * BATCH] {
+        for pipe in [7, 5000, 3 * READ_BATCH] {
             let (near, far) = duplex(pipe);
             let (mut writer, mut reader, mut read) =
                 (Cork::new(near), Gather::new(ReadAhead::new(far)), Vec::new());
@@ -296,13 +304,27 @@ mod tests {
 
             tokio::try_join!(write, reader.read_to_end(&mut read)).unwrap();
 
-            assert!(read == bytes && writer.held.buffer.is_empty() && reader.inner.held.buffer.is_empty());
+            assert!(read == bytes);
+            assert_eq!([writer.held.buffer.capacity(), reader.inner.held.buffer.capacity()], [0, 0]);
         }
     }
 
     #[tokio::test]
+    async fn a_write_larger_than_a_batch_is_taken_in_parts() {
+        let (near, mut far) = duplex(4 * WRITE_BATCH);
+        let (mut writer, large, mut read) = (Cork::new(near), vec![1; WRITE_BATCH], Vec::new());
+
+        let taken = writer.write_vectored(&[b"head", &large[..], b"tail"].map(IoSlice::new)).await.unwrap();
+        writer.write_all(b"rest").await.unwrap();
+        writer.shutdown().await.unwrap();
+
+        far.read_to_end(&mut read).await.unwrap();
+        assert!(taken == WRITE_BATCH && read == [b"head", &large[4..], b"rest"].concat());
+    }
+
+    #[tokio::test]
     async fn frames_leave_at_the_first_flush_that_adds_nothing() {
-        let (near, mut far) = duplex(BATCH);
+        let (near, mut far) = duplex(READ_BATCH);
         let (mut writer, mut read) = (Cork::new(near), [0; 8]);
         for frame in [b"ab", b"cd"] {
             writer.write_all(frame).await.unwrap();

@@ -83,3 +83,12 @@ async fn check_names_each_rule_that_can_never_match() {
     assert_eq!(dead.len(), 4, "{checked}");
     dead.iter().zip(causes).for_each(|(dead, cause)| says(dead["why"].as_str().unwrap(), cause));
 }
+
+#[tokio::test]
+async fn check_spares_the_rules_of_a_preset_and_not_those_of_a_file_named_like_one() {
+    let home = Home::new();
+    let text = "use = ['analytics']\nallowed_hosts = ['localhost']\n[[reads]]\nhost = 'far.test'\n";
+    home.write("preset x.toml", text);
+    let checked = home.run(&["policy", "check", "--json", "preset x.toml"]).await.json();
+    has(&checked, json!({"never_match": [{"rule": "preset x.toml:3"}]}));
+}

@@ -72,6 +72,23 @@ async fn a_slow_client_holds_the_origin_back() {
     .await;
 }
 
+/// The gate opens with the client's windows, which here are h2's first 64 KiB.
+#[tokio::test]
+async fn small_windows_are_widened_towards_the_site_while_the_client_reads_nothing() {
+    let (origin, meter, gate) = (Origin::new(Wire::H2).await, Meter::default(), Gate::rehearse("").await);
+    let (source, client, url) = (meter.clone(), gate.client().via(Via::H2), origin.url("/"));
+    origin.on("/", move |_| std::future::ready(Ok(response(200, &[], source.body(LARGE)))));
+    let request = http::Request::get(&url).body(()).unwrap();
+    let tls = client.handshake(client.tunnel(&url).await, request.uri().host().unwrap()).await.unwrap();
+    let (mut sender, connection) = h2::client::handshake(tls).await.unwrap();
+    tokio::spawn(connection);
+
+    let _unread = sender.send_request(request, true).unwrap();
+
+    until("the site to send past the first window", || (meter.bytes() > 4 * MIB).then_some(())).await;
+    stalls(&meter).await;
+}
+
 #[tokio::test]
 async fn a_slow_origin_holds_the_client_back() {
     unchanged_by("off", async |client| {
