@@ -24,7 +24,10 @@ use hyper_util::rt::{TokioExecutor, TokioIo};
 use rustls::{
     ClientConfig, RootCertStore,
     client::Resumption,
-    crypto::aws_lc_rs::default_provider,
+    crypto::{
+        CryptoProvider, SupportedKxGroup,
+        aws_lc_rs::{DEFAULT_KX_GROUPS, default_provider, kx_group},
+    },
     pki_types::{CertificateDer, pem::PemObject},
 };
 use tokio::{
@@ -42,6 +45,11 @@ use crate::{
 // Receive windows of the size that a browser uses.
 pub const STREAM_WINDOW: u32 = 6 << 20;
 pub const CONNECTION_WINDOW: u32 = 15 << 20;
+
+type Groups = &'static [&'static dyn SupportedKxGroup];
+/// Chromium's, in its order. The first two get a key share.
+pub static BROWSER_GROUPS: Groups =
+    &[kx_group::X25519MLKEM768, kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1];
 
 const COOKIES: &str = "sessionid=8f14e45fceea167a5a36dedd4bea2543; theme=dark; locale=en-GB";
 
@@ -102,10 +110,16 @@ impl Http {
 impl Dialer {
     /// Trusts only the first hop's CA, so a proxy that tunnels instead of intercepting fails.
     pub fn new(http: Http, origin: &Endpoint, proxy: Option<&Endpoint>) -> Result<Self> {
+        Self::offering(DEFAULT_KX_GROUPS, http, origin, proxy)
+    }
+
+    /// The same, with these groups for the key exchange.
+    pub fn offering(groups: Groups, http: Http, origin: &Endpoint, proxy: Option<&Endpoint>) -> Result<Self> {
+        let provider = CryptoProvider { kx_groups: groups.into(), ..default_provider() };
         let first_hop = proxy.unwrap_or(origin);
         let mut roots = RootCertStore::empty();
         roots.add(CertificateDer::from_pem_file(&first_hop.ca)?)?;
-        let mut config = ClientConfig::builder_with_provider(default_provider().into())
+        let mut config = ClientConfig::builder_with_provider(provider.into())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth();

@@ -51,8 +51,8 @@ async fn main() -> ExitCode {
 }
 
 async fn run(options: Options) -> Result<ExitCode> {
-    if let Some(Role::Origin { port, http, ca, far }) = &options.role {
-        return origin::run(*port, *http, ca, *far).await.map(|never| match never {});
+    if let Some(Role::Origin { port, http, ca, kind }) = &options.role {
+        return origin::run(*port, *http, ca, *kind).await.map(|never| match never {});
     }
     // Idle connections need many descriptors, here and in the children, which inherit the limit.
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
@@ -135,6 +135,7 @@ fn plan(options: &Options) -> Result<Vec<Vec<Row>>> {
     for row in groups.iter().flatten() {
         if let Some(program) = row.subject.program(options)? {
             ensure!(program.is_file(), "{} is not at {}; `make` builds it", row.subject, program.display());
+            process::drop_from_cache(&program)?;
         }
     }
     Ok(groups)

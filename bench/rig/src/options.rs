@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use crate::{
     client::Http,
+    origin,
     scenario::{Case, Scenario},
     subject::Subject,
 };
@@ -77,13 +78,7 @@ pub struct Options {
 #[derive(Subcommand)]
 pub enum Role {
     #[command(hide = true)]
-    Origin {
-        port: u16,
-        http: Http,
-        ca: PathBuf,
-        #[arg(long)]
-        far: bool,
-    },
+    Origin { port: u16, http: Http, ca: PathBuf, kind: origin::Kind },
 }
 
 impl Options {

@@ -18,6 +18,7 @@ use std::{
 
 use anyhow::{Result, anyhow};
 use bytes::Bytes;
+use clap::ValueEnum;
 use http_body_util::{Either, Full};
 use hyper::{Request, Response, StatusCode, body::Incoming, service::service_fn};
 use hyper_util::{
@@ -36,6 +37,7 @@ use tokio_rustls::TlsAcceptor;
 use crate::{
     body::{CRAWL, Filler, drain},
     client::{CONNECTION_WINDOW, Endpoint, Http, STREAM_WINDOW},
+    options::spelled_as_option,
     process::{Server, free_port},
     relay, socket,
 };
@@ -55,18 +57,30 @@ pub struct Tally {
     pub write_bytes: u64,
 }
 
-pub async fn start(http: Http, far: bool, dir: &Path) -> Result<Server> {
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Kind {
+    /// Signs on P-384, as its libraries do by default.
+    Plain,
+    /// The same, behind a delay.
+    Far,
+    /// Signs on P-256.
+    P256,
+}
+
+spelled_as_option!(Kind);
+
+pub async fn start(http: Http, kind: Kind, dir: &Path) -> Result<Server> {
     let endpoint = Endpoint { port: free_port()?, ca: dir.join("origin-ca.pem") };
     let mut command = Command::new(env::current_exe()?);
     command
         .args(["origin", &endpoint.port.to_string(), &http.to_string()])
         .arg(&endpoint.ca)
-        .args(far.then_some("--far"));
+        .arg(kind.to_string());
     Server::start(command, endpoint, &dir.join("origin.log")).await
 }
 
-pub async fn run(port: u16, http: Http, ca: &Path, far: bool) -> Result<Infallible> {
-    let (ca_pem, mut config) = identity()?;
+pub async fn run(port: u16, http: Http, ca: &Path, kind: Kind) -> Result<Infallible> {
+    let (ca_pem, mut config) = identity(kind)?;
     // With one protocol on offer, every proxy does the same work.
     config.alpn_protocols = vec![http.alpn().into()];
     fs::write(ca, ca_pem)?;
@@ -76,7 +90,7 @@ pub async fn run(port: u16, http: Http, ca: &Path, far: bool) -> Result<Infallib
         let (tcp, _) = listener.accept().await?;
         tcp.set_nodelay(true)?;
         let mut server = auto::Builder::new(TokioExecutor::new());
-        if far {
+        if kind == Kind::Far {
             // The origin's own windows must not be the limit.
             server
                 .http2()
@@ -91,7 +105,7 @@ pub async fn run(port: u16, http: Http, ca: &Path, far: bool) -> Result<Infallib
 }
 
 /// A fresh CA, as PEM, and a server configuration with a `localhost` leaf signed by it.
-fn identity() -> Result<(String, ServerConfig)> {
+fn identity(kind: Kind) -> Result<(String, ServerConfig)> {
     let ca_key = KeyPair::generate()?;
     let mut ca = CertificateParams::default();
     ca.distinguished_name.push(DnType::CommonName, "bench origin CA");
@@ -99,7 +113,10 @@ fn identity() -> Result<(String, ServerConfig)> {
     ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
     let ca_pem = ca.self_signed(&ca_key)?.pem();
 
-    let key = KeyPair::generate()?;
+    let key = match kind {
+        Kind::P256 => KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?,
+        Kind::Plain | Kind::Far => KeyPair::generate()?,
+    };
     let mut leaf = CertificateParams::new(["localhost".to_owned(), format!("*.{DOMAIN}")])?;
     leaf.distinguished_name.push(DnType::CommonName, "localhost");
     leaf.use_authority_key_identifier_extension = true;

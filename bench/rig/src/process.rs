@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::{
+    fcntl::{PosixFadviseAdvice, posix_fadvise},
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
@@ -41,6 +42,13 @@ pub async fn output(command: Command) -> Result<String> {
     let output = output.with_context(|| format!("can't start {name}"))?;
     ensure!(output.status.success(), "{name} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(String::from_utf8(output.stdout)?)
+}
+
+/// A program that has just been linked is mapped in larger pieces than one read from disk, and so seems to take more memory.
+pub fn drop_from_cache(program: &Path) -> Result<()> {
+    let file = File::open(program)?;
+    file.sync_all()?;
+    Ok(posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED)?)
 }
 
 pub fn stdout_beside(log: &Path) -> PathBuf {

@@ -38,7 +38,7 @@ pub fn command(scenario: Scenario) -> Option<&'static [&'static str]> {
 /// The folder that holds the report.
 pub async fn make(options: &Options) -> Result<TempDir> {
     let dir = options.scratch()?;
-    let origin = origin::start(Http::H2, false, dir.path()).await?;
+    let origin = origin::start(Http::H2, origin::Kind::Plain, dir.path()).await?;
     let gate =
         Subject::Writegate.start(Scenario::UploadBlocked, &origin.endpoint, dir.path(), options).await?;
     let gate = gate.context("writegate is a proxy")?;

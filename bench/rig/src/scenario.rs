@@ -13,6 +13,7 @@ use crate::{
     gate,
     load::{Load, Work},
     options::{Options, spelled_as_option},
+    origin,
     subject::Subject,
 };
 
@@ -54,6 +55,8 @@ pub enum Scenario {
     Connect,
     /// One connection to each of --hosts new hosts
     Hosts,
+    /// The same, with a browser's key shares and an origin that signs on P-256
+    HostsP256,
     /// --conns connections, used once and left open
     Idle,
     /// --sessions sessions of one daemon, each with a connection used once and left open
@@ -177,7 +180,7 @@ impl Scenario {
             Self::Planned => load.commit(subject).await,
             Self::Socket => load.messages(8, subject != Subject::Hudsucker, span).await,
             Self::Connect => load.connect(8, span).await,
-            Self::Hosts => load.hosts(options.hosts.get()).await,
+            Self::Hosts | Self::HostsP256 => load.hosts(options.hosts.get()).await,
             Self::Idle => load.idle(options.conns.get(), async || Ok(load.dialer.clone())).await,
             Self::Sessions | Self::TenfoldSessions => {
                 let open = async || Ok(load.dialer.via(gate::open_session(dir, subject, options).await?));
@@ -228,7 +231,7 @@ impl Scenario {
             | Self::Html
             | Self::Suggest
             | Self::Planned => Unit::Request,
-            Self::Connect | Self::Hosts | Self::Idle => Unit::Connection,
+            Self::Connect | Self::Hosts | Self::HostsP256 | Self::Idle => Unit::Connection,
             Self::Sessions | Self::TenfoldSessions => Unit::Session,
             Self::Socket => Unit::Message,
             _ => Unit::Gib,
@@ -276,7 +279,7 @@ impl Scenario {
             | Self::Socket
             | Self::Captured
             | Self::Write => &[Hudsucker, Mitmproxy, Direct],
-            Self::Hosts | Self::FarDownload | Self::FarUpload => &[Hudsucker, Direct],
+            Self::Hosts | Self::HostsP256 | Self::FarDownload | Self::FarUpload => &[Hudsucker, Direct],
             Self::UploadRecord | Self::SlowReader | Self::SlowOrigin | Self::Uploads | Self::Idle => {
                 &[Hudsucker]
             }
@@ -331,8 +334,12 @@ impl Scenario {
         }
     }
 
-    pub fn is_far(self) -> bool {
-        matches!(self, Self::FarDownload | Self::FarUpload)
+    pub fn origin(self) -> origin::Kind {
+        match self {
+            Self::FarDownload | Self::FarUpload => origin::Kind::Far,
+            Self::HostsP256 => origin::Kind::P256,
+            _ => origin::Kind::Plain,
+        }
     }
 }
 

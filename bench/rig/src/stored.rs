@@ -26,7 +26,7 @@ print(db.execute('SELECT count(*) FROM writes').fetchone()[0])";
 /// The folder that holds the home.
 pub async fn fill(options: &Options) -> Result<TempDir> {
     let dir = options.scratch()?;
-    let origin = origin::start(Http::H2, false, dir.path()).await?;
+    let origin = origin::start(Http::H2, origin::Kind::Plain, dir.path()).await?;
     let gate =
         Subject::Writegate.start(Scenario::UploadBlocked, &origin.endpoint, dir.path(), options).await?;
     let gate = gate.context("writegate is a proxy")?;

@@ -80,6 +80,7 @@ fn targets(Case { scenario, http }: Case) -> Vec<Target> {
         }
         Scenario::Captured
         | Scenario::Hosts
+        | Scenario::HostsP256
         | Scenario::Socket
         | Scenario::FarDownload
         | Scenario::FarUpload => vec![],

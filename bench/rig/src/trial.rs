@@ -4,12 +4,13 @@ use std::{os::unix::fs::symlink, path::Path, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use http_body_util::BodyExt;
+use rustls::crypto::aws_lc_rs::DEFAULT_KX_GROUPS;
 use serde::Serialize;
 use tokio::time::timeout;
 
 use crate::{
     captured,
-    client::Dialer,
+    client::{BROWSER_GROUPS, Dialer},
     gate,
     load::{self, Load, Work},
     options::Options,
@@ -58,7 +59,7 @@ async fn exchange(
     if let (Some(stored), Subject::Writegate) = (stored, subject) {
         symlink(stored.join(gate::HOME), dir.path().join(gate::HOME))?;
     }
-    let origin = origin::start(http, scenario.is_far(), dir.path()).await?;
+    let origin = origin::start(http, scenario.origin(), dir.path()).await?;
     let mut rehearsed = Tally::default();
     if scenario == Scenario::Planned {
         rehearsed.reads = planned::rehearse(subject, http, &origin.endpoint, dir.path(), options).await?;
@@ -66,7 +67,9 @@ async fn exchange(
         rehearsed = captured::learn(subject, http, &origin.endpoint, dir.path(), options).await?;
     }
     let proxy = subject.start(scenario, &origin.endpoint, dir.path(), options).await?;
-    let dialer = Dialer::new(http, &origin.endpoint, proxy.as_ref().map(|proxy| &proxy.endpoint))?;
+    let groups = if scenario == Scenario::HostsP256 { BROWSER_GROUPS } else { DEFAULT_KX_GROUPS };
+    let dialer =
+        Dialer::offering(groups, http, &origin.endpoint, proxy.as_ref().map(|proxy| &proxy.endpoint))?;
     let load = Load { dialer: &dialer, proxy: proxy.as_ref().map(Server::pid) };
     let mut work = scenario.drive(load, subject, dir.path(), options).await?;
 
