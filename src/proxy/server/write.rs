@@ -35,8 +35,9 @@ pub async fn handle(mut exchange: Exchange, arrival: Arrival, mut reply: Return)
     exchange.note_strays_in_body();
     let (proxy, recipient) = (exchange.proxy.clone(), Recipient::of(&exchange.head.headers));
     let stream = exchange.stream();
-    let response = match decide(exchange, arrival, &mut reply).await {
-        Ok(Proof::Write(clearance)) => return send::write(clearance, reply).await,
+    // The later stages are boxed, so that a body that stalls does not keep their memory.
+    let response = match Box::pin(decide(exchange, arrival, &mut reply)).await {
+        Ok(Proof::Write(clearance)) => return Box::pin(send::write(clearance, reply)).await,
         Ok(Proof::Read(permit)) => tokio::select! {
             response = send::read(permit) => response,
             () = reply.closed() => return,
